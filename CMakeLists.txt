@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+cmake_minimum_required(VERSION 3.22)
+project(rtgpu VERSION 0.1.0 DESCRIPTION "Real-time GPU sharing for Linux" LANGUAGES C CXX)
+
+option(RTGPU_TESTS "Build the tests" ON)
+option(RTGPU_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(RTGPU_WERROR "Treat warnings as errors" OFF)
+set(RTGPU_SANITIZE "" CACHE STRING "address (which includes undefined behaviour) or thread")
+set(RTGPU_BUNDLE "" CACHE PATH "Sources and footage for a host without a network")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Install.cmake)
+include(cmake/Testing.cmake)
+
+foreach(part kernel-patches/gpusync liblitmus-gpu apps/gpuspin apps/klt-tracker apps/threads)
+	if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+		add_subdirectory(${part})
+	endif()
+endforeach()

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+
+if(NOT RTGPU_TESTS)
+	return()
+endif()
+
+enable_testing()
+include(GoogleTest)
+if(RTGPU_BUNDLE)
+	set(INSTALL_GTEST OFF CACHE BOOL "" FORCE)
+	add_subdirectory(${RTGPU_BUNDLE}/googletest ${PROJECT_BINARY_DIR}/googletest EXCLUDE_FROM_ALL)
+else()
+	find_package(GTest REQUIRED)
+endif()
+
+# A GoogleTest program, each of whose tests is a CTest test with a time limit. Tests with the label
+# "gpu" need a card, and skip themselves without one.
+function(rtgpu_add_test name)
+	cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LIBRARIES;LABELS")
+	if(NOT arg_TIMEOUT)
+		set(arg_TIMEOUT 120)
+	endif()
+	if(NOT arg_LABELS)
+		set(arg_LABELS cpu)
+	endif()
+	add_executable(${name} ${arg_SOURCES})
+	target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+	target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # halves the build
+	gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+		PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
+endfunction()

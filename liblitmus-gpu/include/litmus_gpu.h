@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * liblitmus-gpu: real-time tasks that share GPUs by deadline.
+ *
+ * A task is one thread, and only that thread may pass its handle to these calls. Unless stated, a
+ * call returns 0, a negated errno, or a negated enum lgpu_error. A refused call changes nothing.
+ */
+#ifndef LITMUS_GPU_H
+#define LITMUS_GPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define LGPU_MAX_TASKS 1024
+#define LGPU_MAX_GPUS 64
+#define LGPU_MAX_CPUS 256
+#define LGPU_NAME_SIZE 128 /* of a task's or domain's name, with its NUL */
+
+#define LGPU_FOREVER UINT64_MAX
+#define LGPU_PIN(index) ((unsigned int)(index) + 1U) /* 0 leaves the choice to the library */
+#define LGPU_STOP 1 /* from lgpu_job_wait(): the run is over */
+
+typedef struct lgpu_task lgpu_task;
+typedef struct lgpu_buffer lgpu_buffer;
+
+/* Errors that have no errno. A lock wait that runs out returns -ETIMEDOUT. */
+enum lgpu_error {
+	LGPU_ENOTOKEN = 4096, /* the call needs a token */
+	LGPU_EHASTOKEN, /* the task holds a token already */
+	LGPU_EHASENGINE, /* the task still holds an engine */
+	LGPU_ENOENGINE, /* the task does not hold that engine */
+	LGPU_ENOJOB, /* the call belongs inside a job */
+	LGPU_ERELEASED, /* the call belongs before the first lgpu_job_wait() */
+	LGPU_ENOGPU, /* there is no such GPU, or the task's cluster has none */
+	LGPU_ENOTPINNED, /* the task may be given more than one GPU */
+	LGPU_ETHREAD, /* the handle belongs to another thread */
+	LGPU_EDEVICE, /* the driver reported a failure */
+	LGPU_EDOMAIN, /* the domain is damaged, or of another version */
+};
+
+enum lgpu_backend { LGPU_BACKEND_AUTO, LGPU_BACKEND_POSIX, LGPU_BACKEND_LITMUS };
+enum lgpu_device { LGPU_DEVICE_AUTO, LGPU_DEVICE_CUDA, LGPU_DEVICE_EMULATED };
+enum lgpu_engine { LGPU_ENGINE_EXECUTE, LGPU_ENGINE_COPY_IN, LGPU_ENGINE_COPY_OUT };
+enum lgpu_release { LGPU_PERIODIC, LGPU_SPORADIC, LGPU_BEST_EFFORT };
+enum lgpu_on_late { LGPU_LATE_RUN, LGPU_LATE_SKIP };
+
+/* The constant's name ("LGPU_ENOTOKEN", "EINVAL") and its meaning. @error may be negated. */
+const char *lgpu_error_name(int error);
+const char *lgpu_strerror(int error);
+/* The cause of this thread's latest failed call, as one sentence for a person. */
+const char *lgpu_last_error(void);
+/* The library's clock, CLOCK_MONOTONIC. */
+uint64_t lgpu_now_ns(void);
+
+/* Tasks and jobs */
+
+/* Zero is every field's default. */
+struct lgpu_task_params {
+	const char *name;
+	const char *domain; /* default: $LGPU_DOMAIN, or else the user's own default domain */
+	uint64_t period_ns; /* of a sporadic task: the least gap between releases */
+	uint64_t deadline_ns; /* relative; default: the period */
+	uint64_t phase_ns;
+	uint64_t jitter_ns; /* sporadic: each gap is longer by a random time up to this */
+	enum lgpu_release release;
+	enum lgpu_on_late on_late;
+	int nice; /* best-effort tasks only */
+	unsigned int cluster; /* LGPU_PIN(n) */
+	unsigned int gpu; /* LGPU_PIN(n) */
+	uint64_t reserved[8];
+};
+
+/*
+ * Makes the calling thread a task. Under `rtgpu run` the task set's name and timing replace those
+ * in @params, which may then be NULL; without a task set, NULL gives -EINVAL.
+ */
+int lgpu_task_start(lgpu_task **task, const struct lgpu_task_params *params);
+/* Gives up whatever the task holds, and frees it with its buffers. */
+int lgpu_task_stop(lgpu_task *task);
+/* Whether a task set has declared a task for this thread. */
+bool lgpu_task_is_declared(void);
+
+struct lgpu_task_info {
+	const char *name;
+	const char *hardware; /* the card's model, or "emulated" */
+	enum lgpu_backend backend;
+	enum lgpu_device device;
+	bool cpu_priorities_enforced;
+	int id; /* within the domain */
+	int cluster;
+	int gpu; /* that of the token, or -1 */
+	uint64_t job; /* counted from 0 */
+	uint64_t release_ns;
+	uint64_t deadline_ns; /* absolute; 0 for a best-effort job */
+	uint64_t reserved[8];
+};
+
+void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info);
+/* Limits each wait for a token or an engine, in every later call. Default: LGPU_FOREVER. */
+int lgpu_task_set_timeout(lgpu_task *task, uint64_t timeout_ns);
+
+/*
+ * Ends the present job and sleeps until the next is released: 0 then, or LGPU_STOP. The first call
+ * reports the task ready; from there on the library allocates, loads and frees nothing for it.
+ */
+int lgpu_job_wait(lgpu_task *task);
+/* For a sporadic task that events drive: the job is released no earlier than @arrival_ns. */
+int lgpu_job_wait_until(lgpu_task *task, uint64_t arrival_ns);
+/* Ends the present job without waiting for the next. */
+int lgpu_job_finish(lgpu_task *task);
+
+/* Memory: all of it is set up before the first job, and lasts until lgpu_task_stop() */
+
+#define LGPU_BUFFER_STATE 1U /* the contents follow the task from GPU to GPU */
+
+/* Zeroed memory on every GPU that the task may be given. */
+int lgpu_buffer_create(lgpu_task *task, lgpu_buffer **buffer, size_t size, unsigned int flags);
+/* The buffer's device address on @gpu, or NULL if the task cannot be given that GPU. */
+void *lgpu_buffer_address(const lgpu_buffer *buffer, int gpu);
+/* Pinned host memory. Copies of any other host memory pass through a staging buffer. */
+int lgpu_host_alloc(lgpu_task *task, void **memory, size_t size);
+
+/* Tokens, copies and kernels: each call returns when its work on the GPU has finished */
+
+/* Waits for a token, which picks the GPU, and brings the task's state buffers there. */
+int lgpu_token_acquire(lgpu_task *task);
+int lgpu_token_release(lgpu_task *task);
+
+int lgpu_copy_in(lgpu_task *task, lgpu_buffer *to, const void *from, size_t size);
+int lgpu_copy_out(lgpu_task *task, void *to, const lgpu_buffer *from, size_t size);
+int lgpu_copy_in_at(lgpu_task *task, lgpu_buffer *to, size_t offset, const void *from, size_t size);
+int lgpu_copy_out_at(lgpu_task *task, void *to, const lgpu_buffer *from, size_t offset,
+		     size_t size);
+/* Copies part of a buffer from the GPU of the previous token, if that was another, to this one. */
+int lgpu_copy_from_previous(lgpu_task *task, lgpu_buffer *buffer, size_t offset, size_t size);
+
+struct lgpu_launch {
+	enum lgpu_device device;
+	int gpu; /* for lgpu_buffer_address() */
+	unsigned int sm_count; /* of the card or partition; 0 when emulated */
+	void *stream; /* a cudaStream_t whose context is current; NULL when emulated */
+	void *state; /* the address of the task's first state buffer, or NULL */
+};
+
+/*
+ * On the cuda device it queues kernels on @on->stream and returns. On the emulated device it
+ * computes, on the engine's thread, and device addresses are plain pointers. What it returns, if
+ * not 0, is returned to the caller.
+ */
+typedef int lgpu_kernel_fn(const struct lgpu_launch *on, void *arg);
+
+/* Runs @fn under the execution engine's lock. */
+int lgpu_execute(lgpu_task *task, lgpu_kernel_fn *fn, void *arg);
+/* The same for a built-in kernel that keeps every SM busy for @duration_ns. */
+int lgpu_execute_synthetic(lgpu_task *task, uint64_t duration_ns);
+/* Before the first job: runs @fn once on every GPU that the task may be given, without locks. */
+int lgpu_task_warm_up(lgpu_task *task, lgpu_kernel_fn *fn, void *arg);
+/* Before the first job: a task that can only be given one GPU puts all its work on @stream. */
+int lgpu_task_use_stream(lgpu_task *task, void *stream);
+
+/* Engine locks by hand. The calls above take them as needed, or use the one that is held. */
+
+int lgpu_engine_lock(lgpu_task *task, enum lgpu_engine engine);
+/* Lends the stream of the engine that is held. The unlock then waits for the work queued on it. */
+int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on);
+int lgpu_engine_unlock(lgpu_task *task, enum lgpu_engine engine);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
