@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""Task sets, traces and reports. Nothing in this package needs the native library."""

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+"""The failures that a command reports as one message, each with its exit status."""
+
+from typing import ClassVar
+
+
+class Error(Exception):
+    """Its text is for a person, and names the place, the cause and the cure."""
+
+    exit_status: ClassVar[int]
+
+
+class InputError(Error):
+    """A file or an option is wrong, and would be on any host."""
+
+    exit_status = 2
+
+
+class RunError(Error):
+    """The input is sound, but the work could not be done."""
+
+    exit_status = 3
