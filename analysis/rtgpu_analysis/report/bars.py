@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: MIT
+"""Bar charts: where the time went, predicted beside actual holds, and runs side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rtgpu_analysis.report import palette, text
+from rtgpu_analysis.report.boxes import Boxes, Paint
+from rtgpu_analysis.report.canvas import (
+    BELOW_AXES,
+    WIDTH,
+    Canvas,
+    Key,
+    as_rows,
+    fitted,
+    text_width,
+    time_axis,
+)
+from rtgpu_analysis.report.groups import Pool
+from rtgpu_analysis.results.statistics import PARTS, Parts
+from rtgpu_analysis.trace.model import DISTANCES, Floats
+
+# Work is cool and comes first, so that it lines up from bar to bar; waiting is warm or grey.
+_PART_KEYS = {
+    "cpu_ns": Key("CPU", "#1a9c77"),
+    "copy_in_ns": Key("copy in", "#8cc7ea"),
+    "execute_ns": Key("execute", "#1f6fb5"),
+    "copy_out_ns": Key("copy out", "#173f66"),
+    "migration_ns": Key("migration", "#8d7fd6"),
+    "engine_wait_ns": Key("engine wait", "#f6c34a"),
+    "token_wait_ns": Key("token wait", "#e8850c"),
+    "preempted_ns": Key("preempted", "#8795a1"),
+    "start_delay_ns": Key("waiting to start", "#cbd2d9"),
+    "backlog_ns": Key("behind the previous job", "#c2453d"),
+}
+_DISTANCE_NAMES = ("same GPU", "same switch", "same hub", "across hubs")
+_TOP = 34
+_VALUE_ROOM = 1.2  # the axis is this much longer than the longest bar, for its figure
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Labelled rows down the left edge, and panels of equal width beside them."""
+
+    canvas: Canvas
+    pitch: int
+    height: int
+    lefts: list[float]
+    panel_width: float
+
+
+def _lay_out(
+    labels: Sequence[str], pitch: int, panels: int, keys: Sequence[Key], origin: str
+) -> _Rows:
+    labels = [fitted(label, 240) for label in labels]
+    left = max(64, max(map(text_width, labels)) + 16)
+    height = pitch * len(labels) + 6
+    canvas = Canvas(_TOP + height + BELOW_AXES - 16, origin, keys)
+    for row, label in enumerate(labels):
+        canvas.text(left - 10, _TOP + (row + 0.5) * pitch, label, ha="right")
+    step = (WIDTH + 16 - left) / panels
+    return _Rows(canvas, pitch, height, [left + step * i for i in range(panels)], step - 40)
+
+
+def _mean_ns(parts: Sequence[Parts]) -> Floats:
+    total_ns = sum((part.total_ns for part in parts), np.zeros(len(PARTS)))
+    return total_ns / max(sum(part.jobs for part in parts), 1)
+
+
+def draw_parts(pools: Sequence[Pool], origin: str) -> Figure:
+    """A row for each pool, all of which have finished jobs."""
+    panels = {
+        "The mean job": [_mean_ns([t.parts for t in pool.tasks]) for pool in pools],
+        "The slowest 1% of jobs": [_mean_ns([t.tail_parts for t in pool.tasks]) for pool in pools],
+    }
+    seen = np.any(panels["The mean job"], axis=0)
+    keys = [key for part, key in _PART_KEYS.items() if seen[PARTS.index(part)]]
+    rows = _lay_out([pool.name for pool in pools], 34 if len(pools) < 9 else 22, 2, keys, origin)
+    for left, (title, means_ns) in zip(rows.lefts, panels.items(), strict=True):
+        rows.canvas.title(left, _TOP - 14, title)
+        axes = rows.canvas.axes(left, _TOP, rows.panel_width, rows.height, "x")
+        longest_ns = float(np.sum(means_ns, axis=1).max())
+        time_axis(axes, 0, longest_ns * _VALUE_ROOM, 6)
+        as_rows(axes, rows.height)
+        boxes = Boxes()
+        for row, mean_ns in enumerate(means_ns):
+            end_ns, middle = 0.0, (row + 0.5) * rows.pitch
+            for part, key in _PART_KEYS.items():
+                start_ns, end_ns = end_ns, end_ns + mean_ns[PARTS.index(part)]
+                top = middle - 0.35 * rows.pitch
+                boxes.add(Paint(key.colour), start_ns, end_ns, top, 0.7 * rows.pitch)
+            label = text.time(end_ns)
+            axes.text(end_ns + longest_ns * 0.015, middle, label, va="center_baseline", size=12)
+        boxes.draw(axes)
+    return rows.canvas.figure
+
+
+def _holds_ns(pool: Pool, distance: int) -> tuple[Floats, Floats]:
+    """Predicted and actual."""
+    at = [(task.holds, task.holds.distance == distance) for task in pool.tasks]
+    return (
+        np.concatenate([holds.predicted_ns[here] for holds, here in at], dtype=float),
+        np.concatenate([holds.actual_ns[here] for holds, here in at], dtype=float),
+    )
+
+
+def draw_costs(pools: Sequence[Pool], origin: str) -> Figure:
+    """A panel for each distance that occurred. Every pool has a predicted hold."""
+    holds = {d: [_holds_ns(pool, d) for pool in pools] for d in range(DISTANCES)}
+    holds = {d: pairs for d, pairs in holds.items() if any(len(actual) for _, actual in pairs)}
+    means_ns = [float(v.mean()) for pairs in holds.values() for p in pairs for v in p if len(v)]
+    keys = [Key("predicted hold, mean", "#b4cfe8"), Key("actual hold, mean", "#1f6fb5")]
+    rows = _lay_out([pool.name for pool in pools], 42, len(holds), keys, origin)
+    room = 1 + 70 / max(rows.panel_width - 70, 70)
+    for left, (distance, pairs) in zip(rows.lefts, holds.items(), strict=True):
+        rows.canvas.title(left, _TOP - 14, f"Distance {distance}: {_DISTANCE_NAMES[distance]}")
+        axes = rows.canvas.axes(left, _TOP, rows.panel_width, rows.height, "x")
+        time_axis(axes, 0, max(means_ns) * room, int(rows.panel_width // 75) + 1)
+        as_rows(axes, rows.height)
+        boxes = Boxes()
+        for row, pair in enumerate(pairs):
+            for key, offset, values_ns in zip(keys, (6, 21), pair, strict=True):
+                if len(values_ns):
+                    top, mean_ns = row * rows.pitch + offset, float(values_ns.mean())
+                    boxes.add(Paint(key.colour), 0, mean_ns, top, 14)
+                    x = mean_ns + max(means_ns) * room * 5 / rows.panel_width
+                    axes.text(x, top + 7, text.time(mean_ns), va="center_baseline", size=11)
+        boxes.draw(axes)
+    return rows.canvas.figure
+
+
+def draw_ranges(
+    rows_of_pools: Sequence[Sequence[Pool]], runs: Sequence[Key], origin: str
+) -> Figure:
+    """For each group a bar per run, from the median to the 99th percentile, on to the maximum."""
+    keys = [
+        *runs,
+        Key("median", palette.MUTED, line={"ls": "none", "marker": "o", "mfc": "white", "ms": 8}),
+        Key("to the 99th percentile", palette.MUTED, box={"height": 9}),
+        Key("to the maximum", palette.MUTED, line={"linewidth": 1.3}),
+        Key("deadline", palette.MISS, line={"linestyle": "dashed", "linewidth": 1.3}),
+    ]
+    labels = [pools[0].name for pools in rows_of_pools]
+    rows = _lay_out(labels, 20 * len(runs) + 20, 1, keys, origin)
+    rows.canvas.title(rows.lefts[0], _TOP - 14, "Response time (log scale)")
+    axes = rows.canvas.axes(rows.lefts[0], _TOP, rows.panel_width, rows.height, "x")
+    as_rows(axes, rows.height)
+    times_ns: list[int] = []
+    for row, pools in enumerate(rows_of_pools):
+        if row % 2:
+            axes.axhspan(row * rows.pitch, (row + 1) * rows.pitch, color=palette.BAND, zorder=0)
+        for index, (run, pool) in enumerate(zip(runs, pools, strict=True)):
+            y = row * rows.pitch + 20 + 20 * index
+            for due_ns in pool.deadlines_ns[:1]:
+                axes.plot([due_ns] * 2, [y - 10, y + 10], color=palette.MISS, ls="dashed", lw=1.3)
+                times_ns.append(due_ns)
+            if pool.total("jobs"):
+                p50_ns, p99_ns, max_ns = (pool.response.at(p) or 1 for p in (50, 99, 100))
+                axes.plot([p99_ns, max_ns], [y, y], color=run.colour, lw=1.3, marker="|", ms=7)
+                bar = {"marker": "o", "markevery": [0], "ms": 10, "mfc": "white", "mew": 2}
+                axes.plot([p50_ns, p99_ns], [y, y], color=run.colour, lw=10, **bar)  # type: ignore[arg-type]
+                axes.annotate(
+                    f"p99 {text.time(p99_ns)}",
+                    (max_ns, y),
+                    (10, 0),
+                    textcoords="offset points",
+                    va="center_baseline",
+                    size=12,
+                    bbox={"facecolor": palette.BAND if row % 2 else "white", "lw": 0, "pad": 1},
+                )
+                times_ns += (p50_ns, max_ns)
+    low_ns, high_ns = min(times_ns) / 1.3, max(times_ns) * 1.1
+    time_axis(axes, low_ns, high_ns * (high_ns / low_ns) ** 0.12, 12, log=True)
+    return rows.canvas.figure

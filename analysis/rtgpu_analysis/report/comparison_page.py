@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: MIT
+"""The page that compares runs. Tasks are matched by name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from matplotlib.figure import Figure
+
+from rtgpu_analysis.report import palette, schedule_rows, text, verdict
+from rtgpu_analysis.report.bars import draw_parts, draw_ranges
+from rtgpu_analysis.report.canvas import Key, drawing
+from rtgpu_analysis.report.distributions import (
+    Curve,
+    Limit,
+    Panels,
+    deadline_key,
+    draw_distributions,
+)
+from rtgpu_analysis.report.groups import Pool, group_tasks, pools_of, task_colours
+from rtgpu_analysis.report.page import Picture, render
+from rtgpu_analysis.report.schedule import draw_schedule
+from rtgpu_analysis.results.statistics import RunStatistics
+from rtgpu_analysis.trace.window import Window
+
+_MOST_SCHEDULES = 4
+
+
+@dataclass(frozen=True)
+class _Run:
+    name: str
+    colour: str
+    verdict: verdict.Verdict
+    facts: dict[str, str]
+    worst_job: str
+
+
+def _names(runs: Sequence[RunStatistics], folders: Sequence[str]) -> list[str]:
+    """The first kind of name that tells all the runs apart."""
+    labels = [run.summary.label or folder for run, folder in zip(runs, folders, strict=True)]
+    for names in (labels, list(folders), [text.arbitration(run.summary) for run in runs]):
+        if len(set(names)) == len(runs):
+            return names
+    return [f"{label} ({number})" for number, label in enumerate(labels, 1)]
+
+
+def _notes(runs: Sequence[RunStatistics], names: Sequence[str]) -> Iterator[str]:
+    if len({(run.summary.device, run.summary.hardware) for run in runs}) > 1:
+        yield "The runs were made on different hardware."
+    if (
+        len(
+            {frozenset((t.name, t.period_ns, t.deadline_ns) for t in r.summary.tasks) for r in runs}
+        )
+        > 1
+    ):
+        yield "The runs differ in their tasks, periods or deadlines. Tasks are matched by name."
+    holders: dict[str, list[str]] = {}
+    for run, name in zip(runs, names, strict=True):
+        for note in verdict.notes_of(run.summary):
+            holders.setdefault(note, []).append(name)
+    for note, among in holders.items():
+        yield note if len(among) == len(runs) else f"{', '.join(among)}: {note}"
+
+
+def _figures(
+    rows: Sequence[Sequence[Pool]], runs: Sequence[_Run], origin: str
+) -> Iterator[tuple[str, Figure]]:
+    rows = [pools for pools in rows if any(pool.total("jobs") for pool in pools)]
+    if not rows:
+        return
+    keys = [Key(run.name, run.colour, line={"linewidth": 4}) for run in runs]
+    yield "ranges", draw_ranges(rows, keys, origin)
+    panels, bars = [], []
+    for pools in rows:
+        finished = [(r, pool) for r, pool in zip(runs, pools, strict=True) if pool.total("jobs")]
+        curves = [Curve(run.colour, pool.response.ascending_ns) for run, pool in finished]
+        deadlines_ns = sorted({due_ns for pool in pools for due_ns in pool.deadlines_ns[:1]})
+        panels.append(
+            Panels(pools[0].name, curves, [Limit(d, palette.MUTED) for d in deadlines_ns])
+        )
+        bars += [replace(pool, name=f"{pool.name}: {run.name}") for run, pool in finished]
+    yield "responses", draw_distributions(panels, [*keys, deadline_key()], origin)
+    yield "parts", draw_parts(bars, origin)
+
+
+def comparison_page(
+    statistics: Sequence[RunStatistics], folders: Sequence[str], worst: Sequence[Window]
+) -> str:
+    names = _names(statistics, folders)
+    runs = [
+        _Run(
+            name,
+            palette.series(i),
+            verdict.verdict_of(r),
+            verdict.facts_of(r),
+            verdict.worst_job(r),
+        )
+        for i, (name, r) in enumerate(zip(names, statistics, strict=True))
+    ]
+    tasks = {task.name: task for run in statistics for task in run.summary.tasks}
+    groups = group_tasks(list(tasks.values()), singly=0)
+    rows = list(zip(*(pools_of(run, groups) for run in statistics), strict=True))
+    with drawing():
+        figures = dict(_figures(rows, runs, text.origin(*(run.summary for run in statistics))))
+        for index, (run, window) in enumerate(
+            zip(statistics[:_MOST_SCHEDULES], worst, strict=False)
+        ):
+            if run.worst and len(window.spans):
+                shown = schedule_rows.nearest(run, window, run.worst)
+                origin = f"{text.one_line(names[index], 40)} · {text.origin(run.summary)}"
+                figures[f"schedule-{index}"] = draw_schedule(
+                    run, window, shown, task_colours(run, groups), run.worst, origin
+                )
+        pictures = {name: Picture.of(name, figure) for name, figure in figures.items()}
+    return render(
+        "comparison.html",
+        name=" · ".join(names),
+        runs=runs,
+        rows=rows,
+        notes=list(_notes(statistics, names)),
+        fact_names=list(dict.fromkeys(fact for run in runs for fact in run.facts)),
+        pictures=pictures,
+        inferred=any(not run.platform.sees_context_switches for run in statistics),
+    )

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: MIT
+"""Response times as a CDF beside a view of its tail."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rtgpu_analysis.report import palette
+from rtgpu_analysis.report.canvas import BELOW_AXES, Canvas, Key, fitted, time_axis
+from rtgpu_analysis.trace.model import Ints
+
+_PANEL_WIDTH = 456
+_LEFT, _RIGHT = 64, 600
+_TITLE = 34
+_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Curve:
+    colour: str
+    ascending_ns: Ints
+    width: float = 2.2
+    dashes: str = "solid"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A vertical line that responses should stay to the left of, such as a deadline."""
+
+    time_ns: int
+    colour: str
+    dashes: str = "dashed"
+
+
+@dataclass(frozen=True)
+class Panels:
+    title: str
+    curves: Sequence[Curve]  # none is empty
+    limits: Sequence[Limit]
+
+
+def thinned_ranks(count: int) -> Ints:
+    """Indices that keep a curve's shape in both views, its first and last points among them."""
+    even = np.linspace(0, count - 1, min(count, _POINTS))
+    tail = count - np.geomspace(1, count, _POINTS)
+    return np.unique(np.rint(np.concatenate((even, tail))).astype(np.int64))
+
+
+def _scale_x(axes: Axes, panels: Panels, high_ns: float) -> None:
+    low_ns = max(min(curve.ascending_ns[0] for curve in panels.curves), 1)
+    low_ns = min([low_ns, *(limit.time_ns for limit in panels.limits)])
+    typical_ns = min(curve.ascending_ns[len(curve.ascending_ns) // 2] for curve in panels.curves)
+    if high_ns > 12 * max(typical_ns, 1):
+        time_axis(axes, low_ns / 1.25, high_ns * 1.25, 7, log=True)
+    else:
+        time_axis(axes, 0, high_ns * 1.04, 7)
+    axes.set_xlabel("Response time" + (" (log scale)" if axes.get_xscale() == "log" else ""))
+    for limit in panels.limits:
+        if limit.time_ns <= high_ns:
+            axes.axvline(limit.time_ns, color=limit.colour, linestyle=limit.dashes, linewidth=1.3)
+
+
+def _draw_cdf(axes: Axes, panels: Panels) -> None:
+    """Leaves out a far limit, which would squeeze the curves. The tail view has them all."""
+    longest_ns = max(int(curve.ascending_ns[-1]) for curve in panels.curves)
+    near_ns = [limit.time_ns for limit in panels.limits if limit.time_ns <= 1.6 * longest_ns]
+    _scale_x(axes, panels, max([longest_ns, *near_ns]))
+    axes.set_ylim(0, 1.02)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
+    axes.set_ylabel("Jobs finished by then")
+    for curve in panels.curves:
+        ranks = thinned_ranks(len(curve.ascending_ns))
+        x = np.maximum(curve.ascending_ns[np.concatenate(([0], ranks))], 1)
+        y = np.concatenate(([0], (ranks + 1) / len(curve.ascending_ns)))
+        axes.step(x, y, where="post", color=curve.colour, lw=curve.width, ls=curve.dashes)
+
+
+def _draw_tail(axes: Axes, panels: Panels) -> None:
+    ends_ns = [int(curve.ascending_ns[-1]) for curve in panels.curves]
+    _scale_x(axes, panels, max(ends_ns + [limit.time_ns for limit in panels.limits]))
+    most = max(10, *(len(curve.ascending_ns) for curve in panels.curves))
+    axes.set_yscale("log")
+    axes.minorticks_off()
+    axes.set_ylim(0.6 / most, 1.15)
+    decades = range(math.floor(math.log10(most / 0.6)) + 1)
+    labels = [f"{10.0 ** (2 - d):.{max(d - 2, 0)}f}%" for d in decades]
+    axes.set_yticks([10.0**-d for d in decades], labels)
+    axes.set_ylabel("Jobs that took this long or longer")
+    axes.yaxis.set_label_coords(-(26 + 6 * max(map(len, labels))) / _PANEL_WIDTH, 0.5)
+    for curve in panels.curves:
+        ranks = thinned_ranks(len(curve.ascending_ns))
+        x, y = np.maximum(curve.ascending_ns[ranks], 1), 1 - ranks / len(curve.ascending_ns)
+        axes.step(
+            x,
+            y,
+            where="pre",
+            color=curve.colour,
+            lw=curve.width,
+            ls=curve.dashes,
+            marker="o",
+            markevery=[-1],
+            markersize=2.4 * curve.width,
+        )
+
+
+def deadline_key(label: str = "deadline") -> Key:
+    return Key(label, palette.MUTED, line={"linestyle": "dashed", "linewidth": 1.3})
+
+
+def draw_distributions(rows: Sequence[Panels], keys: Sequence[Key], origin: str) -> Figure:
+    height = 290 if len(rows) == 1 else 200
+    pitch = _TITLE + height + 52
+    canvas = Canvas(pitch * len(rows) - 52 + BELOW_AXES, origin, keys)
+    for index, panels in enumerate(rows):
+        top = index * pitch + _TITLE
+        name = fitted(panels.title, 300) + ": " if panels.title else ""
+        canvas.title(_LEFT, top - 14, f"{name}all jobs" if name else "All jobs")
+        canvas.title(_RIGHT, top - 14, f"{name}the tail" if name else "The tail")
+        _draw_cdf(canvas.axes(_LEFT, top, _PANEL_WIDTH - 16, height, "both"), panels)
+        _draw_tail(canvas.axes(_RIGHT, top, _PANEL_WIDTH, height, "both"), panels)
+    return canvas.figure

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: MIT
+"""The answer to "did everyone meet their deadlines", and what limits trust in it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rtgpu_analysis.report import text
+from rtgpu_analysis.report.text import counted
+from rtgpu_analysis.results.statistics import RunStatistics
+from rtgpu_analysis.results.summary import Summary
+from rtgpu_analysis.units import show_size
+
+_NAMES_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: Literal["met", "missed", "unsure"]
+    headline: str
+    detail: str
+
+
+def _listed(names: list[str]) -> str:
+    rest = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def worst_job(run: RunStatistics) -> str:
+    if not run.worst:
+        return ""
+    worst, task = run.worst, run.summary.tasks[run.worst.task]
+    response_ns = worst.end_ns - worst.release_ns
+    took = "took" if worst.finished else "was still unfinished after"
+    sentence = (
+        f"The worst job, number {worst.job:,} of {task.name}, {took} {text.time(response_ns)}"
+    )
+    if not task.deadline_ns:
+        return f"{sentence}."
+    share = text.percent(response_ns / task.deadline_ns)
+    return f"{sentence}: {share} of its deadline of {text.time(task.deadline_ns)}."
+
+
+def verdict_of(run: RunStatistics) -> Verdict:
+    summary = run.summary
+    tasks = [task for task in summary.tasks if not task.best_effort]
+    released, jobs = sum(task.released for task in tasks), sum(task.jobs for task in tasks)
+    if summary.misses:
+        skipped = sum(task.skipped for task in tasks)
+        missing = sum(task.misses > 0 for task in tasks)
+        return Verdict(
+            "missed",
+            f"{summary.misses:,} of {counted(released, 'job')} missed "
+            f"{'its deadline' if summary.misses == 1 else 'their deadlines'} "
+            f"({text.percent(summary.misses / released)})",
+            f"{missing:,} of {counted(len(tasks), 'real-time task')} had misses"
+            + (f", of which skipped jobs are {skipped:,}. " if skipped else ". ")
+            + worst_job(run),
+        )
+    if not jobs:
+        headline = "No job with a deadline finished" if tasks else "No task had a deadline"
+        return Verdict("unsure", headline, worst_job(run))
+    whole = summary.trace_complete and not run.jobs_missing
+    if not whole or any(task.died or not task.jobs for task in tasks):
+        return Verdict("unsure", "No miss was recorded, but see the notes below", worst_job(run))
+    headline = f"All {jobs:,} jobs met their deadlines" if jobs > 1 else "The job met its deadline"
+    undecided = f" Unfinished at the end, and not yet due: {released - jobs:,}."
+    return Verdict("met", headline, worst_job(run) + (undecided if released > jobs else ""))
+
+
+def notes_of(summary: Summary) -> list[str]:
+    notes = list(summary.warnings)
+    for names, what in (
+        ([task.name for task in summary.tasks if task.died], "Died during the run"),
+        ([task.name for task in summary.tasks if not task.jobs], "Finished no counted job"),
+        ([task.name for task in summary.tasks if task.budget_overruns], "Overran the CPU budget"),
+    ):
+        if names:
+            notes.append(f"{what}: {_listed(names)}.")
+    if not summary.cpu_priorities_enforced:
+        why = summary.why_unenforced.rstrip(".")
+        notes.append(
+            "CPU priorities were not enforced, so Linux shared the CPUs without regard to "
+            "deadlines." + (f" The cause: {why}." if why else "")
+        )
+    if summary.device == "emulated":
+        notes.append(
+            "The GPU was emulated. These figures show the scheduling, not any card's speed."
+        )
+    return notes
+
+
+def facts_of(run: RunStatistics) -> dict[str, str]:
+    summary, platform = run.summary, run.platform
+    clusters = len(platform.clusters)
+    facts = {
+        "Arbitration": text.arbitration(summary),
+        "Hardware": summary.hardware,
+        "Device": summary.device,
+        "Backend": summary.backend,
+        "CPUs": f"{summary.cpus}" + (f" in {clusters} clusters" if clusters > 1 else ""),
+        "GPUs": f"{summary.gpus}"
+        + (f", {platform.partitions} to a card" if platform.partitions > 1 else ""),
+        "Tasks": f"{len(summary.tasks):,}"
+        + {True: ", as threads", False: ", as processes", None: ""}[summary.threads],
+        "Duration": text.time(summary.duration_ns)
+        + (f", warm-up {text.time(summary.warmup_ns)}" if summary.warmup_ns else ""),
+    }
+    if summary.arbitration != "driver":
+        facts["Tokens per GPU"] = str(platform.tokens_per_gpu or "unlimited")
+    if summary.arbitration == "gpusync":
+        facts["Engine order"] = platform.engine_order
+    facts["Chunk"] = show_size(platform.chunk_bytes) if platform.chunk_bytes else "off"
+    return facts

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: MIT
+"""The fields of summary.json and overheads.csv. A figure that no job gave is None."""
+
+from dataclasses import dataclass
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class TaskSummary:
+    name: str
+    best_effort: bool
+    period_ns: int | None
+    deadline_ns: int | None
+    released: int  # jobs + skipped + unfinished
+    jobs: int  # finished
+    skipped: int
+    unfinished: int
+    misses: int  # finished late, skipped, or unfinished and overdue
+    response_p50_ns: int | None
+    response_p99_ns: int | None
+    response_max_ns: int | None
+    response_mean_ns: int | None
+    # The GPUSync paper's response runs from the later of release and the previous job's finish.
+    paper_response_p50_ns: int | None
+    paper_response_p99_ns: int | None
+    paper_response_max_ns: int | None
+    paper_response_mean_ns: int | None
+    tardiness_max_ns: int | None
+    jobs_per_s: float
+    migrations: int
+    budget_ns: int | None
+    budget_overruns: int
+    died: bool
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: int
+    label: str
+    backend: str
+    device: str
+    hardware: str
+    arbitration: str
+    threads: bool | None  # None: not known, for a bare trace
+    cpus: int
+    gpus: int
+    cpu_priorities_enforced: bool
+    why_unenforced: str
+    duration_ns: int
+    warmup_ns: int
+    trace_complete: bool
+    trace_records_lost: int
+    warnings: tuple[str, ...]  # about the trace, each a sentence for a person
+    tasks: tuple[TaskSummary, ...]
+
+    @property
+    def misses(self) -> int:
+        return sum(task.misses for task in self.tasks)
+
+
+@dataclass(frozen=True)
+class Overhead:
+    overhead: str
+    count: int
+    min_ns: int | None
+    mean_ns: int | None
+    p50_ns: int | None
+    p90_ns: int | None
+    p99_ns: int | None
+    p999_ns: int | None
+    max_ns: int | None
