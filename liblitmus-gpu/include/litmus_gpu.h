@@ -59,6 +59,8 @@ uint64_t lgpu_now_ns(void);
 
 /* Tasks and jobs */
 
+#define LGPU_TASK_NO_GPU 1U /* the task takes no token, so no device is opened for it */
+
 /* Zero is every field's default. */
 struct lgpu_task_params {
 	const char *name;
@@ -72,6 +74,7 @@ struct lgpu_task_params {
 	int nice; /* best-effort tasks only */
 	unsigned int cluster; /* LGPU_PIN(n) */
 	unsigned int gpu; /* LGPU_PIN(n) */
+	unsigned int flags;
 	uint64_t reserved[8];
 };
 

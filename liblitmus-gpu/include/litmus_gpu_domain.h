@@ -146,7 +146,7 @@ int lgpu_domain_release(lgpu_domain *domain, uint64_t at_ns, uint64_t duration_n
 /* Ends the run now: each task's present or next wait for a job returns LGPU_STOP. */
 void lgpu_domain_stop(lgpu_domain *domain);
 
-/* Turns tracing on, and starts a thread that writes it to a new file; see litmus_gpu_trace.h. */
+/* Traces the tasks that start from now on into a new file; see litmus_gpu_trace.h. */
 int lgpu_domain_record(lgpu_domain *domain, const char *path);
 /* Completes the file. Returns the first error that writing it met. */
 int lgpu_domain_record_end(lgpu_domain *domain);

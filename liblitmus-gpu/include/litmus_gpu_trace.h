@@ -41,6 +41,7 @@ struct lgpu_trace_run {
 	uint64_t events_lost;
 	uint64_t jobs_lost;
 	uint64_t complete; /* 1 in the last block of a file that was completed */
+	uint64_t written_ns;
 };
 
 /* An id that a stopped task leaves behind is used again only when no fresh one is left. */
@@ -72,7 +73,8 @@ enum lgpu_event_type {
 	LGPU_EVENT_ENGINE_ABORT, /* engine */
 	LGPU_EVENT_SUBMIT, /* gpu, engine, work. value: bytes. A peer copy has one per engine */
 	LGPU_EVENT_COMPLETE, /* gpu, engine, work: the task has seen that work finish */
-	LGPU_EVENT_PRIORITY, /* other now runs at the priority of the task in value, maybe its own */
+	LGPU_EVENT_PRIORITY, /* other now runs at the priority of the task in value, maybe its own
+			      */
 	LGPU_EVENT_DONATE, /* other is this task's donee */
 	LGPU_EVENT_DEATH, /* this task was found dead, and what it held was freed */
 };

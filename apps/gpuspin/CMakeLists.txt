@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: MIT
+add_library(gpuspin-app STATIC gpuspin.cpp options.cpp)
+target_include_directories(gpuspin-app PUBLIC ../common)
+target_link_libraries(gpuspin-app PUBLIC litmus-gpu)
+
+add_executable(gpuspin main.cpp)
+target_link_libraries(gpuspin PRIVATE gpuspin-app)
+rtgpu_install_command(gpuspin)

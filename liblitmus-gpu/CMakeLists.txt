@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: MIT
+
+# The objects on their own, for the tests that look inside.
+add_library(litmus-gpu-objects OBJECT
+	src/error.c src/util.c
+	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_spin.c
+	src/device/emulated.c
+	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
+	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
+	src/posix/cluster.c src/posix/effects.c src/posix/fifo.c src/posix/jobs.c src/posix/locks.c
+	src/posix/ranks.c src/posix/recovery.c
+	src/task/copy.c src/task/engine.c src/task/job.c src/task/memory.c src/task/task.c
+	src/task/thread.c src/task/token.c
+	src/trace/recorder.c)
+target_include_directories(litmus-gpu-objects PUBLIC include src)
+target_compile_definitions(litmus-gpu-objects PUBLIC _GNU_SOURCE)
+target_compile_options(litmus-gpu-objects PRIVATE -fno-semantic-interposition -fno-plt)
+target_link_libraries(litmus-gpu-objects PUBLIC gpusync Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(litmus-gpu SHARED)
+target_link_libraries(litmus-gpu PRIVATE litmus-gpu-objects PUBLIC Threads::Threads)
+target_include_directories(litmus-gpu PUBLIC include)
+# Symbols are bound at load time, and not by the first job that calls them.
+target_link_options(litmus-gpu PRIVATE
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/litmus-gpu.map LINKER:-z,now)
+set_target_properties(litmus-gpu PROPERTIES SOVERSION 0
+	LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/src/litmus-gpu.map)
+
+include(CMakePackageConfigHelpers)
+configure_file(cmake/litmus-gpu.pc.in litmus-gpu.pc @ONLY)
+write_basic_package_version_file(litmus-gpu-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS litmus-gpu DESTINATION ${RTGPU_ROOT}/lib)
+install(DIRECTORY include/ DESTINATION ${RTGPU_ROOT}/include)
+install(DIRECTORY template/ DESTINATION ${RTGPU_ROOT}/share/rtgpu/template)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/litmus-gpu.pc DESTINATION ${RTGPU_ROOT}/lib/pkgconfig)
+install(FILES cmake/litmus-gpu-config.cmake
+	${CMAKE_CURRENT_BINARY_DIR}/litmus-gpu-config-version.cmake
+	DESTINATION ${RTGPU_ROOT}/lib/cmake/litmus-gpu)

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The part of the CUDA driver's binary interface that the library calls, declared here so that it
+ * builds without the toolkit. Where the toolkit exists, a test holds these against its header.
+ */
+#ifndef LGPU_CUDA_ABI_H
+#define LGPU_CUDA_ABI_H
+
+#include <stddef.h>
+
+typedef unsigned long long cu_address;
+typedef struct CUctx_st *cu_context;
+typedef struct CUstream_st *cu_stream;
+typedef struct CUevent_st *cu_event;
+typedef struct CUmod_st *cu_module;
+typedef struct CUfunc_st *cu_function;
+typedef struct CUgreenCtx_st *cu_green;
+typedef struct CUdevResourceDesc_st *cu_descriptor;
+
+struct cu_resource {
+	int type;
+	unsigned char internal[92];
+	unsigned int sm_count;
+	unsigned char rest[44];
+};
+
+enum {
+	CUABI_ERROR_OUT_OF_MEMORY = 2,
+	CUABI_ERROR_NOT_READY = 600,
+	CUABI_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
+	CUABI_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
+	CUABI_ATTRIBUTE_ASYNC_ENGINE_COUNT = 40,
+	CUABI_POINTER_MEMORY_TYPE = 2,
+	CUABI_MEMORYTYPE_HOST = 1,
+	CUABI_MEMHOSTALLOC_PORTABLE = 1,
+	CUABI_STREAM_NON_BLOCKING = 1,
+	CUABI_EVENT_BLOCKING_SYNC = 1,
+	CUABI_EVENT_DISABLE_TIMING = 2,
+	CUABI_RESOURCE_TYPE_SM = 1,
+	CUABI_GREEN_CTX_DEFAULT_STREAM = 1,
+};
+
+/* clang-format off */
+/* X(symbol, parameters). Each returns 0 or an error number. */
+#define CUABI_FUNCTIONS(X) \
+	X(cuInit, (unsigned int)) \
+	X(cuDriverGetVersion, (int *)) \
+	X(cuGetErrorString, (int, const char **)) \
+	X(cuDeviceGetCount, (int *)) \
+	X(cuDeviceGet, (int *, int)) \
+	X(cuDeviceGetName, (char *, int, int)) \
+	X(cuDeviceGetPCIBusId, (char *, int, int)) \
+	X(cuDeviceGetAttribute, (int *, int, int)) \
+	X(cuDeviceTotalMem_v2, (size_t *, int)) \
+	X(cuDeviceCanAccessPeer, (int *, int, int)) \
+	X(cuDevicePrimaryCtxRetain, (cu_context *, int)) \
+	X(cuDevicePrimaryCtxRelease_v2, (int)) \
+	X(cuCtxSetCurrent, (cu_context)) \
+	X(cuCtxEnablePeerAccess, (cu_context, unsigned int)) \
+	X(cuCtxGetStreamPriorityRange, (int *, int *)) \
+	X(cuStreamCreateWithPriority, (cu_stream *, unsigned int, int)) \
+	X(cuStreamDestroy_v2, (cu_stream)) \
+	X(cuStreamQuery, (cu_stream)) \
+	X(cuStreamSynchronize, (cu_stream)) \
+	X(cuEventCreate, (cu_event *, unsigned int)) \
+	X(cuEventDestroy_v2, (cu_event)) \
+	X(cuEventRecord, (cu_event, cu_stream)) \
+	X(cuEventSynchronize, (cu_event)) \
+	X(cuMemAlloc_v2, (cu_address *, size_t)) \
+	X(cuMemFree_v2, (cu_address)) \
+	X(cuMemHostAlloc, (void **, size_t, unsigned int)) \
+	X(cuMemFreeHost, (void *)) \
+	X(cuMemsetD8Async, (cu_address, unsigned char, size_t, cu_stream)) \
+	X(cuPointerGetAttribute, (void *, int, cu_address)) \
+	X(cuMemcpyHtoDAsync_v2, (cu_address, const void *, size_t, cu_stream)) \
+	X(cuMemcpyDtoHAsync_v2, (void *, cu_address, size_t, cu_stream)) \
+	X(cuMemcpyDtoDAsync_v2, (cu_address, cu_address, size_t, cu_stream)) \
+	X(cuMemcpyPeerAsync, (cu_address, cu_context, cu_address, cu_context, size_t, cu_stream)) \
+	X(cuModuleLoadData, (cu_module *, const void *)) \
+	X(cuModuleUnload, (cu_module)) \
+	X(cuModuleGetFunction, (cu_function *, cu_module, const char *)) \
+	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cu_function, int, size_t)) \
+	X(cuLaunchKernel, (cu_function, unsigned int, unsigned int, unsigned int, unsigned int, \
+			   unsigned int, unsigned int, unsigned int, cu_stream, void **, void **))
+
+/* Green contexts, which drivers before CUDA 12.5 lack. */
+#define CUABI_GREEN_FUNCTIONS(X) \
+	X(cuDeviceGetDevResource, (int, struct cu_resource *, int)) \
+	X(cuDevSmResourceSplitByCount, (struct cu_resource *, unsigned int *, \
+		const struct cu_resource *, struct cu_resource *, unsigned int, unsigned int)) \
+	X(cuDevResourceGenerateDesc, (cu_descriptor *, struct cu_resource *, unsigned int)) \
+	X(cuGreenCtxCreate, (cu_green *, cu_descriptor, int, unsigned int)) \
+	X(cuGreenCtxDestroy, (cu_green)) \
+	X(cuCtxFromGreenCtx, (cu_context *, cu_green)) \
+	X(cuGreenCtxStreamCreate, (cu_stream *, cu_green, unsigned int, int))
+/* clang-format on */
+
+#endif

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the library asks of a kind of GPU. A device belongs to one process and one domain, a queue
+ * to one task. A queue has one piece of work in flight at most: submit it, then poll or sleep until
+ * it has finished. The device knows nothing of locks.
+ */
+#ifndef LGPU_DEVICE_H
+#define LGPU_DEVICE_H
+
+#include <sys/types.h>
+
+#include "util.h"
+
+#define ENGINES_PER_GPU 3
+#define MAX_ENGINES (LGPU_MAX_GPUS * ENGINES_PER_GPU)
+#define MAX_ENGINE_DEPTH 8
+
+/* The part of a domain's shared memory that a device uses. */
+struct platform {
+	struct lgpu_domain_info info;
+	struct lgpu_gpu_info gpus[LGPU_MAX_GPUS];
+	struct emulated_engine {
+		_Alignas(CACHE_LINE) pthread_mutex_t busy;
+		uint64_t free_ns; /* when its latest work ended */
+	} emulated[MAX_ENGINES];
+};
+
+/* A card as probed, before the domain is laid out. */
+struct card {
+	struct lgpu_card_info info;
+	uint32_t partition_sm_count;
+	uint64_t peers; /* bit n: card n can be copied from directly */
+};
+
+enum work_type { WORK_KERNEL, WORK_SYNTHETIC, WORK_COPY_IN, WORK_COPY_OUT, WORK_COPY_PEER };
+
+struct work {
+	enum work_type type;
+	unsigned int gpu;
+	unsigned int from_gpu; /* of a peer copy */
+	void *to;
+	const void *from;
+	size_t size;
+	uint64_t duration_ns;
+	lgpu_kernel_fn *fn;
+	void *arg;
+	void *state;
+};
+
+struct queue_params {
+	uint64_t gpus; /* bit n: the task may be given GPU n */
+	bool best_effort;
+	int helper_rank; /* SCHED_FIFO priority for threads that tasks wait for; 0: none */
+};
+
+struct device;
+struct queue;
+
+struct device_ops {
+	int (*probe)(struct card *cards, unsigned int count, unsigned int partitions);
+	int (*open)(struct device **device, struct platform *platform);
+	void (*close)(struct device *device);
+
+	/* *@helper is the thread that does this queue's work, or 0. */
+	int (*queue_open)(struct device *device, const struct queue_params *params,
+			  struct queue **queue, pid_t *helper);
+	void (*queue_close)(struct queue *queue);
+	void (*use_stream)(struct queue *queue, void *stream);
+
+	int (*alloc)(struct queue *queue, unsigned int gpu, size_t size, void **memory);
+	void (*free)(struct queue *queue, unsigned int gpu, void *memory, size_t size);
+	int (*host_alloc)(struct queue *queue, size_t size, void **memory);
+	void (*host_free)(struct queue *queue, void *memory, size_t size);
+	/* For memory that host_alloc() did not give to this task. */
+	bool (*is_pinned)(struct queue *queue, const void *memory, size_t size);
+
+	int (*submit)(struct queue *queue, const struct work *work);
+	/* In place of submit(): the caller queues the work itself. Fills all of @on but state. */
+	int (*lend)(struct queue *queue, unsigned int gpu, enum lgpu_engine engine,
+		    struct lgpu_launch *on);
+	/* The fence. poll() gives -EAGAIN while the work runs; otherwise both give its result. */
+	int (*poll)(struct queue *queue);
+	int (*sleep)(struct queue *queue, uint64_t *finished_ns);
+};
+
+extern const struct device_ops cuda_device;
+extern const struct device_ops emulated_device;
+
+static inline const struct device_ops *device_ops_of(uint32_t kind)
+{
+	return kind == LGPU_DEVICE_CUDA ? &cuda_device : &emulated_device;
+}
+
+/* The engine of @work->gpu that it occupies. A peer copy occupies the source's outbound one too. */
+static inline enum lgpu_engine work_engine(const struct work *work)
+{
+	switch (work->type) {
+	case WORK_COPY_IN:
+	case WORK_COPY_PEER:
+		return LGPU_ENGINE_COPY_IN;
+	case WORK_COPY_OUT:
+		return LGPU_ENGINE_COPY_OUT;
+	default:
+		return LGPU_ENGINE_EXECUTE;
+	}
+}
+
+/* The distinct engines of a request, by their numbers in the domain. */
+struct engine_set {
+	unsigned int count;
+	unsigned int engine[2];
+};
+
+static inline struct engine_set work_engines(const struct platform *platform,
+					     const struct work *work)
+{
+	struct engine_set set = { 1, { platform->gpus[work->gpu].engines[work_engine(work)] } };
+
+	if (work->type == WORK_COPY_PEER) {
+		set.engine[1] = platform->gpus[work->from_gpu].engines[LGPU_ENGINE_COPY_OUT];
+		set.count += set.engine[1] != set.engine[0];
+	}
+	return set;
+}
+
+/* The distance of two cards on a binary tree of switches and hubs. */
+static inline unsigned int tree_distance(unsigned int a, unsigned int b)
+{
+	return (a ^ b) >= 4 ? 3 : (a ^ b) >= 2 ? 2 : a ^ b;
+}
+
+#endif

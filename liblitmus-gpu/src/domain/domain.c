@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: MIT
+#include "domain/domain.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "posix/cluster.h"
+
+#define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
+#define SHARED_VERSION 1
+#define PAGE 4096
+#define DEFAULT_RING_EVENTS 32768
+#define MAX_RING_EVENTS (1U << 24)
+#define JOIN_ATTEMPTS 100
+
+/* The domains that this process has open. */
+static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct lgpu_domain *registry;
+
+static void lock_registry(void)
+{
+	pthread_mutex_lock(&registry_mutex);
+}
+
+static void unlock_registry(void)
+{
+	pthread_mutex_unlock(&registry_mutex);
+}
+
+/* A child inherits neither record locks nor threads, so it is no member, and must join afresh. */
+static void forget_domains(void)
+{
+	static struct lgpu_domain *volatile inherited; /* still reachable, for leak checkers */
+
+	inherited = registry ?: inherited;
+	registry = NULL;
+	unlock_registry();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(lock_registry, unlock_registry, forget_domains);
+}
+
+/* A program that exits without stopping its tasks leaves no file behind either. */
+__attribute__((destructor)) static void leave_domains(void)
+{
+	if (pthread_mutex_trylock(&registry_mutex))
+		return;
+	for (const struct lgpu_domain *domain = registry; domain; domain = domain->next)
+		segment_leave(&domain->segment);
+	unlock_registry();
+}
+
+static struct lgpu_domain **find(const char *name)
+{
+	struct lgpu_domain **link = &registry;
+
+	while (*link && strcmp((*link)->segment.name, name) != 0)
+		link = &(*link)->next;
+	return link;
+}
+
+static bool is_open(const char *name)
+{
+	return *find(name);
+}
+
+static uint64_t pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) ? 0 : status.st_ino;
+}
+
+static bool is_ring_size(uint32_t events)
+{
+	return events && events <= MAX_RING_EVENTS && !(events & (events - 1));
+}
+
+static size_t ring_bytes(uint32_t events)
+{
+	return align_up(JOB_RING_RECORDS * sizeof(struct lgpu_trace_job) +
+				events * sizeof(struct lgpu_trace_event),
+			PAGE);
+}
+
+size_t domain_ring_bytes(const struct lgpu_domain *domain)
+{
+	return ring_bytes(domain->shared->ring_events);
+}
+
+struct tracer domain_tracer(const struct lgpu_domain *domain, unsigned int id)
+{
+	char *memory = (char *)domain->segment.memory + domain->rings_offset;
+	struct lgpu_trace_job *jobs = (void *)(memory + id * domain_ring_bytes(domain));
+
+	return (struct tracer){
+		.event_ring = &domain->slots[id].events,
+		.job_ring = &domain->slots[id].job_records,
+		.events = (struct lgpu_trace_event *)(jobs + JOB_RING_RECORDS),
+		.jobs = jobs,
+		.event_capacity = domain->shared->ring_events,
+		.task = (uint16_t)id,
+	};
+}
+
+/* Cluster n's state starts at this offset, and the rings at that of the cluster past the last. */
+static size_t cluster_offset(const struct platform *platform, unsigned int cluster)
+{
+	size_t offset = sizeof(struct shared) + platform->info.max_tasks * sizeof(struct slot);
+
+	while (cluster--)
+		offset += cluster_bytes(platform, cluster);
+	return offset;
+}
+
+static size_t rings_offset(const struct platform *platform)
+{
+	return align_up(cluster_offset(platform, platform->info.clusters), PAGE);
+}
+
+static size_t segment_bytes(const struct platform *platform, uint32_t ring_events)
+{
+	return rings_offset(platform) + platform->info.max_tasks * ring_bytes(ring_events);
+}
+
+static int attach(struct lgpu_domain *domain, bool initialise)
+{
+	struct shared *shared = domain->segment.memory;
+	char *memory = (char *)shared + cluster_offset(&shared->platform, 0);
+	int err = 0;
+
+	domain->shared = shared;
+	domain->slots = (struct slot *)(shared + 1);
+	domain->rings_offset = rings_offset(&shared->platform);
+	domain->clusters = calloc(shared->platform.info.clusters, sizeof(*domain->clusters));
+	if (!domain->clusters)
+		return refuse(ENOMEM);
+	for (unsigned int i = 0; !err && i < shared->platform.info.clusters; i++) {
+		err = cluster_attach(&domain->clusters[i], domain, i, memory, initialise);
+		memory += cluster_bytes(&shared->platform, i);
+	}
+	return err;
+}
+
+static void initialise_shared(struct shared *shared, const struct shared *plan)
+{
+	struct slot *slots = (struct slot *)(shared + 1);
+
+	memcpy(shared, plan, sizeof(*shared));
+	shared->magic = SHARED_MAGIC;
+	shared->version = SHARED_VERSION;
+	shared->pid_namespace = pid_namespace();
+	shared->end_ns = LGPU_FOREVER;
+	if (shared->platform.info.flags & LGPU_DOMAIN_FREE_RUNNING)
+		shared->start_ns = now_ns();
+	shared_mutex_init(&shared->roster, false);
+	for (unsigned int engine = 0; engine < MAX_ENGINES; engine++)
+		shared_mutex_init(&shared->platform.emulated[engine].busy, true);
+	for (unsigned int id = 0; id < shared->platform.info.max_tasks; id++)
+		shared_mutex_init(&slots[id].alive, false);
+}
+
+static int build(struct lgpu_domain *domain, const struct lgpu_domain_params *params)
+{
+	struct shared *plan = aligned_alloc(_Alignof(struct shared), sizeof(*plan));
+	struct segment *segment = &domain->segment;
+	int err;
+
+	if (!plan)
+		return refuse(ENOMEM);
+	memset(plan, 0, sizeof(*plan));
+	plan->ring_events = params->trace_events ?: DEFAULT_RING_EVENTS;
+	err = is_ring_size(plan->ring_events) ?
+		      platform_plan(&plan->platform, params, &plan->top_rank) :
+		      fail(EINVAL, "trace_events must be a power of two, up to %u",
+			   MAX_RING_EVENTS);
+	if (!err) {
+		memcpy(plan->platform.info.name, segment->name, LGPU_NAME_SIZE);
+		segment_remove_orphans(is_open);
+		err = segment_create(segment, segment_bytes(&plan->platform, plan->ring_events),
+				     params->group);
+	}
+	err = err ?: segment_reserve(segment, 0, rings_offset(&plan->platform));
+	if (!err)
+		initialise_shared(segment->memory, plan);
+	free(plan);
+	return err ?: attach(domain, true) ?: segment_publish(segment);
+}
+
+static int adopt(struct lgpu_domain *domain)
+{
+	const struct segment *segment = &domain->segment;
+	const struct shared *shared;
+	int err = segment_open(&domain->segment);
+
+	if (err)
+		return err;
+	shared = segment->memory;
+	if (segment->bytes < sizeof(*shared) || shared->magic != SHARED_MAGIC ||
+	    shared->version != SHARED_VERSION || !platform_is_sound(&shared->platform) ||
+	    !is_ring_size(shared->ring_events) ||
+	    segment->bytes != segment_bytes(&shared->platform, shared->ring_events))
+		return fail(LGPU_EDOMAIN,
+			    "the domain %s is damaged, or another version of the "
+			    "library made it",
+			    segment->name);
+	/* The mutexes and the scheduler calls name threads by their ids. */
+	if (shared->pid_namespace != pid_namespace())
+		return fail(EXDEV,
+			    "the domain %s is in another PID namespace: run all its tasks "
+			    "in one",
+			    segment->name);
+	return attach(domain, false);
+}
+
+static void destroy(struct lgpu_domain *domain)
+{
+	if (domain->device)
+		device_ops_of(domain_info(domain)->device)->close(domain->device);
+	segment_close(&domain->segment);
+	free(domain->clusters);
+	free(domain);
+}
+
+/* Makes the domain if @params is given, or else opens it. The registry is locked. */
+static int enrol(struct lgpu_domain **result, const char *name,
+		 const struct lgpu_domain_params *params)
+{
+	struct lgpu_domain *domain = *find(name);
+	int err;
+
+	if (domain && params)
+		return fail(EEXIST, "the domain %s is in use: choose another name", name);
+	if (!domain) {
+		domain = calloc(1, sizeof(*domain));
+		if (!domain)
+			return refuse(ENOMEM);
+		domain->segment.fd = -1;
+		err = segment_set_name(&domain->segment, name);
+		err = err ?: params ? build(domain, params) : adopt(domain);
+		if (err) {
+			destroy(domain);
+			return err;
+		}
+		domain->next = registry;
+		registry = domain;
+	}
+	domain->users++;
+	*result = domain;
+	return 0;
+}
+
+static int enrol_locked(struct lgpu_domain **domain, const char *name,
+			const struct lgpu_domain_params *params)
+{
+	int err;
+
+	if (!domain || !name)
+		return fail(EINVAL, "a domain needs a name, and a place for its handle");
+	lock_registry();
+	err = enrol(domain, name, params);
+	unlock_registry();
+	return err;
+}
+
+int lgpu_domain_create(lgpu_domain **domain, const struct lgpu_domain_params *params)
+{
+	return enrol_locked(domain, params ? params->name : NULL, params);
+}
+
+int lgpu_domain_open(lgpu_domain **domain, const char *name)
+{
+	return enrol_locked(domain, name, NULL);
+}
+
+int domain_join(struct lgpu_domain **domain, const char *name)
+{
+	char default_name[32];
+	struct lgpu_domain_params defaults = { default_name, .flags = LGPU_DOMAIN_FREE_RUNNING };
+	int err = -EEXIST;
+
+	name = name ?: getenv("LGPU_DOMAIN");
+	if (name && *name)
+		return lgpu_domain_open(domain, name);
+	snprintf(default_name, sizeof(default_name), "default-%u", geteuid());
+	/* Others may be making it, or leaving it last, at the same time. */
+	for (int attempt = 0; err == -EEXIST && attempt < JOIN_ATTEMPTS; attempt++) {
+		err = lgpu_domain_open(domain, default_name);
+		if (err == -ENOENT)
+			err = lgpu_domain_create(domain, &defaults);
+	}
+	return err;
+}
+
+void lgpu_domain_close(lgpu_domain *domain)
+{
+	if (!domain)
+		return;
+	lock_registry();
+	if (*find(domain->segment.name) == domain && !--domain->users) {
+		if (domain->recorder)
+			lgpu_domain_record_end(domain);
+		*find(domain->segment.name) = domain->next;
+		destroy(domain);
+	}
+	unlock_registry();
+}
+
+int domain_get_device(struct lgpu_domain *domain, struct device **device)
+{
+	int err = 0;
+
+	lock_registry();
+	if (!domain->device)
+		err = device_ops_of(domain_info(domain)->device)
+			      ->open(&domain->device, &domain->shared->platform);
+	*device = domain->device;
+	unlock_registry();
+	return err;
+}
+
+const struct lgpu_domain_info *lgpu_domain_get_info(const lgpu_domain *domain)
+{
+	return domain_info(domain);
+}
+
+const struct lgpu_gpu_info *lgpu_domain_get_gpu(const lgpu_domain *domain, unsigned int gpu)
+{
+	return gpu < domain_info(domain)->gpus ? &domain->shared->platform.gpus[gpu] : NULL;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A domain: its shared memory, and this process's handle on it. The memory holds struct shared, a
+ * slot per task, each cluster's state, and last a pair of trace rings per task.
+ */
+#ifndef LGPU_DOMAIN_H
+#define LGPU_DOMAIN_H
+
+#include "domain/platform.h"
+#include "domain/segment.h"
+#include "trace/ring.h"
+
+#define NO_GPU LGPU_TRACE_NONE
+
+struct shared {
+	uint64_t magic;
+	uint32_t version; /* of this layout: all members run one version */
+	int32_t top_rank; /* 0: CPU priorities are not enforced */
+	uint64_t pid_namespace;
+	uint32_t ring_events;
+	_Atomic uint32_t tracing;
+	pthread_mutex_t roster; /* held to declare or claim a slot */
+	int32_t partitioned_pid; /* under @roster: the one process that may use partitions */
+
+	_Alignas(CACHE_LINE) _Atomic uint32_t
+		run_changes; /* futex; counts writes of the next two */
+	_Atomic uint64_t start_ns; /* 0 until the release */
+	_Atomic uint64_t end_ns;
+
+	struct platform platform;
+};
+
+struct slot {
+	/* Written under the roster mutex, before @state leaves LGPU_TASK_NONE or a final state. */
+	struct lgpu_trace_task task;
+	int32_t nice;
+	uint32_t flags;
+	_Atomic uint32_t generation; /* counts the tasks that have had this slot */
+	_Atomic uint32_t state; /* enum lgpu_task_state */
+	_Atomic int32_t tid;
+	_Atomic int32_t helper_tid;
+	pthread_mutex_t alive; /* the task's thread holds it for life */
+
+	/* The backend's: see posix/cluster.h. */
+	_Alignas(CACHE_LINE) _Atomic uint32_t grant;
+	_Atomic uint32_t abandoned;
+	_Atomic int32_t rank;
+	_Atomic uint32_t settling;
+	uint64_t granted_ns;
+	uint32_t traced_effective;
+
+	/* Written by the task alone. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t jobs;
+	_Atomic uint64_t skipped;
+	_Atomic uint64_t misses;
+	/* The oldest job without a record, for the recorder; the release is 0 if none is due. */
+	_Atomic uint64_t open_job;
+	_Atomic uint64_t open_release_ns;
+	_Atomic uint32_t event_driven; /* later releases cannot be known */
+	_Atomic uint64_t died_ns;
+
+	struct ring events;
+	struct ring job_records;
+};
+
+struct cluster_view;
+struct recorder;
+
+struct lgpu_domain {
+	struct segment segment;
+	struct shared *shared;
+	struct slot *slots;
+	struct cluster_view *clusters;
+	size_t rings_offset;
+	struct recorder *recorder;
+
+	/* Under domain.c's registry mutex. */
+	struct lgpu_domain *next;
+	unsigned int users;
+	struct device *device; /* opened for the first task that needs it */
+};
+
+static inline const struct lgpu_domain_info *domain_info(const struct lgpu_domain *domain)
+{
+	return &domain->shared->platform.info;
+}
+
+static inline bool slot_is_running(const struct slot *slot)
+{
+	uint32_t state = load_acquire(&slot->state);
+
+	return state == LGPU_TASK_STARTED || state == LGPU_TASK_READY;
+}
+
+/* The domain of that name, or of $LGPU_DOMAIN, or else the user's default one, made if need be. */
+int domain_join(struct lgpu_domain **domain, const char *name);
+int domain_get_device(struct lgpu_domain *domain, struct device **device);
+
+/* Where a task's rings keep their records. */
+size_t domain_ring_bytes(const struct lgpu_domain *domain);
+struct tracer domain_tracer(const struct lgpu_domain *domain, unsigned int id);
+
+/* Finds the calling thread's declared slot, or else a free one; returns the id. */
+int roster_claim(struct lgpu_domain *domain, const struct lgpu_task_params *params);
+
+/* The release of the job after the one released at @release_ns. */
+uint64_t next_release_ns(const struct lgpu_trace_task *task, uint64_t job, uint64_t release_ns);
+
+#endif

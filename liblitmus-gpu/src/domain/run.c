@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* When a domain's jobs are released: the common start, the end, and each task's pattern. */
+#include "domain/domain.h"
+
+static void lower_end(struct shared *shared, uint64_t end_ns)
+{
+	uint64_t old_ns = atomic_load(&shared->end_ns);
+
+	while (end_ns < old_ns && !atomic_compare_exchange_weak(&shared->end_ns, &old_ns, end_ns))
+		;
+}
+
+/* Pairs with sleep_until_release(), which reads the count before the times. */
+static void announce(struct shared *shared)
+{
+	atomic_fetch_add(&shared->run_changes, 1);
+	futex_wake_all(&shared->run_changes);
+}
+
+int lgpu_domain_release(lgpu_domain *domain, uint64_t at_ns, uint64_t duration_ns)
+{
+	struct shared *shared = domain->shared;
+	bool released;
+
+	at_ns = at_ns ?: now_ns();
+	shared_mutex_lock(&shared->roster);
+	released = atomic_load(&shared->start_ns);
+	if (!released) {
+		lower_end(shared, add_saturating(at_ns, duration_ns));
+		atomic_store(&shared->start_ns, at_ns);
+	}
+	pthread_mutex_unlock(&shared->roster);
+	if (released)
+		return fail(EALREADY, "the domain %s is running already", domain->segment.name);
+	announce(shared);
+	return 0;
+}
+
+void lgpu_domain_stop(lgpu_domain *domain)
+{
+	lower_end(domain->shared, now_ns());
+	announce(domain->shared);
+}
+
+/* The finaliser of SplitMix64. */
+static uint64_t scramble(uint64_t x)
+{
+	x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+	return x ^ x >> 31;
+}
+
+/* A function of task and job alone, so that runs repeat and the recorder can count a backlog. */
+uint64_t next_release_ns(const struct lgpu_trace_task *task, uint64_t job, uint64_t release_ns)
+{
+	uint64_t seed = (job + 1) * LGPU_MAX_TASKS + task->task;
+
+	return release_ns + task->period_ns + scramble(seed) % (task->jitter_ns + 1);
+}

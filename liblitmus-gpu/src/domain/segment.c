@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+#include "domain/segment.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FOLDER "/dev/shm"
+#define PREFIX "rtgpu."
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+enum lock_byte { MEMBER_BYTE, CREATOR_BYTE };
+
+struct path {
+	char text[sizeof(FOLDER "/" PREFIX) + LGPU_NAME_SIZE];
+};
+
+static struct path path_of(const struct segment *segment)
+{
+	struct path path;
+
+	snprintf(path.text, sizeof(path.text), FOLDER "/" PREFIX "%s", segment->name);
+	return path;
+}
+
+int segment_set_name(struct segment *segment, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (!length || length >= LGPU_NAME_SIZE || strspn(name, NAME_CHARACTERS) != length)
+		return fail(EINVAL, "a domain's name is 1 to %d letters, digits, '.', '_' and '-'",
+			    LGPU_NAME_SIZE - 1);
+	*segment = (struct segment){ .fd = -1 };
+	memcpy(segment->name, name, length + 1);
+	return 0;
+}
+
+static bool lock(int fd, int command, short type, enum lock_byte byte)
+{
+	struct flock range = { .l_type = type, .l_start = byte, .l_len = 1 };
+	int result;
+
+	while ((result = fcntl(fd, command, &range)) && errno == EINTR)
+		;
+	return !result;
+}
+
+static bool is_linked(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_nlink;
+}
+
+/* True if it had no member. Were it unlinked already, the name might be a newer domain's. */
+static bool remove_if_orphaned(const struct segment *segment)
+{
+	if (!lock(segment->fd, F_SETLK, F_WRLCK, MEMBER_BYTE))
+		return false;
+	if (is_linked(segment->fd))
+		unlink(path_of(segment).text);
+	return true;
+}
+
+static int map(struct segment *segment, size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, 0);
+
+	if (memory == MAP_FAILED)
+		return fail_errno("cannot map the domain %s", segment->name);
+	segment->memory = memory;
+	segment->bytes = bytes;
+	return 0;
+}
+
+static int admit_group(int fd, const char *name)
+{
+	struct group entry, *found = NULL;
+	char strings[16384];
+
+	if (getgrnam_r(name, &entry, strings, sizeof(strings), &found) || !found)
+		return fail(EINVAL, "there is no group named %s", name);
+	if (fchown(fd, (uid_t)-1, entry.gr_gid) || fchmod(fd, 0660))
+		return fail_errno("cannot give the domain to the group %s", name);
+	return 0;
+}
+
+int segment_create(struct segment *segment, size_t bytes, const char *group)
+{
+	segment->fd = open(FOLDER, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (segment->fd < 0 || ftruncate(segment->fd, (off_t)bytes) ||
+	    !lock(segment->fd, F_SETLK, F_RDLCK, MEMBER_BYTE) ||
+	    !lock(segment->fd, F_SETLK, F_WRLCK, CREATOR_BYTE))
+		return fail_errno("cannot create a file in " FOLDER);
+	segment->created_here = true;
+	return (group ? admit_group(segment->fd, group) : 0) ?: map(segment, bytes);
+}
+
+int segment_publish(struct segment *segment)
+{
+	char self[32];
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", segment->fd);
+	if (!linkat(AT_FDCWD, self, AT_FDCWD, path_of(segment).text, AT_SYMLINK_FOLLOW))
+		return 0;
+	if (errno == EEXIST)
+		return fail(EEXIST, "the domain %s is in use: choose another name", segment->name);
+	return fail_errno("cannot create %s", path_of(segment).text);
+}
+
+static int open_file(struct segment *segment, struct stat *status)
+{
+	segment->fd = open(path_of(segment).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (segment->fd < 0 && errno == ENOENT)
+		return fail(ENOENT, "there is no domain named %s", segment->name);
+	if (segment->fd < 0 || fstat(segment->fd, status))
+		return fail_errno("cannot open %s", path_of(segment).text);
+	return 0;
+}
+
+/* Members trust each other, so a file that a stranger laid out under this name is not joined. */
+static bool is_trusted(const struct stat *status)
+{
+	if (!S_ISREG(status->st_mode) || status->st_mode & S_IWOTH)
+		return false;
+	return status->st_uid == geteuid() ||
+	       (status->st_mode & S_IWGRP &&
+		(status->st_gid == getegid() || group_member(status->st_gid)));
+}
+
+int segment_open(struct segment *segment)
+{
+	struct stat status = { 0 };
+	int err = open_file(segment, &status);
+
+	if (err)
+		return err;
+	if (!is_trusted(&status))
+		return fail(EACCES, "%s is another user's, and not shared with a group of ours",
+			    path_of(segment).text);
+	if (remove_if_orphaned(segment) || !lock(segment->fd, F_SETLKW, F_RDLCK, MEMBER_BYTE) ||
+	    !is_linked(segment->fd))
+		return fail(ENOENT, "the domain %s has ended", segment->name);
+	if (!status.st_size)
+		return refuse(LGPU_EDOMAIN);
+	return map(segment, (size_t)status.st_size);
+}
+
+int segment_reserve(const struct segment *segment, size_t offset, size_t bytes)
+{
+	int err;
+
+	while ((err = posix_fallocate(segment->fd, (off_t)offset, (off_t)bytes)) == EINTR)
+		;
+	if (err)
+		return fail(err,
+			    "cannot reserve %zu KiB in " FOLDER ": %s; free some, or enlarge it",
+			    bytes / 1024, strerror(err));
+	return 0;
+}
+
+bool segment_creator_lives(const struct segment *segment)
+{
+	struct flock range = { .l_type = F_WRLCK, .l_start = CREATOR_BYTE, .l_len = 1 };
+
+	return segment->created_here || fcntl(segment->fd, F_GETLK, &range) ||
+	       range.l_type != F_UNLCK;
+}
+
+void segment_leave(const struct segment *segment)
+{
+	/* Unlock first: two that left together, each still a member, would both see the other. */
+	lock(segment->fd, F_SETLK, F_UNLCK, MEMBER_BYTE);
+	remove_if_orphaned(segment);
+}
+
+void segment_close(struct segment *segment)
+{
+	if (segment->memory) {
+		segment_leave(segment);
+		munmap(segment->memory, segment->bytes);
+	}
+	if (segment->fd >= 0)
+		close(segment->fd);
+	segment->memory = NULL;
+	segment->fd = -1;
+}
+
+void segment_remove_orphans(bool (*is_ours)(const char *name))
+{
+	DIR *folder = opendir(FOLDER);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		struct stat status = { 0 };
+		struct segment segment;
+
+		if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0 ||
+		    segment_set_name(&segment, entry->d_name + strlen(PREFIX)) ||
+		    is_ours(segment.name))
+			continue;
+		if (!open_file(&segment, &status) && status.st_uid == geteuid())
+			remove_if_orphaned(&segment);
+		segment_close(&segment);
+	}
+	closedir(folder);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A cluster's shared state, and the steps that change it. A step is:
+ *
+ *	cluster_lock();  one or more events of the protocol core;  cluster_unlock();
+ *
+ * The unlock commits the events, and only then carries out their effects: grants and ranks. A
+ * thread may die at any point of a step. The next to lock rolls back what was not committed, and
+ * carries out all effects again; everything here but the core's state can be derived afresh.
+ */
+#ifndef LGPU_CLUSTER_H
+#define LGPU_CLUSTER_H
+
+#include "domain/domain.h"
+#include "gpusync.h"
+#include "posix/ranks.h"
+
+/* Values of slot.grant, the futex on which a task waits for a lock. */
+enum grant { GRANT_DONE, GRANT_AWAITED, GRANT_AWAITED_ASLEEP };
+
+/* Values of slot.abandoned: a request that timed out while the mutex could not be had. */
+enum abandoned { ABANDONED_NOTHING, ABANDONED_TOKEN, ABANDONED_ENGINES };
+
+/* Followed in memory by the undo log and the core's state, if the cluster has GPUs. */
+struct cluster {
+	pthread_mutex_t mutex; /* robust, and priority-inheriting */
+	_Atomic uint32_t has_abandoned;
+	bool ranks_moved; /* during this step, of tasks other than the one that stepped */
+	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
+	_Atomic uint64_t next_sweep_ns;
+	struct task_set pending; /* tasks that are inside a job */
+	struct ranks ranks;
+};
+
+/* One process's view of a cluster; constant. */
+struct cluster_view {
+	struct cluster *shared;
+	struct gpusync core;
+	struct lgpu_domain *domain;
+	struct slot *slots;
+	uint64_t gpus; /* bit n: it has the domain's GPU n. The core numbers them from 0. */
+	uint8_t domain_gpu[LGPU_MAX_GPUS];
+	unsigned int index;
+	unsigned int cpus;
+	int top_rank;
+};
+
+/* A task, as the backend sees it. */
+struct member {
+	const struct cluster_view *cluster;
+	struct slot *slot;
+	unsigned int id;
+	struct tracer tracer;
+	uint64_t timeout_ns;
+	uint64_t spin_ns;
+	uint64_t busy_wait_ns; /* CPU time spent in waits so far, which is not the task's own */
+};
+
+size_t cluster_bytes(const struct platform *platform, unsigned int index);
+int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsigned int index,
+		   void *memory, bool initialise);
+
+/* The core's number for one of the domain's GPUs. */
+static inline uint32_t cluster_local_gpu(const struct cluster_view *view, unsigned int gpu)
+{
+	return gpu == NO_GPU ? GPUSYNC_NONE :
+			       (uint32_t)__builtin_popcountll(view->gpus & (bit(gpu) - 1));
+}
+
+int cluster_lock_slow(const struct cluster_view *view, int attempt, uint64_t timeout_ns);
+
+/* Fails only with -ETIMEDOUT, when a stopped thread has kept the mutex, or on damaged memory. */
+static inline int cluster_lock(const struct cluster_view *view, uint64_t timeout_ns)
+{
+	int attempt = pthread_mutex_trylock(&view->shared->mutex);
+
+	if (likely(!attempt && !load_relaxed(&view->shared->has_abandoned)))
+		return 0;
+	return cluster_lock_slow(view, attempt, timeout_ns);
+}
+
+/* @self is the caller, if it is a task of this cluster. Also brings its own rank up to date. */
+void cluster_unlock_with_effects(const struct cluster_view *view, struct member *self);
+
+/* For steps that hold only events of the core. */
+static inline void cluster_unlock(const struct cluster_view *view, struct member *self)
+{
+	gpusync_undo_commit(view->core.log);
+	if (unlikely(gpusync_any_changed(&view->core)))
+		cluster_unlock_with_effects(view, self);
+	else
+		pthread_mutex_unlock(&view->shared->mutex);
+}
+
+/* The mutex is held for these. */
+void cluster_begin_job(const struct cluster_view *view, unsigned int id, uint64_t deadline_ns);
+void cluster_end_job(const struct cluster_view *view, unsigned int id);
+/* Takes a task out of the core and the ranks, whatever it holds. Harmless to repeat. */
+void cluster_evict(const struct cluster_view *view, unsigned int id);
+/* Withdraws a request, or gives back its grant. */
+void cluster_withdraw(const struct cluster_view *view, unsigned int id, enum abandoned what);
+bool slot_is_alive(struct slot *slot);
+/* Evicts the pending tasks that have died. */
+void cluster_sweep(const struct cluster_view *view);
+
+/* Carries out what the core has changed, or with @all everything, without unlocking. */
+void cluster_apply_effects(const struct cluster_view *view, bool all);
+void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank);
+
+/* Evicts one task if it has died. Takes the mutex. */
+void cluster_check_task(struct lgpu_domain *domain, unsigned int id);
+
+/* Busy waiting is free only while no pending job needs this CPU. */
+static inline bool cluster_has_spare_cpu(const struct cluster_view *view)
+{
+	return load_relaxed(&view->shared->pending_count) <= view->cpus;
+}
+
+#endif

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* Carrying out what a committed step has decided: wake-ups and SCHED_FIFO ranks. */
+#include "posix/cluster.h"
+
+#define MAX_DEFERRED_WAKEUPS 16
+
+/* A task that is woken under the mutex would only block on it, at three times the cost. */
+struct wakeups {
+	unsigned int count;
+	struct slot *slots[MAX_DEFERRED_WAKEUPS];
+};
+
+static unsigned int effective_of(const struct cluster_view *view, unsigned int id)
+{
+	if (!view->gpus || gpusync_place_of(&view->core, id) == GPUSYNC_ABSENT)
+		return id;
+	return gpusync_effective(&view->core, id);
+}
+
+static int rank_due(const struct cluster_view *view, unsigned int id)
+{
+	if (task_set_has(&view->shared->pending, id))
+		return view->shared->ranks.of[effective_of(view, id)];
+	return view->slots[id].task.release == LGPU_BEST_EFFORT ? 0 : view->top_rank;
+}
+
+void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank)
+{
+	pid_t helper = load_relaxed(&slot->helper_tid);
+
+	/* A real-time task's helper is always raised; this one only while its task inherits. */
+	if (helper && slot->task.release == LGPU_BEST_EFFORT)
+		fifo_set_rank(helper, rank ? helper_rank(view->top_rank) : 0);
+	fifo_set_rank(load_relaxed(&slot->tid), rank);
+}
+
+/* Other tasks' ranks change under the mutex, so that no older rank can overwrite a newer one. */
+static void update_rank(const struct cluster_view *view, unsigned int id, bool again)
+{
+	struct slot *slot = &view->slots[id];
+	int rank = rank_due(view, id);
+
+	if (rank == load_relaxed(&slot->rank) && !again)
+		return;
+	atomic_store(&slot->rank, rank);
+	if (slot_is_alive(slot)) /* a dead task's thread id may be a stranger's by now */
+		slot_apply_rank(view, slot, rank);
+}
+
+/*
+ * The caller's own rank changes after the unlock, lest it be preempted while it holds the mutex. So
+ * it may overwrite a newer one, and looks again. If it is preempted just then, @settling tells the
+ * next sweep to put that right.
+ */
+static void settle_own_rank(const struct cluster_view *view, struct slot *slot)
+{
+	int rank;
+
+	do {
+		rank = atomic_load(&slot->rank);
+		slot_apply_rank(view, slot, rank);
+	} while (atomic_load(&slot->rank) != rank);
+	atomic_store(&slot->settling, false);
+}
+
+static void grant(struct slot *slot, uint64_t time_ns, struct wakeups *wakeups)
+{
+	slot->granted_ns = time_ns;
+	/* Pairs with the waiter's acquire: it reads the time, and then its part of the core. */
+	if (atomic_exchange(&slot->grant, GRANT_DONE) != GRANT_AWAITED_ASLEEP)
+		return;
+	if (wakeups && wakeups->count < MAX_DEFERRED_WAKEUPS)
+		wakeups->slots[wakeups->count++] = slot;
+	else
+		futex_wake_all(&slot->grant);
+}
+
+static void update_task(const struct cluster_view *view, unsigned int id, const struct member *self,
+			uint64_t time_ns, struct wakeups *wakeups)
+{
+	struct slot *slot = &view->slots[id];
+	unsigned int effective = gpusync_effective(&view->core, id);
+
+	if (view->top_rank && (!self || id != self->id))
+		update_rank(view, id, false);
+	if (self && effective != slot->traced_effective) {
+		slot->traced_effective = effective;
+		trace_event(&self->tracer, LGPU_EVENT_PRIORITY, time_ns, about_task(id), effective);
+	}
+	if (load_relaxed(&slot->grant) != GRANT_DONE && !gpusync_waits(&view->core, id))
+		grant(slot, time_ns, wakeups);
+}
+
+static void apply(const struct cluster_view *view, const struct member *self, bool again,
+		  struct wakeups *wakeups)
+{
+	struct cluster *cluster = view->shared;
+
+	if (view->gpus) {
+		uint64_t time_ns = self ? trace_now_ns(&self->tracer) : now_ns();
+		unsigned int id;
+
+		gpusync_undo_commit(view->core.log);
+		gpusync_for_each_changed(&view->core, id)
+			update_task(view, id, self, time_ns, wakeups);
+		gpusync_changed_clear(&view->core);
+	}
+	if (view->top_rank && (cluster->ranks_moved || again))
+		for_each_task(id, &cluster->pending)
+			if (!self || id != self->id)
+				update_rank(view, id, again);
+	cluster->ranks_moved = false;
+}
+
+void cluster_apply_effects(const struct cluster_view *view, bool all)
+{
+	apply(view, NULL, all, NULL);
+}
+
+void cluster_unlock_with_effects(const struct cluster_view *view, struct member *self)
+{
+	struct wakeups wakeups;
+	bool own_rank_moved = false;
+
+	wakeups.count = 0;
+	apply(view, self, false, &wakeups);
+	if (self && view->top_rank) {
+		int rank = rank_due(view, self->id);
+
+		own_rank_moved = rank != load_relaxed(&self->slot->rank);
+		store_relaxed(&self->slot->rank, rank);
+		store_relaxed(&self->slot->settling, own_rank_moved);
+	}
+	pthread_mutex_unlock(&view->shared->mutex);
+
+	/* Before the caller's rank drops. Should it die first, the waiters' timers find the grant.
+	 */
+	for (unsigned int i = 0; i < wakeups.count; i++)
+		futex_wake_all(&wakeups.slots[i]->grant);
+	if (own_rank_moved)
+		settle_own_rank(view, self->slot);
+}

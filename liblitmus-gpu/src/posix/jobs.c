@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/* The posix backend: tasks coming and going, and jobs beginning and ending. */
+#include <string.h>
+
+#include "posix/backend.h"
+
+int backend_join(struct member *member)
+{
+	const struct cluster_view *view = member->cluster;
+	struct slot *slot = member->slot;
+	int err = cluster_lock(view, LGPU_FOREVER);
+
+	if (err)
+		return err;
+	store_relaxed(&slot->grant, GRANT_DONE);
+	store_relaxed(&slot->rank, 0);
+	store_relaxed(&slot->settling, false);
+	slot->traced_effective = member->id;
+	if (view->gpus)
+		gpusync_task_add(&view->core, member->id, LGPU_FOREVER,
+				 cluster_local_gpu(view, slot->task.gpu));
+	cluster_unlock_with_effects(view, NULL);
+	return 0;
+}
+
+void backend_leave(struct member *member)
+{
+	const struct cluster_view *view = member->cluster;
+	int err = cluster_lock(view, member->timeout_ns);
+
+	/* Without the mutex this is a death, and whoever gets the mutex next clears up. */
+	pthread_mutex_unlock(&member->slot->alive);
+	if (err)
+		return;
+	cluster_evict(view, member->id);
+	store_release(&member->slot->state, LGPU_TASK_STOPPED);
+	cluster_unlock_with_effects(view, NULL);
+}
+
+int backend_ready(struct member *member)
+{
+	int top_rank = member->cluster->top_rank, err;
+
+	if (!top_rank || member->slot->task.release == LGPU_BEST_EFFORT)
+		return 0;
+	err = fifo_set_rank(0, top_rank);
+	if (err)
+		return fail(-err,
+			    "the domain enforces CPU priorities, but this process may not use "
+			    "SCHED_FIFO priority %d: %s",
+			    top_rank, strerror(-err));
+	store_relaxed(&member->slot->rank, top_rank);
+	return 0;
+}
+
+int backend_job_begin(struct member *member, uint64_t deadline_ns)
+{
+	int err = cluster_lock(member->cluster, LGPU_FOREVER);
+
+	if (err)
+		return err;
+	cluster_begin_job(member->cluster, member->id, deadline_ns);
+	cluster_unlock_with_effects(member->cluster, member);
+	return 0;
+}
+
+int backend_job_end(struct member *member)
+{
+	int err = cluster_lock(member->cluster, LGPU_FOREVER);
+
+	if (err)
+		return err;
+	cluster_end_job(member->cluster, member->id);
+	cluster_unlock_with_effects(member->cluster, member);
+	return 0;
+}

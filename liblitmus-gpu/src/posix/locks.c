@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+/* The posix backend: asking for tokens and engines, and waiting for them. */
+#include "posix/backend.h"
+
+/*
+ * A death wakes nobody, so waiters look for one on a timer. Their timers are staggered, so the
+ * interval can grow with their number without a death staying unnoticed for longer.
+ */
+#define SWEEP_INTERVAL_NS NS_PER_MS
+#define POLL_NS (2 * NS_PER_MS)
+#define POLL_PER_JOB_NS (250 * NS_PER_US)
+
+/* The task layer keeps to the protocol, so a refusal means that the state is not what we wrote. */
+static int refused(int result)
+{
+	return fail(LGPU_EDOMAIN, "the lock state is damaged: %s", gpusync_strerror(result));
+}
+
+static void look_for_deaths(struct member *member, uint64_t time_ns)
+{
+	const struct cluster_view *view = member->cluster;
+	uint64_t due_ns = load_relaxed(&view->shared->next_sweep_ns);
+
+	if (time_ns < due_ns ||
+	    !atomic_compare_exchange_strong(&view->shared->next_sweep_ns, &due_ns,
+					    time_ns + SWEEP_INTERVAL_NS) ||
+	    cluster_lock(view, 0))
+		return;
+	cluster_sweep(view);
+	cluster_unlock_with_effects(view, member);
+}
+
+static bool is_granted(const struct member *member)
+{
+	return load_acquire(&member->slot->grant) == GRANT_DONE; /* pairs with grant() */
+}
+
+/* Returns the time of waking: granted, or past @until_ns. */
+static uint64_t sleep_for_grant(struct member *member, uint64_t time_ns, uint64_t until_ns)
+{
+	uint64_t pending = load_relaxed(&member->cluster->shared->pending_count);
+	uint64_t poll_ns = max_u64(POLL_NS, pending * POLL_PER_JOB_NS);
+	uint32_t awaited = GRANT_AWAITED;
+
+	if (!atomic_compare_exchange_strong(&member->slot->grant, &awaited, GRANT_AWAITED_ASLEEP))
+		return time_ns;
+	trace_event(&member->tracer, LGPU_EVENT_SUSPEND, time_ns, ABOUT_NOTHING, 0);
+	do {
+		futex_wait(&member->slot->grant, GRANT_AWAITED_ASLEEP,
+			   min_u64(until_ns, time_ns + poll_ns));
+		if (!is_granted(member))
+			look_for_deaths(member, now_ns());
+		time_ns = now_ns();
+	} while (!is_granted(member) && time_ns < until_ns);
+	trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
+	return time_ns;
+}
+
+static int abandon(struct member *member, enum abandoned what)
+{
+	atomic_store(&member->slot->abandoned, what);
+	atomic_store(&member->cluster->shared->has_abandoned, true);
+	return -ETIMEDOUT;
+}
+
+/* The time is up. A grant that came first still wins, also one that a dead holder was barring. */
+static int give_up(struct member *member, enum abandoned what)
+{
+	const struct cluster_view *view = member->cluster;
+	bool waits;
+
+	if (cluster_lock(view, 0))
+		return abandon(member, what);
+	cluster_sweep(view);
+	waits = gpusync_waits(&view->core, member->id);
+	if (waits)
+		cluster_withdraw(view, member->id, what);
+	member->slot->granted_ns = 0;
+	store_relaxed(&member->slot->grant, GRANT_DONE);
+	cluster_unlock_with_effects(view, member);
+	if (!waits)
+		return 0;
+	return fail(ETIMEDOUT, "the wait for %s has timed out",
+		    what == ABANDONED_TOKEN ? "a token" : "an engine");
+}
+
+static int await_grant(struct member *member, enum abandoned what, uint64_t since_ns,
+		       uint64_t *waited_ns)
+{
+	uint64_t until_ns = add_saturating(since_ns, member->timeout_ns), time_ns = since_ns;
+	int err = 0;
+
+	while (!is_granted(member) && time_ns < until_ns &&
+	       backend_may_spin(member, since_ns, time_ns)) {
+		cpu_relax();
+		time_ns = now_ns();
+	}
+	member->busy_wait_ns += time_ns - since_ns;
+	if (time_ns < until_ns)
+		time_ns = sleep_for_grant(member, time_ns, until_ns);
+	if (!is_granted(member))
+		err = give_up(member, what);
+	*waited_ns += time_ns - since_ns;
+	return err;
+}
+
+/* Ends a step in which the core said GPUSYNC_WAITING. */
+static void unlock_to_wait(struct member *member)
+{
+	store_relaxed(&member->slot->grant, GRANT_AWAITED);
+	cluster_unlock(member->cluster, member);
+}
+
+/*
+ * These fields of a holder are written by no event but its own, so it may read them without the
+ * mutex. A grant is published only after its commit, so no rollback takes it back.
+ */
+static struct token read_token(const struct member *member)
+{
+	const struct gpusync *core = &member->cluster->core;
+	uint32_t distance = gpusync_distance_of(core, member->id);
+	uint64_t charged_ns = gpusync_charged_ns(core, member->id);
+
+	return (struct token){
+		.gpu = member->cluster->domain_gpu[gpusync_gpu_of(core, member->id)],
+		.distance = distance == GPUSYNC_NONE ? NO_DISTANCE : distance,
+		/* Without a sample the core charges 1 to 4 ns, only to rank the distances. */
+		.predicted_ns = charged_ns > GPUSYNC_DISTANCES ? charged_ns : 0,
+	};
+}
+
+static int wait_for_token(struct member *member, uint64_t *waited_ns)
+{
+	uint32_t donee = gpusync_donee_of(&member->cluster->core, member->id);
+	uint64_t since_ns = now_ns();
+	int err;
+
+	trace_event(&member->tracer, LGPU_EVENT_TOKEN_WAIT, since_ns, ABOUT_NOTHING, 0);
+	if (donee != GPUSYNC_NONE)
+		trace_event(&member->tracer, LGPU_EVENT_DONATE, since_ns, about_task(donee), 0);
+	unlock_to_wait(member);
+	err = await_grant(member, ABANDONED_TOKEN, since_ns, waited_ns);
+	if (err)
+		trace_event(&member->tracer, LGPU_EVENT_TOKEN_ABORT, now_ns(), ABOUT_NOTHING, 0);
+	return err;
+}
+
+int backend_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns)
+{
+	const struct cluster_view *view = member->cluster;
+	int err = cluster_lock(view, member->timeout_ns), result;
+
+	if (err)
+		return err;
+	result = gpusync_token_request(&view->core, member->id);
+	if (result == GPUSYNC_WAITING)
+		err = wait_for_token(member, waited_ns);
+	else
+		cluster_unlock(view, member);
+	if (err || result < 0)
+		return err ?: refused(result);
+	*token = read_token(member);
+	trace_event(&member->tracer, LGPU_EVENT_TOKEN_GRANT, trace_now_ns(&member->tracer),
+		    about(token->gpu, LGPU_TRACE_NONE),
+		    result == GPUSYNC_WAITING ? member->slot->granted_ns : 0);
+	return 0;
+}
+
+int backend_token_release(struct member *member, uint64_t sample_ns, unsigned int state_gpu)
+{
+	const struct cluster_view *view = member->cluster;
+	int result;
+
+	trace_event(&member->tracer, LGPU_EVENT_TOKEN_RELEASE, trace_now_ns(&member->tracer),
+		    about(read_token(member).gpu, LGPU_TRACE_NONE), 0);
+	result = cluster_lock(view, LGPU_FOREVER);
+	if (result)
+		return result;
+	result = gpusync_token_release(&view->core, member->id, sample_ns);
+	if (!result)
+		result = gpusync_task_set_last_gpu(&view->core, member->id,
+						   cluster_local_gpu(view, state_gpu));
+	cluster_unlock(view, member);
+	return result ? refused(result) : 0;
+}
+
+static inline void trace_engines(const struct member *member, enum lgpu_event_type type,
+				 struct engine_set set, uint64_t value)
+{
+	uint64_t time_ns;
+
+	if (!is_tracing(&member->tracer))
+		return;
+	time_ns = now_ns();
+	for (unsigned int i = 0; i < set.count; i++)
+		trace_event(&member->tracer, type, time_ns, about(NO_GPU, set.engine[i]), value);
+}
+
+__attribute__((noinline)) static int wait_for_engines(struct member *member, struct engine_set set,
+						      uint64_t *waited_ns)
+{
+	uint64_t since_ns = now_ns();
+	int err;
+
+	trace_engines(member, LGPU_EVENT_ENGINE_WAIT, set, 0);
+	unlock_to_wait(member);
+	err = await_grant(member, ABANDONED_ENGINES, since_ns, waited_ns);
+	trace_engines(member, err ? LGPU_EVENT_ENGINE_ABORT : LGPU_EVENT_ENGINE_GRANT, set,
+		      err ? 0 : member->slot->granted_ns);
+	return err;
+}
+
+/* One lock, or a group of two. */
+static inline int request_engines(struct member *member, struct engine_set set, uint64_t *waited_ns)
+{
+	const struct cluster_view *view = member->cluster;
+	int result = cluster_lock(view, member->timeout_ns);
+
+	if (unlikely(result))
+		return result;
+	result = set.count == 1 ? gpusync_engine_request(&view->core, member->id, set.engine[0]) :
+				  gpusync_engine_request_group(&view->core, member->id,
+							       set.engine[0], set.engine[1]);
+	if (unlikely(result == GPUSYNC_WAITING))
+		return wait_for_engines(member, set, waited_ns);
+	cluster_unlock(view, member);
+	if (unlikely(result < 0))
+		return refused(result);
+	trace_engines(member, LGPU_EVENT_ENGINE_GRANT, set, 0);
+	return 0;
+}
+
+static int request_nested(struct member *member, struct engine_set set, uint64_t *waited_ns)
+{
+	bool in_order = gpusync_lock_precedes(&member->cluster->core, set.engine[0], set.engine[1]);
+	struct engine_set outer = { 1, { set.engine[!in_order] } };
+	struct engine_set inner = { 1, { set.engine[in_order] } };
+	int err = request_engines(member, outer, waited_ns);
+
+	if (err)
+		return err;
+	err = request_engines(member, inner, waited_ns);
+	if (err) {
+		/* A withdrawal has given the outer lock back, unless the mutex could not be had. */
+		abandon(member, ABANDONED_ENGINES);
+		trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, outer, 0);
+	}
+	return err;
+}
+
+int backend_engines_lock(struct member *member, struct engine_set set, uint64_t *waited_ns)
+{
+	if (unlikely(set.count == 2) &&
+	    domain_info(member->cluster->domain)->two_locks == LGPU_LOCKS_NESTED)
+		return request_nested(member, set, waited_ns);
+	return request_engines(member, set, waited_ns);
+}
+
+int backend_engines_unlock(struct member *member, struct engine_set set)
+{
+	const struct cluster_view *view = member->cluster;
+	int result;
+
+	/* First, so that in the trace no two owners overlap. */
+	trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, set, 0);
+	result = cluster_lock(view, LGPU_FOREVER);
+	if (unlikely(result))
+		return result;
+	result = gpusync_engine_release_all(&view->core, member->id);
+	cluster_unlock(view, member);
+	return unlikely(result) ? refused(result) : 0;
+}

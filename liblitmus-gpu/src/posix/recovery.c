@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* Taking the cluster's mutex when that is not easy, and clearing up after dead tasks. */
+#include <string.h>
+
+#include "posix/cluster.h"
+
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
+#define MUTEX_SPINS 100 /* a step takes well under a microsecond; a sleep takes several */
+#define MUTEX_PATIENCE_NS (50 * NS_PER_MS) /* a holder that is merely preempted is no time-out */
+
+/* A dead thread's robust mutex is released before its memory is, so this notices at once. */
+bool slot_is_alive(struct slot *slot)
+{
+	int result = pthread_mutex_trylock(&slot->alive);
+
+	if (result == EOWNERDEAD)
+		pthread_mutex_consistent(&slot->alive);
+	else if (result)
+		return true;
+	pthread_mutex_unlock(&slot->alive);
+	return false;
+}
+
+static void evict_if_dead(const struct cluster_view *view, unsigned int id)
+{
+	struct slot *slot = &view->slots[id];
+	uint64_t time_ns;
+
+	if (!slot_is_running(slot) || slot->task.cluster != view->index || slot_is_alive(slot))
+		return;
+	cluster_evict(view, id);
+	time_ns = now_ns();
+	if (load_acquire(
+		    &slot->events.written)) { /* it was traced, and we are its one writer now */
+		struct tracer tracer = domain_tracer(view->domain, id);
+
+		tracer.job = (uint32_t)load_relaxed(&slot->open_job);
+		trace_event(&tracer, LGPU_EVENT_DEATH, time_ns, ABOUT_NOTHING, 0);
+	}
+	store_relaxed(&slot->died_ns, time_ns);
+	store_release(&slot->state, LGPU_TASK_DIED); /* last: until then it can all be done again */
+}
+
+void cluster_sweep(const struct cluster_view *view)
+{
+	for_each_task(id, &view->shared->pending) {
+		struct slot *slot = &view->slots[id];
+
+		evict_if_dead(view, id);
+		if (slot_is_running(slot) && atomic_load(&slot->settling))
+			slot_apply_rank(view, slot, atomic_load(&slot->rank));
+	}
+}
+
+void cluster_check_task(struct lgpu_domain *domain, unsigned int id)
+{
+	const struct cluster_view *view;
+
+	if (!slot_is_running(&domain->slots[id]))
+		return;
+	view = &domain->clusters[domain->slots[id].task.cluster];
+	if (cluster_lock(view, 0))
+		return;
+	evict_if_dead(view, id);
+	cluster_unlock_with_effects(view, NULL);
+}
+
+static void withdraw_abandoned(const struct cluster_view *view)
+{
+	/* Pairs with abandon(), which marks its slot first. */
+	atomic_exchange(&view->shared->has_abandoned, false);
+	for_each_task(id, &view->shared->pending) {
+		uint32_t what = atomic_load(&view->slots[id].abandoned);
+
+		if (what != ABANDONED_NOTHING) {
+			cluster_withdraw(view, id, what);
+			atomic_store(&view->slots[id].abandoned, ABANDONED_NOTHING);
+		}
+	}
+}
+
+/* Only a task's own bit of the pending set can be stale, and that task is dead. */
+static void rebuild_ranks(const struct cluster_view *view)
+{
+	struct cluster *cluster = view->shared;
+	uint32_t pending = 0;
+
+	ranks_reset(&cluster->ranks, highest_job_rank(view->top_rank));
+	for_each_task(id, &cluster->pending) {
+		pending++;
+		if (view->top_rank && view->slots[id].task.release != LGPU_BEST_EFFORT)
+			ranks_insert(&cluster->ranks, id, cluster->ranks.deadline_ns[id]);
+	}
+	store_relaxed(&cluster->pending_count, pending);
+}
+
+/* The mutex's last holder died in it. If we die too, the next one starts this over. */
+static void recover(const struct cluster_view *view)
+{
+	if (view->gpus)
+		gpusync_undo_rollback(view->core.log);
+	rebuild_ranks(view);
+	for (unsigned int id = 0; id < domain_info(view->domain)->max_tasks; id++)
+		evict_if_dead(view, id);
+	pthread_mutex_consistent(&view->shared->mutex);
+}
+
+static int lock_within(pthread_mutex_t *mutex, uint64_t timeout_ns)
+{
+	struct timespec until;
+	int result;
+
+	if (timeout_ns == LGPU_FOREVER)
+		return pthread_mutex_lock(mutex);
+	/* Before Linux 5.14, a PI futex can time out on this clock only. */
+	until = to_timespec(
+		add_saturating(clock_ns(CLOCK_REALTIME), max_u64(timeout_ns, MUTEX_PATIENCE_NS)));
+	result = pthread_mutex_timedlock(mutex, &until);
+#ifdef __SANITIZE_THREAD__
+	if (result == EOWNERDEAD) { /* which the sanitizer's timed lock takes for a failure */
+		__tsan_mutex_pre_lock(mutex, __tsan_mutex_try_lock);
+		__tsan_mutex_post_lock(mutex, __tsan_mutex_try_lock, 0);
+	}
+#endif
+	return result;
+}
+
+int cluster_lock_slow(const struct cluster_view *view, int attempt, uint64_t timeout_ns)
+{
+	pthread_mutex_t *mutex = &view->shared->mutex;
+
+	for (int spin = 0; attempt == EBUSY && spin < MUTEX_SPINS; spin++) {
+		cpu_relax();
+		attempt = pthread_mutex_trylock(mutex);
+	}
+	if (attempt == EBUSY)
+		attempt = lock_within(mutex, timeout_ns);
+	if (attempt == ETIMEDOUT)
+		return fail(ETIMEDOUT, "a stopped task holds the state of cluster %u", view->index);
+	if (attempt && attempt != EOWNERDEAD)
+		return fail(LGPU_EDOMAIN, "cannot lock cluster %u: %s", view->index,
+			    strerror(attempt));
+
+	if (attempt == EOWNERDEAD)
+		recover(view);
+	if (attempt == EOWNERDEAD || load_relaxed(&view->shared->has_abandoned)) {
+		withdraw_abandoned(view);
+		cluster_apply_effects(view, attempt == EOWNERDEAD);
+	}
+	return 0;
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/* Releasing a task's jobs, and keeping their records. */
+#include "task/task.h"
+
+#define CREATOR_CHECK_NS (200 * NS_PER_MS)
+
+static void count(_Atomic uint64_t *counter)
+{
+	store_relaxed(counter, load_relaxed(counter) + 1);
+}
+
+/* Pairs with finish_task(), which must never see one job's number with another's release. */
+static void set_open_job(struct slot *slot, uint64_t job, uint64_t release_ns)
+{
+	store_release(&slot->open_release_ns, 0);
+	store_release(&slot->open_job, job);
+	store_release(&slot->open_release_ns, release_ns);
+}
+
+/* Writes the job's record, and opens the next. */
+static void close_job(struct lgpu_task *task)
+{
+	struct slot *slot = task->member.slot;
+	bool is_known = slot->task.period_ns && !load_relaxed(&slot->event_driven);
+
+	trace_job(&task->member.tracer, &task->job);
+	set_open_job(slot, task->job.job + 1,
+		     is_known ? next_release_ns(&slot->task, task->job.job, task->job.release_ns) :
+				0);
+}
+
+int job_finish(struct lgpu_task *task)
+{
+	struct lgpu_trace_job *job = &task->job;
+	struct member *member = &task->member;
+
+	job->finish_ns = now_ns();
+	if (is_tracing(&member->tracer)) {
+		uint64_t waits_ns = job->token_wait_ns + job->engine_wait_ns + job->copy_in_ns +
+				    job->execute_ns + job->copy_out_ns + job->migration_ns;
+
+		/* Going to sleep and waking cost CPU time too, which is part of the waits. */
+		job->cpu_ns = min_u64(growth_ns(task->job_cpu_ns, task_usage(task).cpu_ns),
+				      sub_saturating(job->finish_ns - job->start_ns, waits_ns));
+	}
+	trace_event(&member->tracer, LGPU_EVENT_JOB_FINISH, job->finish_ns, ABOUT_NOTHING, 0);
+	count(&member->slot->jobs);
+	if (job->deadline_ns && job->finish_ns > job->deadline_ns)
+		count(&member->slot->misses);
+	close_job(task);
+	task->phase = TASK_BETWEEN_JOBS;
+	return backend_job_end(member);
+}
+
+static int job_begin(struct lgpu_task *task)
+{
+	struct lgpu_trace_job *job = &task->job;
+	struct member *member = &task->member;
+	int err;
+
+	member->tracer.job = (uint32_t)job->job;
+	err = backend_job_begin(member, job->deadline_ns ?: job->release_ns);
+	if (err)
+		return err;
+	job->start_ns = now_ns();
+	trace_event(&member->tracer, LGPU_EVENT_JOB_START, job->start_ns, ABOUT_NOTHING,
+		    job->release_ns);
+	if (is_tracing(&member->tracer))
+		task->job_cpu_ns = task_usage(task).cpu_ns;
+	task->phase = TASK_IN_JOB;
+	return 0;
+}
+
+/* Returns time 0, or 0 if the run ends before it has begun. */
+static uint64_t wait_for_start(const struct lgpu_domain *domain)
+{
+	struct shared *shared = domain->shared;
+
+	for (;;) {
+		uint32_t changes = atomic_load(&shared->run_changes);
+		uint64_t start_ns = atomic_load(&shared->start_ns), time_ns = now_ns();
+
+		if (start_ns || time_ns >= atomic_load(&shared->end_ns) ||
+		    !segment_creator_lives(&domain->segment))
+			return start_ns;
+		futex_wait(&shared->run_changes, changes, time_ns + CREATOR_CHECK_NS);
+	}
+}
+
+/* A task that comes late to a running domain keeps its phase, and owes no earlier jobs. */
+static uint64_t first_release_ns(const struct lgpu_task *task, uint64_t start_ns, uint64_t ready_ns)
+{
+	const struct lgpu_trace_task *params = task_params(task);
+	uint64_t release_ns = start_ns + params->phase_ns;
+
+	if (task->platform->info.flags & LGPU_DOMAIN_FREE_RUNNING)
+		return ready_ns + params->phase_ns;
+	if (release_ns >= ready_ns)
+		return release_ns;
+	if (params->release != LGPU_PERIODIC)
+		return ready_ns;
+	return release_ns + align_up(ready_ns - release_ns, params->period_ns);
+}
+
+/* False if the run ends first. */
+static bool sleep_until_release(struct shared *shared, uint64_t release_ns)
+{
+	for (;;) {
+		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
+		uint64_t end_ns = atomic_load(&shared->end_ns);
+
+		if (release_ns >= end_ns)
+			return false;
+		if (now_ns() >= release_ns)
+			return true;
+		futex_wait(&shared->run_changes, changes, release_ns);
+	}
+}
+
+static int end_run(struct lgpu_task *task)
+{
+	task->phase = TASK_RUN_OVER;
+	thread_leave_real_time(&task->before);
+	return LGPU_STOP;
+}
+
+/* Gives the first job's release in *@release_ns, unless it returns LGPU_STOP or an error. */
+static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
+{
+	uint64_t ready_ns, start_ns;
+	int err = thread_become_ready(task) ?: backend_ready(&task->member);
+
+	if (err)
+		return err;
+	task->phase = TASK_BETWEEN_JOBS;
+	ready_ns = now_ns();
+	store_release(&task->member.slot->state, LGPU_TASK_READY);
+	start_ns = wait_for_start(task->domain);
+	if (!start_ns)
+		return end_run(task);
+	*release_ns = first_release_ns(task, start_ns, ready_ns);
+	return 0;
+}
+
+static uint64_t following_release_ns(const struct lgpu_task *task)
+{
+	if (task_params(task)->release == LGPU_BEST_EFFORT)
+		return now_ns();
+	return next_release_ns(task_params(task), task->job.job, task->job.release_ns);
+}
+
+static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
+{
+	struct slot *slot = task->member.slot;
+	struct shared *shared = task->domain->shared;
+	uint64_t release_ns = 0;
+	int err = 0;
+
+	if (task->phase == TASK_RUN_OVER)
+		return LGPU_STOP;
+	store_relaxed(&slot->event_driven, arrival_ns != 0);
+	if (task->phase == TASK_IN_JOB)
+		err = job_finish(task);
+	if (task->phase == TASK_SETTING_UP)
+		err = become_ready(task, &release_ns);
+	else
+		release_ns = following_release_ns(task);
+	if (err)
+		return err;
+
+	for (release_ns = max_u64(release_ns, arrival_ns);;
+	     release_ns = following_release_ns(task)) {
+		uint64_t job = load_relaxed(&slot->open_job);
+
+		store_release(&slot->open_release_ns, release_ns);
+		/* A backlog is not worked off after the end. */
+		if (now_ns() >= atomic_load(&shared->end_ns) ||
+		    !sleep_until_release(shared, release_ns))
+			return end_run(task);
+		task->job = job_record(&slot->task, job, release_ns, LGPU_JOB_FINISHED);
+		if (slot->task.on_late == LGPU_LATE_RUN || !task->job.deadline_ns ||
+		    now_ns() < task->job.deadline_ns)
+			return job_begin(task);
+		task->job.outcome = LGPU_JOB_SKIPPED;
+		count(&slot->skipped);
+		close_job(task);
+	}
+}
+
+int lgpu_job_wait(lgpu_task *task)
+{
+	return check_no_token(task) ?: wait_for_job(task, 0);
+}
+
+int lgpu_job_wait_until(lgpu_task *task, uint64_t arrival_ns)
+{
+	int err = check_no_token(task);
+
+	if (!err && task_params(task)->release != LGPU_SPORADIC)
+		return fail(EINVAL, "only a sporadic task chooses when its jobs arrive");
+	return err ?: wait_for_job(task, max_u64(arrival_ns, 1));
+}
+
+int lgpu_job_finish(lgpu_task *task)
+{
+	int err = check_no_token(task) ?: require(task->phase == TASK_IN_JOB, LGPU_ENOJOB);
+
+	return err ?: job_finish(task);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* A task, as its own thread sees it. Nothing here is shared. */
+#ifndef LGPU_TASK_H
+#define LGPU_TASK_H
+
+#include <sched.h>
+
+#include "posix/backend.h"
+
+#define NO_ENGINE (-1)
+
+enum task_phase { TASK_SETTING_UP, TASK_BETWEEN_JOBS, TASK_IN_JOB, TASK_RUN_OVER };
+
+struct lgpu_buffer {
+	struct lgpu_buffer *next; /* in order of creation */
+	const struct lgpu_task *task;
+	size_t size;
+	unsigned int flags;
+	void *address[LGPU_MAX_GPUS];
+};
+
+struct host_memory {
+	struct host_memory *next;
+	char *memory;
+	size_t size;
+};
+
+/* The thread's scheduling before it became a task. */
+struct thread_settings {
+	cpu_set_t cpus;
+	int policy;
+	struct sched_param param;
+	int nice;
+	long timer_slack_ns;
+};
+
+/* Running totals, from which the cost of a job or of a token hold is a difference. */
+struct usage {
+	uint64_t cpu_ns; /* the thread's CPU time, less its busy waiting */
+	uint64_t gpu_ns; /* from each submission until its work finished */
+};
+
+struct lgpu_task {
+	struct member member;
+	enum task_phase phase;
+	bool locks_engines;
+	int held_engine; /* an enum lgpu_engine that the program locked, or NO_ENGINE */
+	uint64_t lent_ns; /* when that engine's stream was lent; 0 if it was not */
+	struct token token; /* its gpu is NO_GPU without one */
+	const struct platform *platform;
+	struct lgpu_trace_job job; /* the present or latest one */
+
+	unsigned int state_gpu; /* where its state buffers are valid; NO_GPU before any token */
+	unsigned int previous_gpu; /* during a hold: @state_gpu as it was at the grant */
+	uint64_t gpu_ns;
+	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
+	struct usage at_grant;
+
+	struct lgpu_domain *domain;
+	const struct device_ops *ops;
+	struct queue *queue; /* NULL for a task without GPUs */
+	uint64_t gpus; /* bit n: it may be given GPU n */
+	struct lgpu_buffer *buffers;
+	const struct lgpu_buffer *first_state;
+	struct host_memory *host_memory;
+	struct host_memory staging;
+	struct thread_settings before;
+};
+
+extern _Thread_local struct lgpu_task *current_task;
+
+/* Each check names the calling function in its explanation. */
+#define require(condition, error) (likely(condition) ? 0 : refuse(error))
+#define check_thread(task) require((task) && (task) == current_task, LGPU_ETHREAD)
+#define check_token(task) (check_thread(task) ?: require(holds_token(task), LGPU_ENOTOKEN))
+#define check_no_token(task) (check_thread(task) ?: require(!holds_token(task), LGPU_EHASTOKEN))
+#define check_gpu(task) (check_thread(task) ?: require((task)->queue, LGPU_ENOGPU))
+#define check_setup(task) \
+	(check_gpu(task) ?: require((task)->phase == TASK_SETTING_UP, LGPU_ERELEASED))
+
+static inline bool holds_token(const struct lgpu_task *task)
+{
+	return task->token.gpu != NO_GPU;
+}
+
+static inline const struct lgpu_trace_task *task_params(const struct lgpu_task *task)
+{
+	return &task->member.slot->task;
+}
+
+static inline struct usage task_usage(const struct lgpu_task *task)
+{
+	return (struct usage){ thread_cpu_ns() - task->member.busy_wait_ns, task->gpu_ns };
+}
+
+/* How far a total has grown. Busy waits are timed by the wall clock, so it may seem to shrink. */
+static inline uint64_t growth_ns(uint64_t from_ns, uint64_t to_ns)
+{
+	return (int64_t)(to_ns - from_ns) > 0 ? to_ns - from_ns : 0;
+}
+
+static inline void *task_state_address(const struct lgpu_task *task, unsigned int gpu)
+{
+	return task->first_state ? task->first_state->address[gpu] : NULL;
+}
+
+/* thread.c */
+int thread_save(struct thread_settings *settings);
+int thread_enter_cluster(const struct lgpu_task *task);
+int thread_become_ready(const struct lgpu_task *task);
+void thread_leave_real_time(const struct thread_settings *settings);
+void thread_restore(const struct thread_settings *settings);
+
+/* job.c */
+int job_finish(struct lgpu_task *task);
+
+/* memory.c */
+int staging_reserve(struct lgpu_task *task, size_t size);
+bool host_memory_is_pinned(const struct lgpu_task *task, const void *memory, size_t size);
+void memory_free_all(struct lgpu_task *task);
+
+/* engine.c: locks the work's engines unless the program holds them, runs it, and unlocks. */
+int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose);
+
+/* copy.c: from task.previous_gpu to the token's. */
+int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
+		  size_t size);
+bool migrates_directly(const struct lgpu_task *task, unsigned int to, unsigned int from);
+
+#endif

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* What being a task changes about a thread, and putting it back. */
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "task/task.h"
+
+int thread_save(struct thread_settings *settings)
+{
+	settings->policy = sched_getscheduler(0);
+	settings->nice = getpriority(PRIO_PROCESS, 0);
+	settings->timer_slack_ns = prctl(PR_GET_TIMERSLACK);
+	if (settings->policy < 0 || sched_getparam(0, &settings->param) ||
+	    sched_getaffinity(0, sizeof(settings->cpus), &settings->cpus))
+		return fail_errno("cannot read the thread's scheduling");
+	return 0;
+}
+
+/* Before any allocation, so that pinned memory comes from the cluster's NUMA node. */
+int thread_enter_cluster(const struct lgpu_task *task)
+{
+	const struct cluster_view *cluster = task->member.cluster;
+	const uint32_t *numbers = &task->platform->info.cpus[cluster->index * cluster->cpus];
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	for (unsigned int i = 0; i < cluster->cpus; i++)
+		CPU_SET(numbers[i], &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		return fail_errno("cannot run on the CPUs of cluster %u", cluster->index);
+	return 0;
+}
+
+int thread_become_ready(const struct lgpu_task *task)
+{
+	int nice = task->member.slot->nice;
+
+	if (nice && setpriority(PRIO_PROCESS, 0, nice))
+		return fail_errno("cannot set nice to %d, which below 0 needs CAP_SYS_NICE", nice);
+	/* Outside SCHED_FIFO the kernel would otherwise be up to 50 us late with every release. */
+	prctl(PR_SET_TIMERSLACK, 1);
+	return 0;
+}
+
+void thread_leave_real_time(const struct thread_settings *settings)
+{
+	/* Only a privileged thread may clear SCHED_RESET_ON_FORK again. */
+	if (sched_setscheduler(0, settings->policy, &settings->param))
+		sched_setscheduler(0, settings->policy | SCHED_RESET_ON_FORK, &settings->param);
+}
+
+void thread_restore(const struct thread_settings *settings)
+{
+	thread_leave_real_time(settings);
+	setpriority(PRIO_PROCESS, 0, settings->nice);
+	prctl(PR_SET_TIMERSLACK, settings->timer_slack_ns);
+	sched_setaffinity(0, sizeof(settings->cpus), &settings->cpus);
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/* Holding a token: the state's migration, and the predictor's sample. */
+#include "task/task.h"
+
+static int migrate_state(struct lgpu_task *task)
+{
+	int err = 0;
+
+	for (const struct lgpu_buffer *buffer = task->buffers; buffer && !err;
+	     buffer = buffer->next)
+		if (buffer->flags & LGPU_BUFFER_STATE)
+			err = migrate_range(task, buffer, 0, buffer->size);
+	return err;
+}
+
+static int give_back(struct lgpu_task *task, uint64_t sample_ns)
+{
+	int err = backend_token_release(&task->member, sample_ns, task->state_gpu);
+
+	task->token.gpu = NO_GPU;
+	return err;
+}
+
+int lgpu_token_acquire(lgpu_task *task)
+{
+	int err = check_no_token(task) ?: check_gpu(task);
+
+	err = err ?: require(task->phase == TASK_IN_JOB, LGPU_ENOJOB);
+	err = err ?: backend_token_acquire(&task->member, &task->token, &task->job.token_wait_ns);
+	if (err)
+		return err;
+
+	task->at_grant = task_usage(task);
+	task->previous_gpu = task->state_gpu;
+	err = migrate_state(task);
+	if (err) {
+		/* Nothing has written to the old GPU, so the state is still whole there. */
+		give_back(task, NO_SAMPLE);
+		return err;
+	}
+	task->state_gpu = task->token.gpu;
+	return 0;
+}
+
+int lgpu_token_release(lgpu_task *task)
+{
+	int err = check_token(task);
+	struct lgpu_trace_job *job;
+	struct usage usage;
+
+	if (err)
+		return err;
+	if (task->held_engine != NO_ENGINE)
+		return refuse(LGPU_EHASENGINE);
+
+	/* CPU time and GPU work count; time preempted and waits for engines do not. */
+	usage = task_usage(task);
+	job = &task->job;
+	job->actual_hold_ns = growth_ns(task->at_grant.cpu_ns, usage.cpu_ns) + usage.gpu_ns -
+			      task->at_grant.gpu_ns;
+	job->predicted_hold_ns = task->token.predicted_ns;
+	job->gpu = (uint16_t)task->token.gpu;
+	job->distance = (uint8_t)task->token.distance;
+	job->tokens += job->tokens < UINT16_MAX;
+	return give_back(task, job->actual_hold_ns);
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#include "util.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+uint64_t lgpu_now_ns(void)
+{
+	return now_ns();
+}
+
+bool all_zero(const uint64_t *words, size_t count)
+{
+	while (count--)
+		if (words[count])
+			return false;
+	return true;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns)
+{
+	struct timespec until = to_timespec(until_ns);
+
+	/* The bitset form is the one that takes an absolute CLOCK_MONOTONIC time. */
+	syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected,
+		until_ns == LGPU_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake_all(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void shared_mutex_init(pthread_mutex_t *mutex, bool inherit_priority)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	if (inherit_priority)
+		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	if (pthread_mutex_init(mutex, &attributes) == ENOTSUP) {
+		/* A sandbox without PI futexes has no SCHED_FIFO to inherit either. */
+		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_NONE);
+		pthread_mutex_init(mutex, &attributes);
+	}
+	pthread_mutexattr_destroy(&attributes);
+}
+
+void shared_mutex_lock(pthread_mutex_t *mutex)
+{
+	if (pthread_mutex_lock(mutex) == EOWNERDEAD)
+		pthread_mutex_consistent(mutex);
+}
+
+int start_thread(pthread_t *thread, const char *name, void *(*body)(void *), void *arg)
+{
+	pthread_attr_t attributes;
+	sigset_t all, before;
+	int err;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+	pthread_attr_setschedpolicy(&attributes, SCHED_OTHER);
+	sigfillset(&all);
+	sigdelset(&all, SIGSEGV);
+	sigdelset(&all, SIGBUS);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	err = pthread_create(thread, &attributes, body, arg);
+	if (err == EPERM) /* the caller runs under SCHED_IDLE, and may not leave it */
+		err = pthread_create(thread, NULL, body, arg);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_attr_destroy(&attributes);
+	if (err)
+		return fail(err, "cannot start the thread %s: %s", name, strerror(err));
+	pthread_setname_np(*thread, name);
+	return 0;
+}
