@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: MIT
 """The failures that a command reports as one message, each with its exit status."""
 
-from typing import ClassVar
-
 
 class Error(Exception):
     """Its text is for a person, and names the place, the cause and the cure."""
 
-    exit_status: ClassVar[int]
+    exit_status: int
 
 
 class InputError(Error):
-    """A file or an option is wrong, and would be on any host."""
+    """A file or an option has to be changed."""
 
     exit_status = 2
 

@@ -6,6 +6,8 @@ import os
 import sys
 from pathlib import Path
 
+INSTALL_CURE = "run make in the checkout, or set RTGPU_PREFIX to where rtgpu is installed"
+
 _LIBRARY = Path("lib/liblitmus-gpu.so.0")
 
 

@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: MIT
+"""Every key of the file, once: the reader, the writer and the overrides all go by these tables."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rtgpu_analysis import units
+from rtgpu_analysis.taskset import model, values
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_GPUS, MAX_TASKS
+
+
+@dataclass(frozen=True)
+class Key:
+    field: str  # of the model's class
+    read: values.Reader[object]
+    write: Callable[[Any], object] = lambda value: value
+
+
+Keys = Mapping[str, Key]
+
+
+def _time(field: str) -> Key:
+    return Key(field, values.time, units.format_time)
+
+
+def _positive_time(field: str) -> Key:
+    return Key(field, values.positive(values.time), units.format_time)
+
+
+def _size(field: str) -> Key:
+    return Key(field, values.size, units.format_size)
+
+
+def _or_off(field: str, read: values.Reader[int], write: Callable[[int], str]) -> Key:
+    return Key(
+        field,
+        values.or_word("off", values.positive(read)),
+        lambda value: value if value == "off" else write(value),
+    )
+
+
+PLATFORM: Keys = {
+    "cpus": Key("cpus", values.cpus),
+    "cluster_size": Key("cluster_size", values.integer(1, MAX_CPUS)),
+    "gpus": Key("cards", values.integer(1, MAX_GPUS)),
+    "partitions": Key("partitions", values.integer(1, MAX_GPUS)),
+    "copy_engines": Key("copy_engines", values.integer(1, 2)),
+    "distances": Key("distances", values.distances),
+}
+
+GPUSYNC: Keys = {
+    "arbitration": Key("arbitration", values.choice(model.Arbitration)),
+    "tokens_per_gpu": Key(
+        "tokens_per_gpu", values.or_word("unlimited", values.integer(1, MAX_TASKS))
+    ),
+    "engine_order": Key("engine_order", values.choice(model.EngineOrder)),
+    "engine_depth": Key("engine_depth", values.integer(1, MAX_TASKS)),
+    "chunk": _or_off("chunk_bytes", values.size, units.format_size),
+    "spin": _or_off("spin_ns", values.time, units.format_time),
+    "affinity": Key("affinity", values.boolean),
+    "migration": Key("migration", values.choice(model.Migration)),
+    "two_locks": Key("two_locks", values.choice(model.TwoLocks)),
+}
+
+OVERHEADS = ("copy_setup", "launch", "lock", "wakeup", "release", "process_switch")
+
+COSTS: Keys = {
+    "copy_bandwidth": Key(
+        "copy_bandwidth_bytes_per_s", values.positive(values.bandwidth), units.format_bandwidth
+    ),
+    **{overhead: _time(f"{overhead}_ns") for overhead in OVERHEADS},
+}
+
+TASK: Keys = {
+    "name": Key("name", values.name),
+    "period": _positive_time("period_ns"),
+    "deadline": _positive_time("deadline_ns"),
+    "phase": _time("phase_ns"),
+    "release": Key("release", values.choice(model.Release)),
+    "jitter": _time("jitter_ns"),
+    "on_late": Key("on_late", values.choice(model.OnLate)),
+    "max_tardiness": _time("max_tardiness_ns"),
+    "best_effort": Key("best_effort", values.boolean),
+    "nice": Key("nice", values.integer(-20, 19)),
+    "budget": _positive_time("budget_ns"),
+    "on_overrun": Key("on_overrun", values.choice(model.OnOverrun)),
+    "cluster": Key("cluster", values.integer(0, MAX_CPUS - 1)),
+    "gpu": Key("gpu", values.integer(0, MAX_GPUS - 1)),
+    "command": Key("command", values.command),
+    "env": Key("env", values.environment, dict),
+    "cwd": Key("cwd", values.path, str),
+    "shim": Key("shim", values.boolean),
+}
+
+JOB_COST: Keys = {
+    "cpu": _time("cpu_ns"),
+    "variation": Key("variation", values.share),
+    "input": _size("input_bytes"),
+    "kernels": Key("kernels_ns", values.kernels, lambda all_: [*map(units.format_time, all_)]),
+    "output": _size("output_bytes"),
+    "state": _size("state_bytes"),
+}
+
+# A [[task]] table is read into a Task, its JobCost, and the number of copies to make.
+TABLES: Mapping[str, Keys] = {
+    "platform": PLATFORM,
+    "gpusync": GPUSYNC,
+    "costs": COSTS,
+    "task": {**TASK, **JOB_COST, "count": Key("count", values.integer(1, MAX_TASKS))},
+}
+
+
+def unknown_key(key: str, table: str | None) -> str:
+    """The cause and the cure, for a key that a table (or, with None, the top level) lacks."""
+    homes = [
+        "[[task]]" if other == "task" else f"[{other}]"
+        for other, known in TABLES.items()
+        if key in known
+    ]
+    if key == "format":
+        cure = "it belongs above the first table"
+    elif homes:
+        cure = "it belongs under " + " or ".join(homes)
+    else:
+        cure = values.suggest(key, TABLES[table] if table else ["format", *TABLES])
+    return f"unknown key {values.shown(key)}; {cure}"

@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: MIT
+"""What a task-set file says. None stands for a choice that is left to the host or to placement."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+FORMAT = 1
+MAX_TASKS = 1024
+MAX_GPUS = 64
+MAX_CPUS = 256
+MAX_NAME_BYTES = 127
+MAX_FILE_BYTES = 4 * 2**20
+
+
+class Arbitration(StrEnum):
+    GPUSYNC = "gpusync"
+    TOKENS_ONLY = "tokens-only"
+    DRIVER = "driver"
+
+
+class EngineOrder(StrEnum):
+    FIFO = "fifo"
+    PRIORITY = "priority"
+
+
+class Migration(StrEnum):
+    PEER = "peer"
+    HOST = "host"
+
+
+class TwoLocks(StrEnum):
+    GROUP = "group"
+    NESTED = "nested"
+
+
+class Release(StrEnum):
+    PERIODIC = "periodic"
+    SPORADIC = "sporadic"
+
+
+class OnLate(StrEnum):
+    RUN = "run"
+    SKIP = "skip"
+
+
+class OnOverrun(StrEnum):
+    REPORT = "report"
+    SIGNAL = "signal"
+    POSTPONE = "postpone"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    cpus: int | tuple[int, ...] | None = None  # a count, or CPU numbers
+    cluster_size: int | None = None
+    cards: int = 1
+    partitions: int = 1
+    copy_engines: int | None = None  # 2, unless a card has only one
+    distances: tuple[tuple[int, ...], ...] | None = None
+
+    @property
+    def gpus(self) -> int:
+        """GPU number = card * partitions + partition."""
+        return self.cards * self.partitions
+
+    @property
+    def cpu_count(self) -> int | None:
+        return len(self.cpus) if isinstance(self.cpus, tuple) else self.cpus
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuSync:
+    arbitration: Arbitration = Arbitration.GPUSYNC
+    tokens_per_gpu: int | Literal["unlimited"] | None = None  # the GPU's engines
+    engine_order: EngineOrder = EngineOrder.FIFO
+    engine_depth: int = 1
+    chunk_bytes: int | Literal["off"] = 2 * 2**20
+    spin_ns: int | Literal["off"] | None = None  # depends on the device
+    affinity: bool = True
+    migration: Migration = Migration.PEER
+    two_locks: TwoLocks = TwoLocks.GROUP
+
+
+@dataclass(frozen=True, kw_only=True)
+class Costs:
+    """The platform's speed and overheads."""
+
+    copy_bandwidth_bytes_per_s: int = 10**10
+    copy_setup_ns: int = 0
+    launch_ns: int = 0
+    lock_ns: int = 0
+    wakeup_ns: int = 0
+    release_ns: int = 0
+    process_switch_ns: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobCost:
+    """What one job of a task does, at worst."""
+
+    cpu_ns: int = 0
+    variation: float = 0.0
+    input_bytes: int = 0
+    kernels_ns: tuple[int, ...] = ()
+    output_bytes: int = 0
+    state_bytes: int = 0
+
+    @property
+    def uses_gpu(self) -> bool:
+        return bool(self.input_bytes or self.kernels_ns or self.output_bytes or self.state_bytes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    period_ns: int | None = None  # None exactly if best-effort, as is the deadline
+    deadline_ns: int | None = None
+    phase_ns: int = 0
+    release: Release = Release.PERIODIC
+    jitter_ns: int = 0
+    on_late: OnLate = OnLate.RUN
+    max_tardiness_ns: int | None = None
+    best_effort: bool = False
+    nice: int = 0
+    budget_ns: int | None = None
+    on_overrun: OnOverrun = OnOverrun.REPORT
+    cluster: int | None = None
+    gpu: int | None = None
+    command: tuple[str, ...] | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    cwd: Path | None = None
+    shim: bool = False
+    cost: JobCost | None = None  # None for a command that states none: unknown, never zero
+
+    def __post_init__(self) -> None:
+        if self.deadline_ns is None:
+            object.__setattr__(self, "deadline_ns", self.period_ns)
+        if self.cost is None and self.command is None:
+            object.__setattr__(self, "cost", JobCost())
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return self.cost is None or self.cost.uses_gpu or self.gpu is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSet:
+    tasks: tuple[Task, ...]  # in file order, which breaks ties between deadlines
+    platform: Platform = Platform()
+    gpusync: GpuSync = GpuSync()
+    costs: Costs = Costs()

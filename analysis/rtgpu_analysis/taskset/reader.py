@@ -1,0 +1,202 @@
+# SPDX-License-Identifier: MIT
+"""Reads a task set, and checks the rules that involve more than one key."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset import keys, values
+from rtgpu_analysis.taskset.model import (
+    FORMAT,
+    MAX_GPUS,
+    MAX_TASKS,
+    Costs,
+    GpuSync,
+    JobCost,
+    Platform,
+    Release,
+    Task,
+    TaskSet,
+)
+from rtgpu_analysis.taskset.overrides import Override, parse_override
+from rtgpu_analysis.taskset.source import Source, read_text
+from rtgpu_analysis.taskset.table import Table
+
+_REAL_TIME_KEYS = ("period", "deadline", "release", "jitter", "on_late", "max_tardiness")
+
+
+def read_taskset(path: Path, overrides: Sequence[str] = ()) -> TaskSet:
+    """Reads a file, and applies each "table.key=value" in turn. Raises InputError."""
+    text = read_text(path)
+    is_piped = not path.is_file() or path.absolute().parent in (Path("/dev"), Path("/dev/fd"))
+    return parse_taskset(text, overrides, name=str(path), folder=None if is_piped else path.parent)
+
+
+def parse_taskset(
+    text: str, overrides: Sequence[str] = (), *, name: str = "task set", folder: Path | None = None
+) -> TaskSet:
+    """As read_taskset. Messages call the text `name`; its relative paths start at `folder`."""
+    changes = [parse_override(override) for override in overrides]
+    source = Source.of(name, text)
+    document = source.parse()
+    _check_top_level(source, document)
+
+    def table(title: str) -> Table:
+        result = Table(source, title, document.get(title, {}))
+        result.refuse_unknown_keys()
+        for change in changes:
+            if change.table == title:
+                result = result.overridden(change)
+        return result
+
+    platform = _read_platform(table("platform"))
+    gpusync = GpuSync(**table("gpusync").fields(keys.GPUSYNC))
+    costs = Costs(**table("costs").fields(keys.COSTS))
+    task_tables = [Table(source, "task", entries, i) for i, entries in enumerate(document["task"])]
+    task_changes = [change for change in changes if change.table == "task"]
+    tasks = _read_tasks(task_tables, task_changes, platform, (folder or Path()).absolute())
+    return TaskSet(tasks=tasks, platform=platform, gpusync=gpusync, costs=costs)
+
+
+def _check_top_level(source: Source, document: dict[str, Any]) -> None:
+    def refuse(key: str, problem: str) -> InputError:
+        return InputError(f"{source.place(None, 0, key)}: {problem}")
+
+    # First, since a later format's new keys are not misspellings.
+    version = document.get("format", FORMAT)
+    if isinstance(version, bool) or version not in (FORMAT, str(FORMAT)):
+        raise refuse(
+            "format",
+            f"format {values.shown(version)} is unknown; write format = {FORMAT}, or update rtgpu",
+        )
+    for key, value in document.items():
+        if key == "task":
+            if not isinstance(value, list) or not all(isinstance(task, dict) for task in value):
+                raise refuse(key, "each task begins with [[task]], in double brackets")
+        elif key in keys.TABLES:
+            if not isinstance(value, dict):
+                raise refuse(key, f"{key} is one table; begin it with [{key}]")
+        elif key != "format":
+            raise refuse(key, keys.unknown_key(key, None))
+    if not document.get("task"):
+        raise InputError(f"{source.name}: there is no task; add a [[task]] with name and period")
+
+
+def _read_platform(table: Table) -> Platform:
+    platform = Platform(**table.fields(keys.PLATFORM))
+    cpus, size = platform.cpu_count, platform.cluster_size
+    if cpus and size and cpus % size:
+        raise table.error("cluster_size", f"{size} does not divide {cpus} CPUs; choose a divisor")
+    if platform.gpus > MAX_GPUS:
+        raise table.error(
+            "partitions",
+            f"{platform.cards} cards of {platform.partitions} make {platform.gpus} GPUs; "
+            f"the limit is {MAX_GPUS}",
+        )
+    if platform.distances is not None and len(platform.distances) != platform.gpus:
+        raise table.error(
+            "distances",
+            f"there are {len(platform.distances)} rows; give one for each of the "
+            f"{platform.gpus} GPUs (cards times partitions)",
+        )
+    return platform
+
+
+def _read_tasks(
+    tables: Sequence[Table], changes: Sequence[Override], platform: Platform, folder: Path
+) -> tuple[Task, ...]:
+    tasks: dict[str, Task] = {}
+    homes: dict[str, Table] = {}
+    addressable: set[str] = set()
+    for table in tables:
+        table.refuse_unknown_keys()
+        if "name" not in table.entries:
+            raise table.error("name", 'missing; add a line such as name = "camera"')
+        addressable.add(table.read("name"))
+        for task in _read_copies(table, changes, platform, folder, addressable):
+            if task.name in tasks:
+                raise table.error(
+                    "name",
+                    f"{task.name!r} is also a name of the task at {homes[task.name].place}; "
+                    "rename one",
+                )
+            if len(tasks) == MAX_TASKS:
+                raise table.error("count", f"the limit is {MAX_TASKS} tasks in all; remove some")
+            tasks[task.name], homes[task.name] = task, table
+    for change in changes:
+        if change.task not in addressable:
+            raise InputError(
+                f"--set {values.shown(change.text)}: {tables[0].source.name} has no such task; "
+                + values.suggest(change.task or "", sorted(addressable))
+            )
+    return tuple(tasks.values())
+
+
+def _read_copies(
+    table: Table, changes: Sequence[Override], platform: Platform, folder: Path, names: set[str]
+) -> Iterator[Task]:
+    """The tasks that one table stands for. Adds the name of each copy to `names`."""
+    name = table.read("name")
+    for change in changes:
+        if change.task == name:
+            table = table.overridden(change)
+    model = _read_task(table, platform, folder)
+    if "count" not in table.entries:
+        yield model
+        return
+    for number in range(table.read("count")):
+        copy = replace(table, entries={**table.entries, "name": f"{model.name}-{number}"})
+        name = copy.read("name")
+        names.add(name)
+        for change in changes:
+            if change.task == name:
+                copy = copy.overridden(change)
+                if change.key == "count":
+                    raise copy.error("count", f"this is a copy; set task.{model.name}.count")
+        is_changed = copy.overrides is not table.overrides
+        yield _read_task(copy, platform, folder) if is_changed else replace(model, name=name)
+
+
+def _read_task(table: Table, platform: Platform, folder: Path) -> Task:
+    if "name" not in table.entries:
+        raise table.error("name", "a task needs one")
+    cost = table.fields(keys.JOB_COST)
+    task = Task(**table.fields(keys.TASK), cost=JobCost(**cost) if cost else None)
+    _check_timing(table, task)
+    _check_pins(table, task, platform)
+    if task.command is None:
+        if task.shim:
+            raise table.error("shim", "there is no program to put under it; add a command")
+        return replace(task, cwd=task.cwd and folder / task.cwd)
+    if cost.keys() == {"variation"}:
+        raise table.error("variation", "there is no cost to vary; add cpu or kernels")
+    program, *arguments = task.command
+    if "/" in program:
+        program = str(folder / program)
+    return replace(task, command=(program, *arguments), cwd=folder / (task.cwd or ""))
+
+
+def _check_timing(table: Table, task: Task) -> None:
+    if task.best_effort:
+        for key in _REAL_TIME_KEYS:
+            if key in table.entries:
+                raise table.error(key, f"a best-effort task loops without pause; remove {key}")
+    elif task.period_ns is None:
+        raise table.error("period", 'missing; add period = "50ms", say, or best_effort = true')
+    elif task.nice:
+        raise table.error("nice", "it ranks best-effort tasks only; remove it")
+    if task.jitter_ns and task.release is not Release.SPORADIC:
+        raise table.error("jitter", 'periodic releases have none; add release = "sporadic"')
+    if "on_overrun" in table.entries and task.budget_ns is None:
+        raise table.error("on_overrun", 'there is nothing to overrun; add budget = "5ms", say')
+
+
+def _check_pins(table: Table, task: Task, platform: Platform) -> None:
+    if task.gpu is not None and task.gpu >= platform.gpus:
+        raise table.error("gpu", f"there is no GPU {task.gpu}; use 0 to {platform.gpus - 1}")
+    cpus, size = platform.cpu_count, platform.cluster_size
+    clusters = 1 if size is None else cpus and cpus // size
+    if task.cluster is not None and clusters and task.cluster >= clusters:
+        raise table.error("cluster", f"there is no cluster {task.cluster}; use 0 to {clusters - 1}")

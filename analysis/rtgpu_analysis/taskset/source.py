@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: MIT
+"""From a file's bytes to TOML's tables, and from a key back to its line."""
+
+import codecs
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
+from rtgpu_analysis.taskset.values import shown
+
+_MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*task[ \t]*\]\]", re.MULTILINE)
+_ENDLESS_DOTTED_KEY = re.compile(r"(?:\.[^.,\n]{1,32}){200}")
+_HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
+_ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
+_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+
+
+def _encodings(data: bytes) -> tuple[str, ...]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return (encoding,)
+    # TOML begins with an ASCII character, so the place of its zero byte gives UTF-16 away.
+    if b"\0" in data[:2]:
+        return ("utf-16-be" if data[0] == 0 else "utf-16-le",)
+    return ("utf-8", "cp1252")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; name a task-set file (SET.toml)") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: the limit for a task set is 4 MiB; use count for equal tasks")
+    for encoding in _encodings(data):
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise InputError(f"{path}: this is not text; save the task set as UTF-8")
+
+
+def _syntax_cure(cause: str, line: str) -> str:
+    key, equals, value = (part.strip() for part in line.partition("#")[0].partition("="))
+    if re.search("[\u2018\u2019\u201c\u201d\u201e]", line):
+        return 'use straight quotes (")'
+    if re.search("[\u00a0\u200b\u202f\ufeff]", line):
+        return "retype the line, which holds an invisible character"
+    if re.search("overwrite|twice|Duplicate", cause):
+        return "each task begins with [[task]]" if "[task]" in line else "give it only once"
+    if "\\" in value:
+        return "put text that has a backslash in single quotes"
+    if not equals:
+        return "a line holds [table], key = value, or a # comment"
+    if value.lower() in ("true", "false"):
+        return f"write {value.lower()} in lower case"
+    if re.fullmatch(r"[\w.][\w./ -]{0,40}", value) and re.fullmatch(r"\w{1,40}", key):
+        return f'write {key} = "{value}"'
+    return "times, sizes and words go in quotes, and every quote and bracket must be closed"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str
+
+    @classmethod
+    def of(cls, name: str, text: str) -> "Source":
+        return cls(name, re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
+
+    def parse(self) -> dict[str, Any]:
+        # tomllib would take seconds over either of these, only for the result to be refused.
+        if len(_TASK_HEADER.findall(self.text)) > MAX_TASKS:
+            raise InputError(f"{self.name}: the limit is {MAX_TASKS} tasks; remove some")
+        too_deep = InputError(f"{self.name}: a value is too long or too deeply nested; remove it")
+        if _ENDLESS_DOTTED_KEY.search(self.text):
+            raise too_deep
+        try:
+            return tomllib.loads(self.text)
+        except tomllib.TOMLDecodeError as error:
+            raise self._syntax_error(str(error)) from None
+        except (RecursionError, ValueError):
+            raise too_deep from None
+
+    def _syntax_error(self, message: str) -> InputError:
+        lines = self.text.rstrip("\n").split("\n")
+        position = _POSITION.search(message)
+        number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+        cause, line = _POSITION.sub("", message)[:100], lines[number - 1]
+        return InputError(
+            f"{self.name}:{number}: {shown(line.strip())} is not valid TOML ({cause}); "
+            + _syntax_cure(cause, line)
+        )
+
+    def place(self, table: str | None, index: int, key: str | None) -> str:
+        """FILE:LINE of a key, or else of its table, or else just FILE.
+
+        tomllib keeps no positions. This search serves messages only, so it may miss exotic forms.
+        """
+        found = self.name
+        inside, tasks = None, 0
+        for number, line in enumerate(self.text.split("\n"), start=1):
+            names: tuple[str | None, ...]
+            if header := _HEADER.match(line):
+                inside = header[2]
+                tasks += inside == "task" and not header[3]
+                names = (inside, header[3])
+            elif assignment := _ASSIGNMENT.match(line):
+                names = (inside, assignment[1]) if inside else (assignment[1], assignment[2])
+            else:
+                continue
+            if inside == "task" == table and tasks != index + 1:
+                continue
+            if names == (table, key) or (table is None and names[0] == key):
+                return f"{self.name}:{number}"
+            if names == (table, None):
+                found = f"{self.name}:{number}"
+        return found

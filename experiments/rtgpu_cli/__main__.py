@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+from rtgpu_cli.main import main
+
+main()

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: MIT
+"""`rtgpu doctor`: what this host offers, and how to get what it lacks. It changes nothing."""
+
+import os
+import platform
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from rich.table import Table
+from rich.text import Text
+
+import rtgpu
+from rtgpu import paths
+from rtgpu_analysis.units import show_size
+from rtgpu_cli import footage, terminal
+from rtgpu_cli.terminal import counted
+
+_ENOUGH_SHARED_BYTES = 128 * 2**20
+_PROGRAMS = ("gpuspin", "klt-tracker")
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    cure: str | None  # None exactly if ok
+
+
+def _finding(name: str, ok: object, detail: str, cure: str = "") -> Finding:
+    return Finding(name, bool(ok), detail, None if ok else cure)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def _preemption(root: Path) -> Finding:
+    version = _read(root / "proc/sys/kernel/version")
+    chosen = re.search(r"\((\w+)\)", _read(root / "sys/kernel/debug/sched/preempt")) or re.search(
+        r"\bpreempt=(\w+)", _read(root / "proc/cmdline")
+    )
+    if "PREEMPT_RT" in version:
+        return _finding("preemption", True, "PREEMPT_RT")
+    if "PREEMPT_DYNAMIC" in version:
+        model = chosen[1] if chosen else "the kernel's default"
+        cure = "for the shortest wake-ups, boot with preempt=full"
+        return _finding("preemption", model in ("full", "lazy"), f"dynamic: {model}", cure)
+    is_full = "PREEMPT" in version.split()
+    cure = "for the shortest wake-ups, boot a kernel built with CONFIG_PREEMPT"
+    return _finding("preemption", is_full, "full" if is_full else "none or voluntary", cure)
+
+
+def _throttling(root: Path) -> Finding:
+    runtime, period = (
+        _read(root / f"proc/sys/kernel/sched_rt_{name}_us") for name in ("runtime", "period")
+    )
+    cure = "on a dedicated host: sysctl kernel.sched_rt_runtime_us=-1"
+    if not runtime or not period:
+        return _finding("throttling", False, "unknown: /proc/sys/kernel cannot be read", cure)
+    if runtime in ("-1", period):
+        return _finding("throttling", True, "off: real-time tasks may fill a CPU")
+    detail = f"real-time tasks are paused beyond {int(runtime) / int(period):.0%} of a CPU"
+    return _finding("throttling", False, detail, cure)
+
+
+def _shared_memory(root: Path) -> Finding:
+    cure = "mount a larger tmpfs there; in Docker, pass --shm-size=1g"
+    if not os.access(root / "dev/shm", os.W_OK):
+        return _finding("shared_memory", False, "/dev/shm cannot be written", cure)
+    free = shutil.disk_usage(root / "dev/shm").free
+    detail = f"{show_size(free)} free in /dev/shm"
+    return _finding("shared_memory", free >= _ENOUGH_SHARED_BYTES, detail, cure)
+
+
+def examine_system(root: Path = Path("/")) -> Iterator[Finding]:
+    yield _finding("kernel", True, f"Linux {platform.release()}, {platform.machine()}")
+    yield _preemption(root)
+    plugin = _read(root / "proc/litmus/active_plugin")
+    yield _finding(
+        "litmus",
+        plugin,
+        f"LITMUS^RT, with plugin {plugin}" if plugin else "this kernel has no LITMUS^RT",
+        "nothing to do: this release runs on the posix backend, on any kernel",
+    )
+    nodes = len([*root.glob("sys/devices/system/node/node[0-9]*")]) or 1
+    usable = len(os.sched_getaffinity(0))
+    detail = f"{usable} usable of {os.cpu_count()}, on {counted(nodes, 'NUMA node')}"
+    yield _finding("cpus", True, detail)
+    yield _throttling(root)
+    yield _shared_memory(root)
+
+
+def examine_host(host: rtgpu.HostInfo) -> Iterator[Finding]:
+    yield _finding(
+        "cpu_priorities",
+        host.can_enforce_cpu_priorities,
+        "SCHED_FIFO is allowed" if host.can_enforce_cpu_priorities else host.why_unenforced,
+        'add "USER - rtprio 99" to /etc/security/limits.conf and log in again; in Docker, pass '
+        "--cap-add SYS_NICE --ulimit rtprio=99. Until then only the GPU follows deadlines",
+    )
+    yield _finding(
+        "driver",
+        host.cuda_version,
+        "CUDA {}.{}".format(*host.cuda_version) if host.cuda_version else host.why_no_cuda,
+        "install NVIDIA's driver; in Docker, pass --gpus all",
+    )
+    cards = [
+        f"{card.name} ({card.pci_address}, {show_size(card.memory_bytes)}, {card.sm_count} SMs"
+        + (")" if card.numa_node is None else f", NUMA node {card.numa_node})")
+        for card in host.cards
+    ]
+    yield _finding(
+        "cards",
+        cards,
+        "\n".join(cards) or (f"none: {host.why_no_cuda}" if host.cuda_version else "none"),
+        "check nvidia-smi and $CUDA_VISIBLE_DEVICES. Until then runs use the emulated device",
+    )
+    if not cards:
+        return
+    engines = min(card.copy_engines for card in host.cards)
+    cure = "only another card has more; on this one, copies in and out share a lock"
+    yield _finding("copy_engines", engines > 1, f"{engines} per card", cure)
+    most = min(card.max_partitions for card in host.cards)
+    detail = f"up to {most} per card" if most > 1 else "none: there are no green contexts"
+    yield _finding("partitions", most > 1, detail, "install a driver for CUDA 12.4 or later")
+
+
+def examine_tools() -> Iterator[Finding]:
+    missing = [name for name in _PROGRAMS if not paths.command(name).exists()]
+    detail = f"{', '.join(missing or _PROGRAMS)}: {'not ' * bool(missing)}in {paths.command('')}"
+    yield _finding("programs", not missing, detail, paths.INSTALL_CURE)
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    cure = "to build the tracker for a GPU, install the CUDA toolkit and put its bin/ on PATH"
+    yield _finding("nvcc", nvcc, nvcc or "not found", cure)
+    # That helper is installed exactly when nvcc built the kernels.
+    has_kernels = paths.helper("bench-interference").exists()
+    detail = "built for CUDA" if has_kernels else "built for the emulated device only"
+    yield _finding("tracker_kernels", has_kernels, detail, "run make again with nvcc on PATH")
+    ffmpeg = shutil.which("ffmpeg")
+    cure = "for the tracker to read video files: apt-get install ffmpeg"
+    yield _finding("ffmpeg", ffmpeg, ffmpeg or "not found", cure)
+    found = [f"{s} ({footage.frame_count(s)} frames)" for s in footage.sequences()]
+    detail = "\n".join(found) or f"none below {footage.root()}"
+    yield _finding("footage", found, detail, f"for the demo, {footage.CURE}")
+
+
+def examine() -> list[Finding]:
+    try:
+        host = [_finding("library", True, str(paths.library())), *examine_host(rtgpu.probe_host())]
+    except rtgpu.LibraryMissingError as error:
+        host = [_finding("library", False, error.cause, paths.INSTALL_CURE)]
+    return [*examine_system(), *host, *examine_tools()]
+
+
+def doctor(*, as_json: bool) -> None:
+    findings = examine()
+    if as_json:
+        print(terminal.as_json({"format": 1, "checks": [asdict(found) for found in findings]}))
+        return
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for found in findings:
+        text = Text(terminal.printable(found.detail))
+        if found.cure:
+            text.append(f"\n-> {found.cure}", "dim")
+        mark = Text("ok", "green") if found.ok else Text("no", "yellow")
+        table.add_row(mark, found.name.replace("_", " "), text)
+    terminal.show(table)

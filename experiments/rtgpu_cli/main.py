@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: MIT
+"""The entry point. It imports little, so that even an early Ctrl-C shows no traceback."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from rtgpu_analysis.errors import Error, RunError
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def _describe(error: Exception) -> str:
+    from rtgpu import LibraryError
+
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, Error | LibraryError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; use a shorter run or fewer tasks"
+    return f"internal error, {error!r}; please report it, with the output under RTGPU_TRACEBACK=1"
+
+
+def guarded(command: Callable[[], object]) -> NoReturn:
+    """Runs a command, and turns any failure into one message and an exit status."""
+    try:
+        command()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_BROKEN_PIPE)
+    except Exception as error:
+        if os.environ.get("RTGPU_TRACEBACK"):
+            raise
+        from rtgpu_cli.terminal import warn
+
+        warn(_describe(error))
+        sys.exit(error.exit_status if isinstance(error, Error) else RunError.exit_status)
+    sys.exit(0)
+
+
+def _rtgpu() -> None:
+    from rtgpu_cli.app import app
+
+    app(prog_name="rtgpu")
+
+
+def main() -> NoReturn:
+    guarded(_rtgpu)

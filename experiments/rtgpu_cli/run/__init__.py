@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""`rtgpu run`. Start reading at runner.py."""

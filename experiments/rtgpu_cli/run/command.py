@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+"""What `rtgpu run` prints."""
+
+from rtgpu_analysis.taskset import TaskSet
+from rtgpu_cli.run.folder import REPORT
+from rtgpu_cli.run.options import RunOptions
+from rtgpu_cli.run.runner import run
+from rtgpu_cli.tables import show_run
+from rtgpu_cli.terminal import say
+
+
+def run_and_show(taskset: TaskSet, options: RunOptions) -> None:
+    outcome = run(taskset, options)
+    show_run(outcome.summary)
+    say(f"Report: {options.folder / REPORT}")
+    if outcome.error:
+        raise outcome.error

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+"""The results folder: a run adds to it or, with --force, replaces an earlier run's own files."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from rtgpu_analysis.errors import InputError
+
+TRACE = "trace.bin"
+RUN_INFO = "run.json"
+TASKSET = "taskset.toml"
+REPORT = "report.html"
+COMPARISON = "comparison.html"
+LOGS = "logs"
+_STAGE = ".incomplete"
+_TRACE_MAGIC = b"RTGPUTRC"
+
+
+def holds_results(path: Path) -> bool:
+    """Even if the trace, which can be large, has been deleted."""
+    with contextlib.suppress(OSError), (path / TRACE).open("rb") as trace:
+        if trace.read(len(_TRACE_MAGIC)) == _TRACE_MAGIC:
+            return True
+    return (path / RUN_INFO).is_file() and (path / TASKSET).is_file()
+
+
+class ResultsFolder:
+    """The run writes below `work`. Unless it calls keep(), leaving undoes all that it wrote."""
+
+    def __init__(self, path: Path, derived_files: Iterable[str], *, force: bool) -> None:
+        self.path = self.work = path
+        self._files = sorted({TRACE, RUN_INFO, TASKSET, COMPARISON, *derived_files})
+        self._force = force
+        self._kept = False
+        self._undo = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._make()
+            self._lock()
+            self._choose_work()
+            self._undo.callback(self._discard)
+            (self.work / LOGS).mkdir(parents=True)
+        except BaseException as error:
+            self._undo.close()
+            if isinstance(error, OSError):
+                raise InputError(
+                    f"{self.path}: cannot write results here ({error.strerror}); name another "
+                    "folder with -o"
+                ) from None
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._undo.close()
+
+    def _make(self) -> None:
+        for folder in reversed((self.path, *self.path.parents)):
+            with contextlib.suppress(FileExistsError):
+                if not folder.exists():
+                    folder.mkdir()
+                    self._undo.callback(_remove_if_empty, folder)
+
+    def _lock(self) -> None:
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC)
+        self._undo.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._undo.pop_all()  # even if we made the folder, it is the other run's now
+            os.close(descriptor)
+            raise InputError(
+                f"{self.path}: another run is writing here; name another folder with -o"
+            ) from None
+        except OSError:
+            pass  # some network file systems lock no folders
+
+    def _choose_work(self) -> None:
+        present = {entry.name for entry in self.path.iterdir()}
+        if holds_results(self.path):
+            if not self._force:
+                raise InputError(
+                    f"{self.path}: it holds earlier results; name another folder with -o, or "
+                    "replace them with --force"
+                )
+            self.work = self.path / _STAGE
+            shutil.rmtree(self.work, ignore_errors=True)
+        elif in_the_way := sorted(present & {*self._files, LOGS}):
+            raise InputError(
+                f"{self.path}: it is not a results folder, so its {in_the_way[0]} is never "
+                "replaced; name another folder with -o"
+            )
+        elif present and not self._force:
+            raise InputError(
+                f"{self.path}: it is not empty; name another folder with -o, or add the results "
+                "to it with --force"
+            )
+
+    def _discard(self) -> None:
+        if not self._kept:
+            self._clear(self.work)
+            if self.work != self.path:
+                _remove_if_empty(self.work)
+
+    def _clear(self, folder: Path) -> None:
+        logs = folder / LOGS
+        if logs.is_symlink():
+            logs.unlink()
+        for file in (*(folder / name for name in self._files), *logs.glob("*.log")):
+            file.unlink(missing_ok=True)
+        _remove_if_empty(logs)
+
+    def keep(self) -> None:
+        """The tasks have been released: whatever fails from here on, the trace stays."""
+        self._kept = True
+
+    def publish(self) -> None:
+        """The new results are complete, and take the place of the earlier ones."""
+        if self.work == self.path:
+            return
+        self._clear(self.path)
+        (self.path / LOGS).mkdir(exist_ok=True)
+        for file in (*(self.work / LOGS).iterdir(), *self.work.iterdir()):
+            if file != self.work / LOGS:
+                file.replace(self.path / file.relative_to(self.work))
+        shutil.rmtree(self.work)
+        self.work = self.path
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: MIT
+"""One run, from a task set to a results folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import rtgpu
+from rtgpu_analysis import results
+from rtgpu_analysis.errors import Error, RunError
+from rtgpu_analysis.taskset import TaskSet, format_taskset
+from rtgpu_analysis.units import format_time
+from rtgpu_cli.installed import describe_exit
+from rtgpu_cli.run import domain as domains
+from rtgpu_cli.run.folder import LOGS, TASKSET, TRACE, ResultsFolder
+from rtgpu_cli.run.options import RunOptions
+from rtgpu_cli.run.processes import Process, Processes
+from rtgpu_cli.run.programs import Program, plan
+from rtgpu_cli.run.signals import InterruptedRunError, Signals
+from rtgpu_cli.run.supervisor import Supervisor
+from rtgpu_cli.terminal import counted, say, warn
+
+_FAILURES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: results.Summary
+    error: Error | None  # a run can fail or be interrupted, and have results all the same
+
+
+def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = True) -> Outcome:
+    """Raises an Error if there are no results. No process or shared memory outlives the call."""
+    programs = plan(taskset.tasks, options)
+    with (
+        Signals() as signals,
+        ResultsFolder(options.folder, results.RESULT_FILES, force=options.force) as folder,
+    ):
+        with domains.create(taskset, options) as domain:
+            taskset = domains.resolve(taskset, domain.info, options)
+            _describe(folder.work, taskset, options)
+            domain.record(folder.work / TRACE)
+            domains.declare(domain, taskset, options)
+            with Processes(signals) as processes:
+                supervisor = Supervisor(domain, taskset.tasks, processes, signals)
+                try:
+                    supervisor.start(programs, folder.work / LOGS, options.ready_timeout_ns)
+                    start_ns = supervisor.release(options.duration_ns)
+                    folder.keep()
+                    _announce(domain.info, programs, options, mention_priorities)
+                    supervisor.watch(start_ns, options.duration_ns)
+                finally:
+                    domain.stop()
+                interruption = signals.received[:1]
+                supervisor.wind_down()
+            _end_trace(domain, folder)
+
+        failures = _failures(processes.all, is_hurried=len(signals.received) > 1)
+        summary = _write_results(folder)
+        folder.publish()
+    if failures:
+        return Outcome(summary, RunError(failures))
+    if interruption:
+        message = f"interrupted; the results so far are in {folder.path}"
+        return Outcome(summary, InterruptedRunError(message, interruption[0]))
+    return Outcome(summary, None)
+
+
+def _describe(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
+    """Before the run, so that even a killed runner's trace can be reported."""
+    (folder / TASKSET).write_text(format_taskset(taskset), "utf-8", errors="surrogateescape")
+    results.write_run_info(
+        folder,
+        label=options.label or options.folder.resolve().name,
+        warmup_ns=options.warmup_ns,
+        threads=options.threads,
+        budgets_ns={task.name: task.budget_ns for task in taskset.tasks if task.budget_ns},
+    )
+
+
+def _announce(
+    info: rtgpu.DomainInfo,
+    programs: Sequence[Program],
+    options: RunOptions,
+    mention_priorities: bool,
+) -> None:
+    if mention_priorities and not info.cpu_priorities_enforced:
+        warn(
+            f"CPU priorities are not enforced: {info.why_unenforced.rstrip('.')}. The GPU is "
+            "arbitrated all the same; see `rtgpu doctor`."
+        )
+    tasks = counted(sum(len(program.task_ids) for program in programs), "task")
+    device = "the emulated device" if info.device is rtgpu.Device.EMULATED else info.hardware
+    say(f"Running {tasks} on {device} for {format_time(options.duration_ns)}")
+
+
+def _cannot_finish(folder: ResultsFolder, cause: object) -> RunError:
+    earlier = "" if folder.work == folder.path else "the earlier results are untouched, and "
+    return RunError(
+        f"cannot write the results: {cause}; {earlier}what was recorded is in {folder.work}, "
+        "for `rtgpu report`"
+    )
+
+
+def _end_trace(domain: rtgpu.Domain, folder: ResultsFolder) -> None:
+    try:
+        domain.record_end()
+    except rtgpu.LibraryError as error:
+        raise _cannot_finish(folder, error) from None
+
+
+def _write_results(folder: ResultsFolder) -> results.Summary:
+    try:
+        return results.write_results(folder.work)
+    except (Error, OSError) as error:
+        raise _cannot_finish(folder, error) from None
+
+
+def _failures(processes: Sequence[Process], *, is_hurried: bool) -> str:
+    """One message for all the tasks that failed, or none. Warns of those that had to be ended."""
+    stopped = [process.program.title for process in processes if process.was_stopped]
+    if stopped and not is_hurried:
+        others = f" and {len(stopped) - 1} more" if stopped[1:] else ""
+        warn(f"{stopped[0]}{others} did not exit after the run, and had to be ended by a signal")
+    failed = [process for process in processes if process.status and not process.was_stopped]
+    lines = [
+        f"{process.program.title} {describe_exit(process.status or 0)} after the release"
+        + process.last_words()
+        for process in failed[:_FAILURES_SHOWN]
+    ]
+    if failed[_FAILURES_SHOWN:]:
+        lines.append(f"and {len(failed) - _FAILURES_SHOWN} more; their output is in {LOGS}/")
+    return "\n  ".join(lines)
