@@ -130,7 +130,8 @@ Ids Cluster::changed() const
 	Ids ids;
 	u32 id;
 
-	gpusync_for_each_changed(&gs, id) ids.push_back(id);
+	gpusync_for_each_changed(&gs, id)
+		ids.push_back(id);
 	return ids;
 }
 
