@@ -88,6 +88,13 @@ def test_skipped_and_overdue_unfinished_jobs_are_misses(file, measure):
     assert (run.worst.job, run.worst.finished) == (1, False)
 
 
+def test_a_job_is_overdue_if_its_deadline_passes_after_the_last_release(file, tmp_path):
+    file.job(0, 0, outcome=UNFINISHED)
+    trace = read_trace(file.run(MS, grace=9 * MS).save(tmp_path))
+    summary = measure_run(trace, RunInfo()).summary
+    assert (summary.duration_ns, summary.misses) == (MS, 1)
+
+
 def test_a_best_effort_job_has_no_deadline_to_miss(file, measure, tmp_path):
     file.task(1, "batch", period=0)
     file.job(0, 0, MS)

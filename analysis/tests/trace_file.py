@@ -49,8 +49,9 @@ class TraceFile:
     def add(self, kind, *records):
         self.data += block(kind, records, self.padding)
 
-    def run(self, duration=1000 * MS, lost=(0, 0), complete=True, start=ZERO_NS):
-        self.add(6, struct.pack("<5Q", start, ZERO_NS + duration, *lost, complete))
+    def run(self, duration=1000 * MS, lost=(0, 0), complete=True, start=ZERO_NS, grace=0):
+        written = ZERO_NS + (duration + grace if complete else 0)
+        self.add(6, struct.pack("<6Q", start, ZERO_NS + duration, *lost, complete, written))
         return self
 
     def task(self, task, name, period=10 * MS, deadline=None):

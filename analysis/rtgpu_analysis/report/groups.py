@@ -82,7 +82,9 @@ def _families(tasks: Sequence[TaskSummary]) -> list[tuple[str, list[str]]]:
 
     def name(stem: str, deadline_ns: int | None, count: int) -> str:
         alone = stems.count(stem) == 1
-        return f"{stem} ×{count}" + ("" if alone else f", {text.time(deadline_ns)}")
+        return f"{stem} ×{count}" + (
+            "" if alone else f", {text.setting(deadline_ns) if deadline_ns else 'best effort'}"
+        )
 
     if len(copies) > palette.SERIES_COUNT:
         return []
@@ -96,7 +98,7 @@ def _bands(tasks: Sequence[TaskSummary]) -> list[tuple[str, list[str]]]:
     for first in range(0, len(deadlines_ns), size):
         low_ns, high_ns = deadlines_ns[first], deadlines_ns[first : first + size][-1]
         names = [task.name for task in tasks if low_ns <= (task.deadline_ns or 0) <= high_ns]
-        due = " to ".join(dict.fromkeys((text.time(low_ns), text.time(high_ns))))
+        due = " to ".join(dict.fromkeys((text.setting(low_ns), text.setting(high_ns))))
         bands.append((f"due in {due} ×{len(names)}", names))
     if names := [task.name for task in tasks if task.best_effort]:
         bands.append((f"best effort ×{len(names)}", names))

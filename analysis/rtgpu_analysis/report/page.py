@@ -35,6 +35,7 @@ def render(template: str, **values: object) -> str:
     )
     environment.filters.update(
         time=text.time,
+        setting=text.setting,
         percent=text.percent,
         counted=text.counted,
         times_of=text.times_of,

@@ -37,7 +37,8 @@ def shade(colour: str, index: int) -> str:
         return colour
     hue, lightness, saturation = colorsys.rgb_to_hls(*to_rgb(colour))
     lightness = min(max(lightness + (0, 0.2, -0.14, 0.1)[index % 4], 0.22), 0.76)
-    hue += (0, -0.04, 0.04)[index % 3]
+    hue += (0, -0.03, 0.03)[index % 3]
+    saturation *= 0.8
     return to_hex(colorsys.hls_to_rgb(hue % 1, lightness, saturation))
 
 

@@ -26,6 +26,12 @@ from rtgpu_analysis.trace.window import Window
 
 _LISTED_TASKS = 24  # up to here, every task has its own row, bar and faint curve
 _WORST_LISTED = 10
+_COLUMNS_UNLESS_ZERO = {
+    "skipped": "Skipped",
+    "unfinished": "Unfinished",
+    "migrations": "Migrations",
+    "budget_overruns": "Overruns",
+}
 
 
 def _responses(pools: Sequence[Pool], with_members: bool, origin: str) -> Figure:
@@ -117,6 +123,7 @@ def run_page(
         facts=verdict.facts_of(run),
         tasks=tasks,
         pools=pools,
+        columns={f: t for f, t in _COLUMNS_UNLESS_ZERO.items() if any(p.total(f) for p in pools)},
         worst_tasks=by_danger[:_WORST_LISTED] if len(tasks) > _LISTED_TASKS else None,
         pictures=pictures,
         errors=prediction_errors(run),

@@ -37,7 +37,7 @@ _THINNEST = 0.7  # a span is never drawn narrower, so that none is invisible
 _SAMPLE = "#4a6785"
 _PENDING = Paint(palette.RULE)
 _TOKEN_WAIT = Paint("#ffffff", 1, palette.MUTED, "//////", 0.5)
-_ENGINE_WAIT = Paint("#cbd2d9", 1)
+_ENGINE_WAIT = Paint("#ffffff", 1, palette.MUTED, edge_width=0.5)
 _MIGRATION = Paint("none", 4, "#ffffff", "xxxx")
 _FOCUS = Paint("none", 5, palette.INK, edge_width=1.3)
 _MARKS = {
@@ -196,7 +196,7 @@ def _keys(sheet: _Sheet) -> Iterator[Key]:
         Key("in the lock's queue", _SAMPLE, box={"height": 2}),
         Key("task on a CPU", _SAMPLE, box={"height": 5.6}),
         Key("token wait", _TOKEN_WAIT.fill, box={**like(_TOKEN_WAIT), "height": 10}),
-        Key("engine wait", _ENGINE_WAIT.fill, box={"height": 10}),
+        Key("engine wait", _ENGINE_WAIT.fill, box={**like(_ENGINE_WAIT), "height": 10}),
         Key("pending", _PENDING.fill, box={"height": 1.2}),
     )
     yield from (key for key in optional if key.label in sheet.used)

@@ -32,6 +32,11 @@ def time(time_ns: float | None) -> str:
     return ABSENT if time_ns is None else show_time(time_ns) if time_ns else "0"
 
 
+def setting(time_ns: float) -> str:
+    """A time that was chosen, not measured, and so has no use for trailing zeros."""
+    return re.sub(r"\.0+ ", " ", show_time(time_ns))
+
+
 def percent(share: float | None) -> str:
     """Never rounds onto 0% or 100%, which mean none and all."""
     if share is None:

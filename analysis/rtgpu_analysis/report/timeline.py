@@ -32,7 +32,7 @@ def _draw_shares(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
         ticks = [
             t for t in MaxNLocator(5, steps=[2.5, 5, 10]).tick_values(0, highest) if t <= highest
         ]
-    axes.set_yticks(ticks, [f"{tick:.0%}" if 0.01 <= tick < 10 else f"{tick:g}×" for tick in ticks])
+    axes.set_yticks(ticks, [f"{100 * tick:g}%" if tick < 10 else f"{tick:g}×" for tick in ticks])
     axes.axhspan(1, axes.get_ylim()[1], color=palette.pale(palette.MISS, 0.06), lw=0, zorder=0)
     axes.axhline(1, color=palette.MISS, linestyle="dashed", linewidth=1.3)
     for pool, share in zip(pools, shares, strict=True):

@@ -37,7 +37,7 @@ def worst_job(run: RunStatistics) -> str:
     if not task.deadline_ns:
         return f"{sentence}."
     share = text.percent(response_ns / task.deadline_ns)
-    return f"{sentence}: {share} of its deadline of {text.time(task.deadline_ns)}."
+    return f"{sentence}: {share} of its deadline of {text.setting(task.deadline_ns)}."
 
 
 def verdict_of(run: RunStatistics) -> Verdict:
@@ -102,12 +102,14 @@ def facts_of(run: RunStatistics) -> dict[str, str]:
         + (f", {platform.partitions} to a card" if platform.partitions > 1 else ""),
         "Tasks": f"{len(summary.tasks):,}"
         + {True: ", as threads", False: ", as processes", None: ""}[summary.threads],
-        "Duration": text.time(summary.duration_ns)
-        + (f", warm-up {text.time(summary.warmup_ns)}" if summary.warmup_ns else ""),
+        "Duration": text.setting(summary.duration_ns)
+        + (f", warm-up {text.setting(summary.warmup_ns)}" if summary.warmup_ns else ""),
     }
     if summary.arbitration != "driver":
         facts["Tokens per GPU"] = str(platform.tokens_per_gpu or "unlimited")
     if summary.arbitration == "gpusync":
         facts["Engine order"] = platform.engine_order
-    facts["Chunk"] = show_size(platform.chunk_bytes) if platform.chunk_bytes else "off"
+    facts["Chunk"] = (
+        show_size(platform.chunk_bytes).replace(".00 ", " ") if platform.chunk_bytes else "off"
+    )
     return facts

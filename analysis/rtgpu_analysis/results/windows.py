@@ -5,7 +5,7 @@ from rtgpu_analysis.results.statistics import RunStatistics
 from rtgpu_analysis.trace.model import Trace
 from rtgpu_analysis.trace.window import Wish
 
-PERFETTO_SPANS = 400_000
+PERFETTO_SPANS = 300_000
 _DRAWN_SPANS_PER_ROW = 300
 _DRAWN_SPANS = (2_500, 20_000)
 

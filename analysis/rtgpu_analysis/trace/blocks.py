@@ -2,61 +2,42 @@
 """The trace file's framing: finds the blocks, and fetches their records in batches."""
 
 import os
-from array import array
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.trace import layout
-from rtgpu_analysis.trace.model import Records
+from rtgpu_analysis.trace.layout import Kind
+from rtgpu_analysis.trace.model import Ints, Records
 
 BATCH_BYTES = 8 * 2**20
 _LONGEST_RECORD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
-class Block:
-    kind: int
-    offset: int  # of the first record
-    record_bytes: int
-    records: int
-
-
-@dataclass
 class Batch:
     """Records of one kind and size, from blocks that lie near each other in the file."""
 
     kind: int
     record_bytes: int
-    extents: "array[int]" = field(default_factory=lambda: array("q"))  # start, end, start, ...
-
-    def accepts(self, block: Block) -> bool:
-        near = block.offset - self.extents[0] < BATCH_BYTES
-        return near and block.record_bytes == self.record_bytes
-
-    def add(self, block: Block) -> None:
-        self.extents.extend((block.offset, block.offset + block.records * block.record_bytes))
+    offset: int
+    bounds: Ints  # from `offset`: where each block's records start and end
 
     def read(self, file: BinaryIO) -> Records:
-        base, size = self.extents[0], self.extents[-1] - self.extents[0]
-        file.seek(base)
-        data = memoryview(file.read(size))
-        if len(data) < size:
+        file.seek(self.offset)
+        data = np.frombuffer(file.read(int(self.bounds[-1])), np.uint8)
+        if len(data) < self.bounds[-1]:
             raise InputError(f"{file.name}: the file shrank while it was read; try again")
-        bounds = zip(self.extents[::2], self.extents[1::2], strict=True)
-        wanted = bytearray().join([data[start - base : end - base] for start, end in bounds])
+        # Where the bounds allow, the bytes are picked a word at a time.
+        unit = 1 if (self.bounds % 8).any() else 8
+        lengths = np.diff(self.bounds, prepend=0) // unit
+        wanted = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+        rows = data.view(f"u{unit}")[wanted].view(np.uint8).reshape(-1, self.record_bytes)
         dtype = layout.RECORDS[self.kind]
-        rows = np.frombuffer(wanted, np.uint8).reshape(-1, self.record_bytes)
         return np.ascontiguousarray(rows[:, : dtype.itemsize]).view(dtype).reshape(-1)
-
-
-def batch_of(block: Block) -> Batch:
-    batch = Batch(block.kind, block.record_bytes)
-    batch.add(block)
-    return batch
 
 
 def _check_header(file: BinaryIO) -> None:
@@ -75,7 +56,10 @@ def _check_header(file: BinaryIO) -> None:
 
 
 class BlockWalk:
-    """The blocks of known kinds, in pieces no longer than a batch, up to any cut or damage."""
+    """The records of known kinds, up to any cut or damage.
+
+    Records of one kind keep their order, and jobs and events keep their place among the tasks.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         _check_header(file)
@@ -83,25 +67,51 @@ class BlockWalk:
         self._size = os.fstat(file.fileno()).st_size
         self.fault: str | None = None  # why the walk ended early
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[Batch]:
         offset = layout.HEADER.size
-        while offset < self._size:
+        while offset < self._size and not self.fault:
             self._file.seek(offset)
-            header = self._file.read(layout.BLOCK.size)
-            if len(header) < layout.BLOCK.size:
+            slab = self._file.read(BATCH_BYTES)
+            if len(slab) < layout.BLOCK.size:
                 break
-            kind, record_bytes, records = layout.BLOCK.unpack(header)
+            offset += yield from self._walk_slab(offset, slab)
+        if offset != self._size and not self.fault:
+            self.fault = f"is cut off at byte {self._size:,}"
+
+    def _walk_slab(self, offset: int, slab: bytes) -> Generator[Batch, None, int]:
+        """Returns how far it got. A long run has millions of small blocks, hence the short cut."""
+        growing: dict[tuple[int, int], list[int]] = {}
+
+        def grown() -> Iterator[Batch]:
+            for (kind, record_bytes), bounds in growing.items():
+                yield Batch(kind, record_bytes, offset + bounds[0], np.array(bounds) - bounds[0])
+            growing.clear()
+
+        unpack, header_bytes = layout.BLOCK.unpack_from, layout.BLOCK.size
+        end, size = 0, len(slab)
+        while (start := end + header_bytes) <= size:
+            kind, record_bytes, records = unpack(slab, end)
+            end = start + records * record_bytes
+            if end <= size and (bounds := growing.get((kind, record_bytes))):
+                bounds += start, end
+                continue
             known = layout.RECORDS.get(kind)
             if not kind or (known and not known.itemsize <= record_bytes <= _LONGEST_RECORD_BYTES):
-                self.fault = f"is damaged at byte {offset:,}"
-                return
-            offset += layout.BLOCK.size
-            if known:
-                whole = min(records, max(self._size - offset, 0) // record_bytes)
-                step = max(BATCH_BYTES // record_bytes, 1)
-                for first in range(0, whole, step):
-                    start = offset + first * record_bytes
-                    yield Block(kind, start, record_bytes, min(step, whole - first))
-            offset += records * record_bytes
-        if offset != self._size:
-            self.fault = f"is cut off at byte {self._size:,}"
+                self.fault = f"is damaged at byte {offset + start - header_bytes:,}"
+                break
+            if kind == Kind.TASKS or any(kind == other for other, _ in growing):
+                yield from grown()
+            if kind in (Kind.EVENTS, Kind.JOBS) and end <= size:
+                growing[kind, record_bytes] = [start, end]
+            elif known:
+                yield from self._pieces(kind, record_bytes, records, offset + start)
+        yield from grown()
+        return end
+
+    def _pieces(self, kind: int, record_bytes: int, records: int, offset: int) -> Iterator[Batch]:
+        """One block's whole records, in as many batches as they need."""
+        whole = min(records, max(self._size - offset, 0) // record_bytes)
+        step = max(BATCH_BYTES // record_bytes, 1)
+        for first in range(0, whole, step):
+            bounds = np.array([0, min(step, whole - first) * record_bytes])
+            yield Batch(kind, record_bytes, offset + first * record_bytes, bounds)

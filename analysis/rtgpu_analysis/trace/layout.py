@@ -68,7 +68,7 @@ TASK = np.dtype(
         ("name", "S128"),
     ]
 )
-RUN = np.dtype(_each("<u8", "start_ns end_ns events_lost jobs_lost complete"))
+RUN = np.dtype(_each("<u8", "start_ns end_ns events_lost jobs_lost complete written_ns"))
 
 RECORDS: dict[int, np.dtype[np.void]] = {
     Kind.DOMAIN: DOMAIN,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.trace import layout
-from rtgpu_analysis.trace.blocks import Batch, Block, BlockWalk, batch_of
+from rtgpu_analysis.trace.blocks import Batch, BlockWalk
 from rtgpu_analysis.trace.layout import Kind
 from rtgpu_analysis.trace.model import (
     JOB,
@@ -55,24 +55,21 @@ class _Index:
     _ids: _Ids = field(default_factory=lambda: np.full(layout.MAX_TASKS + 1, NONE, np.uint16))
     _names: dict[str, int] = field(default_factory=dict)
 
-    def add(self, file: BinaryIO, block: Block) -> None:
-        if block.kind in (Kind.EVENTS, Kind.JOBS):
-            batches = self.events if block.kind == Kind.EVENTS else self.jobs
-            if batches and batches[-1][1] is self._ids and batches[-1][0].accepts(block):
-                batches[-1][0].add(block)
-            else:
-                batches.append((batch_of(block), self._ids))
-            return
-        records = batch_of(block).read(file)
-        if block.kind == Kind.DOMAIN:
-            self.domain = records[0]
-        elif block.kind == Kind.GPUS:
-            self.gpus = records
-        elif block.kind == Kind.RUN:
-            self.run = records[-1]
-        else:
-            for record in records:
-                self._add_task(record)
+    def add(self, file: BinaryIO, batch: Batch) -> None:
+        match batch.kind:
+            case Kind.DOMAIN:
+                self.domain = batch.read(file)[0]
+            case Kind.GPUS:
+                self.gpus = batch.read(file)
+            case Kind.TASKS:
+                for record in batch.read(file):
+                    self._add_task(record)
+            case Kind.EVENTS:
+                self.events.append((batch, self._ids))
+            case Kind.JOBS:
+                self.jobs.append((batch, self._ids))
+            case Kind.RUN:
+                self.run = batch.read(file)[-1]
 
     def _add_task(self, record: np.void) -> None:
         task_id = int(record["task"])
@@ -211,8 +208,8 @@ def read_trace(path: Path) -> Trace:
     index, survey = _Index(), _Survey()
     with _opened(path) as file:
         walk = BlockWalk(file)
-        for block in walk:
-            index.add(file, block)
+        for batch in walk:
+            index.add(file, batch)
         if index.domain is None or not is_sound(index.domain, index.gpus):
             raise InputError(
                 f"{path}: the trace {walk.fault or 'is damaged'}, and does not describe its CPUs "
@@ -221,12 +218,11 @@ def read_trace(path: Path) -> Trace:
         jobs = sorted_by_task(join(survey.read_jobs(file, index.jobs), JOB))
         survey.read_events(file, index.events)
 
-    start_ns, stop_ns, events_lost, jobs_lost, completed = map(int, index.run.item())
+    start_ns, stop_ns, events_lost, jobs_lost, completed, written_ns = map(int, index.run.item())
     complete = bool(completed) and not walk.fault
     released = 0 < start_ns < _TIME_LIMIT_NS
     zero_ns = start_ns if released else min(survey.first_ns, survey.last_ns)
-    reached_stop = complete and released and stop_ns < _TIME_LIMIT_NS
-    end_ns = max(zero_ns, survey.last_ns, stop_ns if reached_stop else 0)
+    end_ns = max(zero_ns, survey.last_ns, written_ns if written_ns < _TIME_LIMIT_NS else 0)
     stop_ns = min(stop_ns, end_ns) if released else end_ns
     _rebase_jobs(jobs, index.tasks, zero_ns)
     return Trace(

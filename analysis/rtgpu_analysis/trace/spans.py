@@ -164,7 +164,7 @@ def of_kind(spans: Records, *kinds: SpanKind) -> Records:
 
 def resolve_preemptions(spans: Records) -> Records:
     """Makes the CPU spans of each CPU disjoint: where two overlap, the later arrival preempts."""
-    spans = select(spans, spans["cpu"] != NONE)
+    spans = select(spans, (spans["cpu"] != NONE) & (spans["end_ns"] > spans["start_ns"]))
     spans = spans.take(np.lexsort((spans["start_ns"], spans["cpu"])))
     starts, ends, cpus = (spans[name].tolist() for name in ("start_ns", "end_ns", "cpu"))
     pieces: list[tuple[int, int, int]] = []
