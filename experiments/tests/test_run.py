@@ -37,7 +37,7 @@ ONE = '[[task]]\nname = "a"\nperiod = "100ms"\n'
 def assert_complete_results(cli, device):
     summary, jobs = cli.summary(), cli.jobs()
     assert (summary["backend"], summary["device"]) == ("posix", device)
-    assert summary["trace_records_lost"] == 0
+    assert (summary["duration_ns"], summary["trace_records_lost"]) == (300 * 10**6, 0)
     assert [(task["name"], task["released"]) for task in summary["tasks"]] == [*RELEASED.items()]
     assert all(task["jobs"] for task in summary["tasks"])
     assert len(jobs) == sum(task["jobs"] for task in summary["tasks"])

@@ -147,4 +147,4 @@ def declare(domain: rtgpu.Domain, taskset: TaskSet, options: RunOptions) -> None
         try:
             domain.declare(task_params(task, domain.info))
         except rtgpu.LibraryError as error:
-            raise InputError(f"{options.source}: task {task.name!r}: {error}") from None
+            raise InputError(f"{options.source}: {error}") from None

@@ -105,6 +105,7 @@ class Supervisor:
         """Until the tasks have exited, their last deadlines have passed, or a signal comes."""
         deadline_s = max(task.deadline_ns or 0 for task in self._tasks) / 1e9
         drain_s = min(max(deadline_s, _SHORTEST_DRAIN_S), _LONGEST_DRAIN_S)
+        longest_gap_ns = max((task.period_ns or 0) + task.jitter_ns for task in self._tasks)
         with ProgressBar("Running") as bar:
 
             def is_interrupted() -> bool:
@@ -113,8 +114,13 @@ class Supervisor:
                 bar.update(elapsed_ns / duration_ns, lambda: self._caption(elapsed_ns))
                 return bool(self._signals.received)
 
-            left_s = (start_ns + duration_ns - rtgpu.now_ns()) / 1e9
-            self._processes.wait(left_s + drain_s, unless=is_interrupted)
+            def left_ns() -> int:
+                return start_ns + duration_ns - rtgpu.now_ns()
+
+            self._processes.wait(left_ns() / 1e9 + drain_s, unless=is_interrupted)
+            # A task exits after its last job. To end the run there would overstate every rate.
+            while 0 < left_ns() <= longest_gap_ns and not is_interrupted():
+                self._signals.sleep(min(left_ns() / 1e9, 0.25))
 
     def wind_down(self) -> None:
         """Gives the tasks of a stopped domain time to exit. A second signal cuts that short."""

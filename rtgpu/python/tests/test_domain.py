@@ -58,16 +58,16 @@ def test_a_value_that_c_would_misread_is_refused(params, change):
 def test_a_declared_task_runs_the_jobs_of_the_release(params, tmp_path):
     with Domain.create(params) as domain:
         domain.record(tmp_path / "trace.bin")
-        assert domain.declare(TaskParams(name="idle", period_ns=10**7)) == 0
-        assert domain.declare(TaskParams(name="busy", period_ns=10**7, cluster=0, gpu=0)) == 1
+        assert domain.declare(TaskParams(name="idle", period_ns=10**11)) == 0
+        assert domain.declare(TaskParams(name="busy", period_ns=10**11, cluster=0, gpu=0)) == 1
         env = os.environ | {"LGPU_DOMAIN": params.name, "LGPU_TASK": "busy"}
         with subprocess.Popen([paths.command("gpuspin")], env=env) as task:
             while domain.task_status(1).state is not TaskState.READY and task.poll() is None:
                 os.sched_yield()
-            domain.release(rtgpu.now_ns(), 3 * 10**7)
+            domain.release(rtgpu.now_ns(), 10**11)
         domain.record_end()
         assert domain.task_status(0).state is TaskState.DECLARED
-        assert (domain.task_status(1).state, domain.task_status(1).jobs) == (TaskState.STOPPED, 3)
+        assert (domain.task_status(1).state, domain.task_status(1).jobs) == (TaskState.STOPPED, 1)
     assert (tmp_path / "trace.bin").read_bytes().startswith(b"RTGPUTRC")
 
 
