@@ -83,6 +83,11 @@ def test_a_choice_may_be_in_any_letter_case():
     assert taskset.gpusync.chunk_bytes == "off"
 
 
+def test_a_number_may_be_in_quotes():
+    tasks = parse_taskset(ONE + 'count = "2"\nvariation = "0,25"').tasks
+    assert [task.cost.variation for task in tasks] == [0.25, 0.25]
+
+
 def test_a_command_without_cost_keys_has_an_unknown_cost_and_not_zero():
     assert parse_taskset(ONE + 'command = ["x"]').tasks[0].cost is None
     assert parse_taskset(ONE + 'command = ["x"]\ncpu = 0').tasks[0].cost == JobCost()
@@ -121,6 +126,7 @@ def test_paths_start_at_the_files_folder(tmp_path):
         (ONE.replace("1s", "0s"), ":3: .*more than zero"),
         (ONE + 'cpu = "-1ms"', ":4: .*negative"),
         (ONE + 'kernels = ["1ms", 2]', ":4: .*no unit"),
+        (ONE + "kernels = [" + '"1ms",' * 4097 + "]", ":4: .*4096 kernels"),
         (ONE + "count = 0", ":4: .*from 1 to 1024"),
         (ONE + "count = true", ":4: .*whole number"),
         (ONE + "count = 1024\n" + ONE.replace('"a"', '"b"'), ":5: .*limit is 1024 tasks"),

@@ -89,8 +89,13 @@ def _cells(tasks: Mapping[str, TaskSummary], name: str) -> Iterator[Text]:
         yield _COLUMNS[column](tasks[name]) if name in tasks else Text("")
 
 
-def _side_by_side(summaries: Sequence[Summary], names: Sequence[str]) -> Table:
+def _names(summaries: Sequence[Summary]) -> list[str]:
+    return list(dict.fromkeys(task.name for summary in summaries for task in summary.tasks))
+
+
+def _side_by_side(summaries: Sequence[Summary]) -> Table:
     """Each run is a table of its own below its label, and no cell wraps, so the rows line up."""
+    names = _names(summaries)
     parts = [terminal.plain_table()]
     parts[0].add_column("task", no_wrap=True)
     for name in names:
@@ -109,12 +114,11 @@ def _side_by_side(summaries: Sequence[Summary], names: Sequence[str]) -> Table:
 
 
 def show_comparison(summaries: Sequence[Summary]) -> None:
-    names = list(dict.fromkeys(task.name for summary in summaries for task in summary.tasks))
-    room = terminal.console().width - max(map(cell_len, ["task", *names]))
+    room = terminal.console().width - max(map(cell_len, ["task", *_names(summaries)]))
     abreast = max(room // _RUN_WIDTH, 1)
     for first in range(0, len(summaries), abreast):
         say("")
-        terminal.show(_side_by_side(summaries[first : first + abreast], names))
+        terminal.show(_side_by_side(summaries[first : first + abreast]))
     say("\np50 and p99 are response times.")
     for summary in summaries:
         say(f"{_heading(summary)}\n  {_totals(summary)}")

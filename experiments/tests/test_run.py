@@ -151,6 +151,12 @@ def test_names_stay_text_in_the_terminal_and_in_file_names(cli):
     assert "\u202e" not in done.stdout
 
 
+def test_a_name_outside_ascii_works_in_an_ascii_locale(cli):
+    cli.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    cli.run(ONE.replace('"a"', '"caméra"'))
+    assert cli.tasks()["caméra"]["jobs"]
+
+
 def test_a_terminal_gets_a_progress_bar(cli):
     screen, terminal = pty.openpty()
     cli.env["TERM"] = "xterm"

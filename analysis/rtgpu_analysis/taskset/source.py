@@ -20,7 +20,7 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF8, "utf-8"),
 )
 _TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*task[ \t]*\]\]", re.MULTILINE)
-_ENDLESS_DOTTED_KEY = re.compile(r"(?:\.[^.,\n]{1,32}){200}")
+_ENDLESS_DOTTED_KEY = re.compile(r"^(?:[^.,=#\n]*+\.){64}", re.MULTILINE)
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
@@ -58,6 +58,8 @@ def _syntax_cure(cause: str, line: str) -> str:
         return 'use straight quotes (")'
     if re.search("[\u00a0\u200b\u202f\ufeff]", line):
         return "retype the line, which holds an invisible character"
+    if line.lstrip().startswith("```"):
+        return "remove the Markdown fences"
     if re.search("overwrite|twice|Duplicate", cause):
         return "each task begins with [[task]]" if "[task]" in line else "give it only once"
     if "\\" in value:
@@ -78,7 +80,7 @@ class Source:
 
     @classmethod
     def of(cls, name: str, text: str) -> "Source":
-        return cls(name, re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
+        return cls(name, re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
 
     def parse(self) -> dict[str, Any]:
         # tomllib would take seconds over either of these, only for the result to be refused.
@@ -112,6 +114,8 @@ class Source:
         found = self.name
         inside, tasks = None, 0
         for number, line in enumerate(self.text.split("\n"), start=1):
+            if "=" not in line and "[" not in line:
+                continue
             names: tuple[str | None, ...]
             if header := _HEADER.match(line):
                 inside = header[2]

@@ -20,6 +20,7 @@ Reader = Callable[[object], T]
 _LONGEST_QUOTATION = 60
 _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
+_MOST_KERNELS = 4096  # their times must fit one argument of gpuspin
 
 
 def shown(value: object) -> str:
@@ -61,6 +62,8 @@ def boolean(value: object) -> bool:
 
 
 def share(value: object) -> float:
+    if isinstance(value, str) and re.fullmatch(r"\s*[01]([.,][0-9]{1,18})?\s*", value):
+        value = float(value.replace(",", "."))
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise InputError(f"{shown(value)} must be a number from 0 to 1; write 0.2 for 20%")
     return float(value)
@@ -68,7 +71,8 @@ def share(value: object) -> float:
 
 def choice(kind: type[E]) -> Reader[E]:
     def read(value: object) -> E:
-        word = value.strip().lower().replace("_", "-") if isinstance(value, str) else ""
+        word = unicodedata.normalize("NFKC", value) if isinstance(value, str) else ""
+        word = word.strip().lower().replace("_", "-")
         try:
             return kind(word)
         except ValueError:
@@ -110,7 +114,10 @@ def positive(read_any: Reader[int]) -> Reader[int]:
 
 
 def kernels(value: object) -> tuple[int, ...]:
-    return tuple(map(positive(time), value if isinstance(value, list) else [value]))
+    times = value if isinstance(value, list) else [value]
+    if len(times) > _MOST_KERNELS:
+        raise InputError(f"a job may have {_MOST_KERNELS} kernels; join some of the {len(times)}")
+    return tuple(map(positive(time), times))
 
 
 def text(value: object) -> str:

@@ -90,8 +90,9 @@ def create(taskset: TaskSet, options: RunOptions) -> rtgpu.Domain:
     except rtgpu.LibraryError as error:
         if error.code == errno.EPERM and options.strict:
             raise RunError(f"--strict: {error}; `rtgpu doctor` says how to get the right") from None
-        kind = InputError if error.code in _BAD_INPUT else RunError
-        raise kind(f"cannot run {options.source}: {error}") from None
+        if error.code in _BAD_INPUT:
+            raise InputError(f"{options.source}: {error}") from None
+        raise RunError(f"{error}; `rtgpu doctor` says what this host offers") from None
     try:
         if domain.info.device is rtgpu.Device.CUDA:
             _check_partitions(taskset, options)

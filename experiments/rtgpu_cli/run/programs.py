@@ -93,6 +93,11 @@ def _locate(task: Task, options: RunOptions) -> str:
     raise options.task_error(task, "command", problem)
 
 
+def _for_the_system(name: str) -> str:
+    """The library matches a name's UTF-8, so a child must get those bytes in every locale."""
+    return os.fsdecode(name.encode())
+
+
 def _log_name(name: str, task_id: int) -> str:
     """A task's name may be any text. The id keeps apart those that had to be changed."""
     safe = re.sub(r"^[.-]|[^\w.-]", "_", name)
@@ -104,9 +109,9 @@ def _process(task: Task, task_id: int, options: RunOptions) -> Program:
         title=f"task {task.name!r}",
         task_ids=[task_id],
         argv=[_locate(task, options), *_command(task, task_id)[1:]],
-        env={**dict(task.env), "LGPU_TASK": task.name},
+        env={**dict(task.env), "LGPU_TASK": _for_the_system(task.name)},
         cwd=task.cwd,
-        log_name=_log_name(task.name, task_id),
+        log_name=_for_the_system(_log_name(task.name, task_id)),
     )
 
 
@@ -144,7 +149,8 @@ def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
                 f"only {' and '.join(_THREADED_APPS)} can run as threads, not {program!r}; "
                 "leave out --threads",
             )
-        words += [task.name, str(task.cwd or Path.cwd()), str(1 + len(arguments)), app, *arguments]
+        words += [_for_the_system(task.name), str(task.cwd or Path.cwd())]
+        words += [str(1 + len(arguments)), app, *arguments]
     env = _shared_environment(tasks, options)
     return Program(
         title="the tasks' process",

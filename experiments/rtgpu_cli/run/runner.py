@@ -51,7 +51,6 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
                     supervisor.watch(start_ns, options.duration_ns)
                 finally:
                     domain.stop()
-                interruption = signals.received[:1]
                 supervisor.wind_down()
             _end_trace(domain, folder)
 
@@ -60,9 +59,9 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
         folder.publish()
     if failures:
         return Outcome(summary, RunError(failures))
-    if interruption:
+    if signals.received:
         message = f"interrupted; the results so far are in {folder.path}"
-        return Outcome(summary, InterruptedRunError(message, interruption[0]))
+        return Outcome(summary, InterruptedRunError(message, signals.received[0]))
     return Outcome(summary, None)
 
 

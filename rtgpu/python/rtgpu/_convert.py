@@ -13,7 +13,8 @@ _S = TypeVar("_S", bound=ctypes.Structure)
 
 
 def c_text(text: str | os.PathLike[str]) -> bytes:
-    encoded = os.fsencode(text)
+    """Names are UTF-8 in every locale, as traces travel between hosts."""
+    encoded = text.encode(errors="surrogateescape") if isinstance(text, str) else os.fsencode(text)
     if b"\0" in encoded:
         raise ValueError(f"{text!r} holds a NUL character")
     return encoded

@@ -3,6 +3,7 @@
 
 import os
 from ctypes import byref, c_uint, c_uint64, c_void_p
+from pathlib import Path
 from typing import Self
 
 from rtgpu import _convert, _structs
@@ -80,7 +81,7 @@ class Domain:
 
     def record(self, path: str | os.PathLike[str]) -> None:
         """Traces the tasks that start from now on into a new file."""
-        check(self._library.lgpu_domain_record(self._handle, _convert.c_text(path)))
+        check(self._library.lgpu_domain_record(self._handle, _convert.c_text(Path(path))))
 
     def record_end(self) -> None:
         """Completes the file, and raises the first error that writing it met."""
