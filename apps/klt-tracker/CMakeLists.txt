@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+
+find_path(STB_INCLUDE_DIR stb_image_write.h HINTS ${RTGPU_BUNDLE}/include PATH_SUFFIXES stb)
+if(NOT STB_INCLUDE_DIR)
+	message(FATAL_ERROR "klt-tracker needs the stb image headers: apt install libstb-dev")
+endif()
+
+add_library(klt-tracker-app STATIC
+	app.cpp gyro.cpp options.cpp task.cpp tracker.cpp core/plan.cpp device/emulated.cpp
+	io/clip.cpp io/file.cpp io/image.cpp io/overlay.cpp io/source.cpp io/stb.cpp io/table.cpp
+	io/text.cpp io/track_log.cpp io/video.cpp)
+target_include_directories(klt-tracker-app PUBLIC ../common PRIVATE .)
+target_include_directories(klt-tracker-app SYSTEM PRIVATE ${STB_INCLUDE_DIR})
+target_link_libraries(klt-tracker-app PUBLIC litmus-gpu)
+
+# The devices give the same bits only if neither compiler fuses a multiplication with an addition.
+# No vector crosses a call between files, so the warning about their calling convention is void.
+set_source_files_properties(device/emulated.cpp PROPERTIES
+	COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-Wno-psabi")
+set_source_files_properties(io/stb.cpp PROPERTIES COMPILE_OPTIONS "-O2;-w")
+
+if(RTGPU_HAVE_NVCC)
+	target_sources(klt-tracker-app PRIVATE device/select.cu device/track.cu)
+	# Before 3.25.2, CMake cannot ask nvcc for C++20.
+	set_property(TARGET klt-tracker-app PROPERTY CUDA_STANDARD)
+	target_compile_options(klt-tracker-app PRIVATE
+		"$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-fmad=false;--expt-relaxed-constexpr>")
+	find_package(CUDAToolkit REQUIRED)
+	target_link_libraries(klt-tracker-app PRIVATE CUDA::cudart_static)
+else()
+	target_sources(klt-tracker-app PRIVATE device/no_cuda.cpp)
+endif()
+
+add_executable(klt-tracker main.cpp)
+target_link_libraries(klt-tracker PRIVATE klt-tracker-app)
+rtgpu_install_command(klt-tracker)
+
+add_executable(klt-bench bench/klt_bench.cpp)
+target_include_directories(klt-bench PRIVATE .)
+target_link_libraries(klt-bench PRIVATE klt-tracker-app)
+rtgpu_install_helper(klt-bench)
+
+if(RTGPU_TESTS)
+	add_library(klt-test-support STATIC tests/support.cpp)
+	target_include_directories(klt-test-support PUBLIC .)
+	target_link_libraries(klt-test-support PUBLIC klt-tracker-app GTest::gmock)
+	target_compile_options(klt-test-support PRIVATE -O1)
+
+	rtgpu_add_test(klt-test LIBRARIES klt-test-support SOURCES
+		tests/command_test.cpp tests/frames_test.cpp tests/gyro_test.cpp
+		tests/selection_test.cpp tests/sharing_test.cpp tests/tracking_test.cpp)
+	rtgpu_add_test(klt-gpu-test LIBRARIES klt-test-support SOURCES tests/gpu_test.cpp LABELS gpu)
+endif()

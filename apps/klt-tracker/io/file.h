@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace rtgpu::klt {
+
+struct FileCloser {
+	void operator()(FILE *file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<FILE, FileCloser>;
+
+// Throws BadInput.
+File open_input(const std::string &path);
+
+// A file that is written at the end of a run. One that is there already stays whole until the new
+// one is. Links, pipes and devices are written through.
+class Output {
+public:
+	// Throws BadInput if @path could not be written.
+	explicit Output(std::string path);
+
+	// Throws Failure unless all that @fill writes reaches the file.
+	void write(const std::function<void(FILE *)> &fill) const;
+
+private:
+	std::string path;
+	std::string draft_path; // empty when writing through
+};
+
+} // namespace rtgpu::klt
