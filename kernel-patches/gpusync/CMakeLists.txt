@@ -16,6 +16,7 @@ target_include_directories(gpusync-check PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} chec
 set_target_properties(gpusync-check PROPERTIES
 	POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
-if(RTGPU_TESTS)
+# The core and its tests have no threads. The tests of its hosts bring it under ThreadSanitizer.
+if(RTGPU_TESTS AND NOT RTGPU_SANITIZE STREQUAL "thread")
 	add_subdirectory(tests)
 endif()

@@ -11,12 +11,12 @@ struct gpusync_fq {
 	u32 slot;
 };
 
-GPUSYNC_INLINE void set16(const struct gpusync *gs, u16 *word, u32 value)
+static __always_inline void set16(const struct gpusync *gs, u16 *word, u32 value)
 {
 	gpusync_store16(gs->log, word, (u16)value);
 }
 
-GPUSYNC_INLINE void set64(const struct gpusync *gs, u64 *word, u64 value)
+static __always_inline void set64(const struct gpusync *gs, u64 *word, u64 value)
 {
 	gpusync_store64(gs->log, word, value);
 }

@@ -8,17 +8,17 @@
 #include "heap.h"
 #include "list.h"
 
-GPUSYNC_INLINE bool is_contended(const struct gpusync_lock *lock)
+static __always_inline bool is_contended(const struct gpusync_lock *lock)
 {
 	return lock->waiters.head != GPUSYNC_NONE;
 }
 
-GPUSYNC_INLINE bool is_available(const struct gpusync *gs, u32 lock)
+static __always_inline bool is_available(const struct gpusync *gs, u32 lock)
 {
 	return !is_contended(&gs->locks[lock]) && has_room(gs, &gs->locks[lock]);
 }
 
-GPUSYNC_INLINE void own(const struct gpusync *gs, u32 node, u32 number)
+static __always_inline void own(const struct gpusync *gs, u32 node, u32 number)
 {
 	struct gpusync_lock *lock = &gs->locks[number];
 
@@ -27,7 +27,7 @@ GPUSYNC_INLINE void own(const struct gpusync *gs, u32 node, u32 number)
 	node_append(gs, &lock->owners, node);
 }
 
-GPUSYNC_INLINE void disown(const struct gpusync *gs, u32 node, u32 number)
+static __always_inline void disown(const struct gpusync *gs, u32 node, u32 number)
 {
 	struct gpusync_lock *lock = &gs->locks[number];
 
@@ -183,7 +183,7 @@ static int finish_request(const struct gpusync *gs, u32 id)
 }
 
 /* Requests and releases come from a token holder that is awake. */
-GPUSYNC_INLINE int check_caller(const struct gpusync *gs, u32 id)
+static __always_inline int check_caller(const struct gpusync *gs, u32 id)
 {
 	if (!is_task(gs, id))
 		return GPUSYNC_ERR_NO_TASK;
@@ -194,14 +194,16 @@ GPUSYNC_INLINE int check_caller(const struct gpusync *gs, u32 id)
 	return GPUSYNC_OK;
 }
 
-GPUSYNC_INLINE bool is_source(const struct gpusync *gs, const struct gpusync_task *task, u32 lock)
+static __always_inline bool is_source(const struct gpusync *gs, const struct gpusync_task *task,
+				      u32 lock)
 {
 	return task->last_gpu != GPUSYNC_NONE && task->last_gpu != task->gpu &&
 	       lock == gs->gpus[task->last_gpu].engines.outbound;
 }
 
 /* E1 */
-GPUSYNC_INLINE bool may_lock(const struct gpusync *gs, const struct gpusync_task *task, u32 lock)
+static __always_inline bool may_lock(const struct gpusync *gs, const struct gpusync_task *task,
+				     u32 lock)
 {
 	const struct gpusync_engines *engines = &gs->gpus[task->gpu].engines;
 
@@ -226,7 +228,7 @@ static int check_pair(const struct gpusync *gs, const struct gpusync_task *task,
 	return GPUSYNC_OK;
 }
 
-GPUSYNC_INLINE int request_one(const struct gpusync *gs, u32 node, u32 lock)
+static __always_inline int request_one(const struct gpusync *gs, u32 node, u32 lock)
 {
 	if (is_available(gs, lock)) {
 		own(gs, node, lock);
@@ -302,7 +304,7 @@ int gpusync_engine_abort(const struct gpusync *gs, u32 id)
 	return leave_and_settle(gs, id, gs->tasks[id].claims[0].waiting ? CLAIM(0) : CLAIM(1));
 }
 
-GPUSYNC_INLINE int release_one(const struct gpusync *gs, u32 id, u32 i)
+static __always_inline int release_one(const struct gpusync *gs, u32 id, u32 i)
 {
 	u32 lock = gs->tasks[id].claims[i].lock;
 

@@ -12,7 +12,6 @@
 #include <linux/stddef.h>
 #include <linux/types.h>
 
-#define GPUSYNC_INLINE static __always_inline
 #define gpusync_barrier() barrier()
 #define gpusync_trap() BUG()
 #define gpusync_div(dividend, divisor) div_u64(dividend, divisor)
@@ -31,7 +30,10 @@ typedef uint64_t u64;
 typedef int32_t s32;
 typedef int64_t s64;
 
-#define GPUSYNC_INLINE static inline __attribute__((always_inline))
+#ifndef __always_inline /* glibc has it, as Linux does */
+#define __always_inline inline
+#endif
+
 #define gpusync_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 #define gpusync_trap() __builtin_trap()
 #define gpusync_div(dividend, divisor) ((u64)(dividend) / (u32)(divisor))

@@ -44,7 +44,8 @@ static inline struct gpusync_undo_entry *gpusync_undo_entries(struct gpusync_und
 }
 
 /* The entry is whole before the count covers it, and covered before its word changes. */
-GPUSYNC_INLINE void gpusync_undo_record(struct gpusync_undo *log, void *word, u32 bytes, u64 old)
+static __always_inline void gpusync_undo_record(struct gpusync_undo *log, void *word, u32 bytes,
+						u64 old)
 {
 	u32 count = log->count;
 	struct gpusync_undo_entry *entry = gpusync_undo_entries(log) + count;
@@ -61,21 +62,21 @@ GPUSYNC_INLINE void gpusync_undo_record(struct gpusync_undo *log, void *word, u3
 }
 
 /* @log may be NULL, for a plain store. A store that changes nothing takes no entry. */
-GPUSYNC_INLINE void gpusync_store16(struct gpusync_undo *log, u16 *word, u16 value)
+static __always_inline void gpusync_store16(struct gpusync_undo *log, u16 *word, u16 value)
 {
 	if (log && *word != value)
 		gpusync_undo_record(log, word, sizeof(*word), *word);
 	*word = value;
 }
 
-GPUSYNC_INLINE void gpusync_store32(struct gpusync_undo *log, u32 *word, u32 value)
+static __always_inline void gpusync_store32(struct gpusync_undo *log, u32 *word, u32 value)
 {
 	if (log && *word != value)
 		gpusync_undo_record(log, word, sizeof(*word), *word);
 	*word = value;
 }
 
-GPUSYNC_INLINE void gpusync_store64(struct gpusync_undo *log, u64 *word, u64 value)
+static __always_inline void gpusync_store64(struct gpusync_undo *log, u64 *word, u64 value)
 {
 	if (log && *word != value)
 		gpusync_undo_record(log, word, sizeof(*word), *word);

@@ -39,16 +39,16 @@ static inline u32 heap_first(const u16 *words)
 	return heap_size(words) ? heap_items(words)[0] : GPUSYNC_NONE;
 }
 
-GPUSYNC_INLINE void heap_put(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-			     u32 at, u32 item)
+static __always_inline void heap_put(const struct gpusync_heap *heap,
+				     const struct gpusync_heap_ops *ops, u32 at, u32 item)
 {
 	set16(heap->gs, &heap->words[1 + at], item);
 	set16(heap->gs, ops->position(heap, item), at);
 }
 
 /* Returns where the hole at @at ends, once the items that @item goes before are moved down. */
-GPUSYNC_INLINE u32 heap_rise(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-			     u32 at, u32 item)
+static __always_inline u32 heap_rise(const struct gpusync_heap *heap,
+				     const struct gpusync_heap_ops *ops, u32 at, u32 item)
 {
 	const u16 *items = heap_items(heap->words);
 
@@ -63,8 +63,8 @@ GPUSYNC_INLINE u32 heap_rise(const struct gpusync_heap *heap, const struct gpusy
 	return at;
 }
 
-GPUSYNC_INLINE u32 heap_sink(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-			     u32 at, u32 item)
+static __always_inline u32 heap_sink(const struct gpusync_heap *heap,
+				     const struct gpusync_heap_ops *ops, u32 at, u32 item)
 {
 	const u16 *items = heap_items(heap->words);
 	u32 size = heap_size(heap->words);
@@ -83,8 +83,8 @@ GPUSYNC_INLINE u32 heap_sink(const struct gpusync_heap *heap, const struct gpusy
 	return at;
 }
 
-GPUSYNC_INLINE void heap_fill(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-			      u32 hole, u32 item)
+static __always_inline void heap_fill(const struct gpusync_heap *heap,
+				      const struct gpusync_heap_ops *ops, u32 hole, u32 item)
 {
 	u32 at = heap_rise(heap, ops, hole, item);
 
@@ -93,8 +93,8 @@ GPUSYNC_INLINE void heap_fill(const struct gpusync_heap *heap, const struct gpus
 	heap_put(heap, ops, at, item);
 }
 
-GPUSYNC_INLINE void heap_insert(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-				u32 item)
+static __always_inline void heap_insert(const struct gpusync_heap *heap,
+					const struct gpusync_heap_ops *ops, u32 item)
 {
 	u32 size = heap_size(heap->words);
 
@@ -103,8 +103,8 @@ GPUSYNC_INLINE void heap_insert(const struct gpusync_heap *heap, const struct gp
 }
 
 /* The key of @item is not looked at, so it may have changed. */
-GPUSYNC_INLINE void heap_remove(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-				u32 item)
+static __always_inline void heap_remove(const struct gpusync_heap *heap,
+					const struct gpusync_heap_ops *ops, u32 item)
 {
 	u32 last = heap_size(heap->words) - 1;
 	u32 hole = *ops->position(heap, item);
@@ -115,8 +115,8 @@ GPUSYNC_INLINE void heap_remove(const struct gpusync_heap *heap, const struct gp
 }
 
 /* The key of @item has changed, and no other. */
-GPUSYNC_INLINE void heap_update(const struct gpusync_heap *heap, const struct gpusync_heap_ops *ops,
-				u32 item)
+static __always_inline void heap_update(const struct gpusync_heap *heap,
+					const struct gpusync_heap_ops *ops, u32 item)
 {
 	heap_fill(heap, ops, *ops->position(heap, item), item);
 }

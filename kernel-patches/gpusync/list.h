@@ -13,7 +13,8 @@ static inline struct gpusync_link *link_of(const struct gpusync *gs, u32 node)
 }
 
 /* At most 3 stores. */
-GPUSYNC_INLINE void node_append(const struct gpusync *gs, struct gpusync_list *list, u32 node)
+static __always_inline void node_append(const struct gpusync *gs, struct gpusync_list *list,
+					u32 node)
 {
 	u32 tail = list->tail;
 
@@ -27,7 +28,8 @@ GPUSYNC_INLINE void node_append(const struct gpusync *gs, struct gpusync_list *l
 }
 
 /* At most 4 stores. */
-GPUSYNC_INLINE void node_unlink(const struct gpusync *gs, struct gpusync_list *list, u32 node)
+static __always_inline void node_unlink(const struct gpusync *gs, struct gpusync_list *list,
+					u32 node)
 {
 	struct gpusync_link *link = link_of(gs, node);
 	u32 prev = link->prev;

@@ -5,11 +5,12 @@
 cmake_minimum_required(VERSION 3.22)
 
 execute_process(COMMAND ${CC} -print-file-name=include
-	OUTPUT_VARIABLE compiler_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+	OUTPUT_VARIABLE compiler_headers OUTPUT_STRIP_TRAILING_WHITESPACE
+	COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${CC} -std=c11 -O2 -ffreestanding -nostdlib -nostdinc
 	-isystem ${compiler_headers} -mgeneral-regs-only -fno-stack-protector -fno-pic -fno-pie
-	-Wall -Wextra -Wpedantic -Wconversion -Wvla -Wdeclaration-after-statement -Wmissing-prototypes
-	-Wframe-larger-than=384 -Werror -r -o ${OUT} ${SOURCES}
+	-Wall -Wextra -Wpedantic -Wconversion -Wvla -Wdeclaration-after-statement
+	-Wmissing-prototypes -Wframe-larger-than=384 -Werror -r -o ${OUT} ${SOURCES}
 	COMMAND_ERROR_IS_FATAL ANY)
 
 # Floating point that the compiler did not refuse would show here, as calls to its helpers.
@@ -19,8 +20,9 @@ if(undefined)
 	message(FATAL_ERROR "The core must need nothing from outside, but it needs:\n${undefined}")
 endif()
 
-execute_process(COMMAND ${NM} --extern-only ${OUT} OUTPUT_VARIABLE exported COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${NM} --extern-only ${OUT}
+	OUTPUT_VARIABLE exported COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "[0-9a-f]+ T gpusync_[a-z_]+\n" "" stray "${exported}")
 if(stray OR NOT exported MATCHES "gpusync_token_request")
-	message(FATAL_ERROR "The core must export only gpusync_ functions, but it has:\n${exported}")
+	message(FATAL_ERROR "The core may export only gpusync_ functions, not:\n${exported}")
 endif()

@@ -23,7 +23,8 @@ const Bound bounds[] = {
 	{ "m2_k3_M3", { 2, 3, 1, 5 }, 1 },
 	{ "m2_k4_M2", { 2, 2, 2, 5, 2 }, 1 },
 	{ "m3_k2_any_queue", { 3, 2, 1, 5, 0, true }, 3 },
-	{ "m4_k3_any_queue", { 4, 3, 1, 4, 0, true }, 1 }, // n <= M, so c - 1
+	{ "m4_k3", { 4, 3, 1, 6 }, 3 },
+	{ "m4_k3_any_queue_no_donors", { 4, 3, 1, 4, 0, true }, 1 }, // n <= M, so c - 1
 };
 
 class TokenBound : public testing::TestWithParam<Bound> {};
