@@ -21,7 +21,10 @@ Domain make_private_domain(lgpu_domain_params params)
 	params.name = name.c_str();
 	params.flags |= LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES;
 	lgpu_domain *domain = nullptr;
-	check(lgpu_domain_create(&domain, &params), "set up the device");
+	if (lgpu_domain_create(&domain, &params) < 0)
+		throw Failure(
+			std::string("cannot set up the device: ") + lgpu_last_error() +
+			"; 'rtgpu doctor' says what this host offers, and --device emulated needs no GPU");
 	return Domain(domain);
 }
 

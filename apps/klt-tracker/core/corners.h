@@ -147,7 +147,7 @@ KLT_FN void clear_around(const Frame &frame, int slot, int neighbour)
 	const Point p = frame.points()[slot];
 	if (!is_live(p))
 		return;
-	const int home = cell_of(frame.plan, int(p.x + 0.5F), int(p.y + 0.5F));
+	const int home = cell_of(frame.plan, int(p.x), int(p.y));
 	const int cell = neighbour_of(frame.plan, home, neighbour);
 	if (cell >= 0 && is_too_close(frame.plan, frame.cells()[cell], p))
 		frame.cells()[cell] = 0;

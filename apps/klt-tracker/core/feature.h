@@ -52,7 +52,8 @@ template <Model model, class Team>
 KLT_FN bool descend(Window<Team> &w, const Frame &frame, Point origin, Warp &motion)
 {
 	const Shape unwarp = inverse(motion.shape);
-	for (int level = frame.plan.settings.levels - 1; level >= 0; level--) {
+	for (int level = std::min(frame.plan.settings.levels, int(max_levels)) - 1; level >= 0;
+	     level--) {
 		const auto pixel = float(1 << level);
 		const float scale = 1 / pixel;
 		const Plane image = frame.now(level);

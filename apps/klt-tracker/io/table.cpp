@@ -84,6 +84,15 @@ std::vector<std::string> split_fields(std::string_view line, char separator)
 	return fields;
 }
 
+// A spreadsheet's errors, such as #DIV/0!, begin as comments do.
+bool is_comment(std::string_view first_field)
+{
+	const bool is_error = first_field == "#N/A" ||
+			      (first_field.find(' ') == first_field.npos &&
+			       (first_field.ends_with('!') || first_field.ends_with('?')));
+	return first_field.starts_with('#') && !is_error;
+}
+
 struct Header {
 	size_t kind;
 	char separator;
@@ -168,7 +177,7 @@ Table read_table(const std::string &path, std::span<const ColumnNames> kinds)
 	Table table{ header->kind, {} };
 	while (line < lines.size()) {
 		std::vector<std::string> fields = split_fields(lines[line++], header->separator);
-		if (!fields.empty() && !fields[0].starts_with('#'))
+		if (!fields.empty() && !is_comment(fields[0]))
 			table.rows.push_back(
 				{ line, parse_row(std::move(fields), *header, place(line)) });
 	}

@@ -101,6 +101,7 @@ TEST_F(GyroFile, BadRatesAreRefusedWithTheirLine)
 {
 	expect_refusal("time,wx,wy,wz\n0,0,0,0\n", "--fps");
 	options.frames_per_s = 30;
+	expect_refusal("time,wx,wy,wz\n#DIV/0!,0,0,0\n0,0,0,0\n", ":2: time is '#DIV/0!'");
 	expect_refusal("time,wx,wy,wz\n0,0,90,0\n", ":2: the rate");
 	expect_refusal("time,wx,wy,wz\n0,0,0,0\n5,0,0,0\n", "in seconds");
 	expect_refusal("time,wx,wy,wz\n0.1,0,0,0\n0,0,0,0\n", ":3: time goes backwards");

@@ -153,7 +153,7 @@ def _warp(cv2: Any, frame: Image, motion: Motion, rng: np.random.Generator) -> t
 
 
 def _errors_px(step: Step, matrix: Floats, frame: Image) -> list[float]:
-    """Which points count depends on the truth alone. One that is lost counts as infinitely wrong."""
+    """Which points count depends on the truth alone. A lost one is infinitely wrong."""
     truth = step.starts @ matrix[:, :2].T + matrix[:, 2]
     last = np.array(frame.shape[::-1]) - 1
     counts = np.all((truth >= MARGIN_PX) & (truth <= last - MARGIN_PX), axis=1)
