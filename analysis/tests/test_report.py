@@ -2,7 +2,6 @@
 import re
 from base64 import b64decode
 from html.parser import HTMLParser
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -23,7 +22,6 @@ from rtgpu_analysis.trace.model import EventType as E
 from .trace_file import MS, UNFINISHED, TraceFile, two_tasks
 
 pytestmark = pytest.mark.filterwarnings("error")
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 class Page(HTMLParser):
@@ -157,7 +155,7 @@ def test_a_thinned_curve_is_true_at_its_points_and_keeps_the_maximum():
 
 
 def test_a_share_is_never_rounded_onto_none_or_all():
-    shares = (0, 1e-6, 0.052, 0.999, 1, 1.001, 12.5)
+    shares = (0, 1e-6, 0.052, 398 / 400, 1, 1.001, 12.5)
     expected = ["0%", "<0.1%", "5.2%", ">99%", "100%", ">100%", "1,250%"]
     assert [text.percent(share) for share in shares] == expected
 

@@ -151,6 +151,23 @@ def test_the_worst_job_is_the_one_nearest_its_deadline(file, measure):
     assert (run.worst.task, run.worst.job) == (0, 1)
 
 
+def test_under_a_backlog_the_window_shows_the_last_jobs_that_ran(file, measure, tmp_path):
+    for job in range(50):
+        file.job(0, job * 10 * MS, (job + 1) * 20 * MS, start=job * 20 * MS)
+    for job in range(50, 102):
+        file.job(0, job * 10 * MS, outcome=UNFINISHED)
+    run = measure(duration=1015 * MS)
+    assert (run.worst.job, run.worst.finished) == (49, True)
+    wish = windows.around_worst_job(read_trace(tmp_path / "trace.bin"), run)
+    assert 900 * MS < wish.start_ns < 980 * MS < 1000 * MS < wish.end_ns
+
+
+def test_a_task_that_keeps_up_runs_at_the_rate_of_its_period(file, measure):
+    for job in range(3):
+        file.job(0, job * 10 * MS, job * 10 * MS + 1)
+    assert measure(duration=21 * MS).summary.tasks[0].jobs_per_s == 100
+
+
 def test_overheads_leave_out_backlog_and_grants_without_a_wait(file, tmp_path):
     file.job(0, 0, 12 * MS, start=40)
     file.job(0, 10 * MS, 13 * MS, start=12 * MS)

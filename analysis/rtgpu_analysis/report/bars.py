@@ -34,11 +34,10 @@ _PART_KEYS = {
     "token_wait_ns": Key("token wait", "#e8850c"),
     "preempted_ns": Key("preempted", "#8795a1"),
     "start_delay_ns": Key("waiting to start", "#cbd2d9"),
-    "backlog_ns": Key("behind the previous job", "#c2453d"),
+    "backlog_ns": Key("backlog", "#c2453d"),
 }
 _DISTANCE_NAMES = ("same GPU", "same switch", "same hub", "across hubs")
 _TOP = 34
-_VALUE_ROOM = 1.2  # the axis is this much longer than the longest bar, for its figure
 
 
 @dataclass(frozen=True)
@@ -70,31 +69,48 @@ def _mean_ns(parts: Sequence[Parts]) -> Floats:
     return total_ns / max(sum(part.jobs for part in parts), 1)
 
 
+def _draw_part_bars(rows: _Rows, left: float, means_ns: Floats, backlogs_ns: Floats) -> None:
+    """A backlog in `backlogs_ns` is written beside its bar."""
+    axes = rows.canvas.axes(left, _TOP, rows.panel_width, rows.height, "x")
+    ends_ns = means_ns.sum(axis=1)
+    labels = [
+        text.time(end_ns) + (f" + {text.time(backlog_ns)} backlog" if backlog_ns else "")
+        for end_ns, backlog_ns in zip(ends_ns, backlogs_ns, strict=True)
+    ]
+    room = [1 - (text_width(label, 12) + 8) / rows.panel_width for label in labels]
+    high_ns = float((ends_ns / room).max())
+    time_axis(axes, 0, high_ns, 6)
+    as_rows(axes, rows.height)
+    boxes = Boxes()
+    for row, (mean_ns, label) in enumerate(zip(means_ns, labels, strict=True)):
+        end_ns, middle = 0.0, (row + 0.5) * rows.pitch
+        for part, key in _PART_KEYS.items():
+            start_ns, end_ns = end_ns, end_ns + mean_ns[PARTS.index(part)]
+            top = middle - 0.35 * rows.pitch
+            boxes.add(Paint(key.colour), start_ns, end_ns, top, 0.7 * rows.pitch)
+        axes.text(end_ns + high_ns * 0.012, middle, label, va="center_baseline", size=12)
+    boxes.draw(axes)
+
+
 def draw_parts(pools: Sequence[Pool], origin: str) -> Figure:
     """A row for each pool, all of which have finished jobs."""
-    panels = {
-        "The mean job": [_mean_ns([t.parts for t in pool.tasks]) for pool in pools],
-        "The slowest 1% of jobs": [_mean_ns([t.tail_parts for t in pool.tasks]) for pool in pools],
-    }
-    seen = np.any(panels["The mean job"], axis=0)
+    means_ns = np.array(
+        [
+            [_mean_ns([task.parts for task in pool.tasks]) for pool in pools],
+            [_mean_ns([task.tail_parts for task in pool.tasks]) for pool in pools],
+        ]
+    )
+    # Under overload the backlog grows without bound, and would squeeze its causes out of sight.
+    backlog = means_ns[..., PARTS.index("backlog_ns")]
+    written_ns = backlog * (backlog.max() > (means_ns.sum(axis=2) - backlog).max())
+    backlog -= written_ns
+
+    seen = means_ns.sum(axis=(0, 1))
     keys = [key for part, key in _PART_KEYS.items() if seen[PARTS.index(part)]]
     rows = _lay_out([pool.name for pool in pools], 34 if len(pools) < 9 else 22, 2, keys, origin)
-    for left, (title, means_ns) in zip(rows.lefts, panels.items(), strict=True):
-        rows.canvas.title(left, _TOP - 14, title)
-        axes = rows.canvas.axes(left, _TOP, rows.panel_width, rows.height, "x")
-        longest_ns = float(np.sum(means_ns, axis=1).max())
-        time_axis(axes, 0, longest_ns * _VALUE_ROOM, 6)
-        as_rows(axes, rows.height)
-        boxes = Boxes()
-        for row, mean_ns in enumerate(means_ns):
-            end_ns, middle = 0.0, (row + 0.5) * rows.pitch
-            for part, key in _PART_KEYS.items():
-                start_ns, end_ns = end_ns, end_ns + mean_ns[PARTS.index(part)]
-                top = middle - 0.35 * rows.pitch
-                boxes.add(Paint(key.colour), start_ns, end_ns, top, 0.7 * rows.pitch)
-            label = text.time(end_ns)
-            axes.text(end_ns + longest_ns * 0.015, middle, label, va="center_baseline", size=12)
-        boxes.draw(axes)
+    for panel, title in enumerate(("The mean job", "The slowest 1% of jobs")):
+        rows.canvas.title(rows.lefts[panel], _TOP - 14, title)
+        _draw_part_bars(rows, rows.lefts[panel], means_ns[panel], written_ns[panel])
     return rows.canvas.figure
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from matplotlib.figure import Figure
 
-from rtgpu_analysis.report import palette, schedule_rows, text, verdict
+from rtgpu_analysis.report import palette, schedule_rows, text
 from rtgpu_analysis.report.bars import draw_parts, draw_ranges
 from rtgpu_analysis.report.canvas import Key, drawing
 from rtgpu_analysis.report.distributions import (
@@ -16,10 +16,11 @@ from rtgpu_analysis.report.distributions import (
     deadline_key,
     draw_distributions,
 )
-from rtgpu_analysis.report.groups import Pool, group_tasks, pools_of, task_colours
+from rtgpu_analysis.report.groups import Group, Pool, group_tasks, pools_of, task_colours
 from rtgpu_analysis.report.page import Picture, render
 from rtgpu_analysis.report.schedule import draw_schedule
-from rtgpu_analysis.results.statistics import RunStatistics
+from rtgpu_analysis.report.verdict import Verdict, facts_of, notes_of, verdict_of, worst_job
+from rtgpu_analysis.results.statistics import RunStatistics, WorstJob
 from rtgpu_analysis.trace.window import Window
 
 _MOST_SCHEDULES = 4
@@ -29,7 +30,7 @@ _MOST_SCHEDULES = 4
 class _Run:
     name: str
     colour: str
-    verdict: verdict.Verdict
+    verdict: Verdict
     facts: dict[str, str]
     worst_job: str
 
@@ -55,7 +56,7 @@ def _notes(runs: Sequence[RunStatistics], names: Sequence[str]) -> Iterator[str]
         yield "The runs differ in their tasks, periods or deadlines. Tasks are matched by name."
     holders: dict[str, list[str]] = {}
     for run, name in zip(runs, names, strict=True):
-        for note in verdict.notes_of(run.summary):
+        for note in notes_of(run.summary):
             holders.setdefault(note, []).append(name)
     for note, among in holders.items():
         yield note if len(among) == len(runs) else f"{', '.join(among)}: {note}"
@@ -82,34 +83,38 @@ def _figures(
     yield "parts", draw_parts(bars, origin)
 
 
+def _schedule(
+    run: RunStatistics, name: str, window: Window, focus: WorstJob | None, groups: Sequence[Group]
+) -> Figure:
+    shown = schedule_rows.nearest(run, window, focus)
+    origin = f"{text.one_line(name, 40)} · {text.origin(run.summary)}"
+    return draw_schedule(run, window, shown, task_colours(run, groups), focus, origin)
+
+
 def comparison_page(
-    statistics: Sequence[RunStatistics], folders: Sequence[str], worst: Sequence[Window]
+    statistics: Sequence[RunStatistics],
+    folders: Sequence[str],
+    worst: Sequence[Window],
+    first: Sequence[Window],
 ) -> str:
     names = _names(statistics, folders)
     runs = [
-        _Run(
-            name,
-            palette.series(i),
-            verdict.verdict_of(r),
-            verdict.facts_of(r),
-            verdict.worst_job(r),
-        )
-        for i, (name, r) in enumerate(zip(names, statistics, strict=True))
+        _Run(name, palette.series(i), verdict_of(run), facts_of(run), worst_job(run))
+        for i, (name, run) in enumerate(zip(names, statistics, strict=True))
     ]
     tasks = {task.name: task for run in statistics for task in run.summary.tasks}
     groups = group_tasks(list(tasks.values()), singly=0)
     rows = list(zip(*(pools_of(run, groups) for run in statistics), strict=True))
+    # Where a window had to be narrowed, the others follow, so that all have one scale.
+    length_ns = min(window.end_ns - window.start_ns for window in first)
     with drawing():
         figures = dict(_figures(rows, runs, text.origin(*(run.summary for run in statistics))))
-        for index, (run, window) in enumerate(
-            zip(statistics[:_MOST_SCHEDULES], worst, strict=False)
-        ):
-            if run.worst and len(window.spans):
-                shown = schedule_rows.nearest(run, window, run.worst)
-                origin = f"{text.one_line(names[index], 40)} · {text.origin(run.summary)}"
-                figures[f"schedule-{index}"] = draw_schedule(
-                    run, window, shown, task_colours(run, groups), run.worst, origin
-                )
+        for i, run in enumerate(statistics[:_MOST_SCHEDULES]):
+            if len(first[i].spans):
+                window = replace(first[i], end_ns=first[i].start_ns + length_ns)
+                figures[f"start-{i}"] = _schedule(run, names[i], window, None, groups)
+            if run.worst and len(worst[i].spans):
+                figures[f"worst-{i}"] = _schedule(run, names[i], worst[i], run.worst, groups)
         pictures = {name: Picture.of(name, figure) for name, figure in figures.items()}
     return render(
         "comparison.html",
@@ -119,5 +124,6 @@ def comparison_page(
         notes=list(_notes(statistics, names)),
         fact_names=list(dict.fromkeys(fact for run in runs for fact in run.facts)),
         pictures=pictures,
+        scheduled=runs[:_MOST_SCHEDULES] if any(len(w.spans) for w in (*first, *worst)) else [],
         inferred=any(not run.platform.sees_context_switches for run in statistics),
     )

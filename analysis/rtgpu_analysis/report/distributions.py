@@ -59,9 +59,13 @@ def _scale_x(axes: Axes, panels: Panels, high_ns: float) -> None:
     else:
         time_axis(axes, 0, high_ns * 1.04, 7)
     axes.set_xlabel("Response time" + (" (log scale)" if axes.get_xscale() == "log" else ""))
+    colours: dict[tuple[int, str], str] = {}
     for limit in panels.limits:
-        if limit.time_ns <= high_ns:
-            axes.axvline(limit.time_ns, color=limit.colour, linestyle=limit.dashes, linewidth=1.3)
+        line = (limit.time_ns, limit.dashes)
+        colours[line] = palette.MUTED if line in colours else limit.colour  # shared: nobody's
+    for (time_ns, dashes), colour in colours.items():
+        if time_ns <= high_ns:
+            axes.axvline(time_ns, color=colour, linestyle=dashes, linewidth=1.3)
 
 
 def _draw_cdf(axes: Axes, panels: Panels) -> None:

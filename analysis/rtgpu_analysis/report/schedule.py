@@ -103,7 +103,8 @@ class _Sheet:
                 middle_ns = max(start_ns, self.window.start_ns) + width * self.ns_per_point / 2
                 y = self.y + self.bar / 6 + place[2] + thickness / 2
                 self.labels.append((width, middle_ns, y, task))
-            if named and self.focus and (task, job) == (self.focus.task, self.focus.job % 2**32):
+            in_focus = self.focus and (task, job) == (self.focus.task, self.focus.job % 2**32)
+            if in_focus and named and width > 5:
                 self.box(_FOCUS, *place)
                 self.used.add("the worst job")
 
@@ -134,7 +135,7 @@ def _engine_row(sheet: _Sheet, number: int, name: str) -> None:
     sheet.lanes(work, 0, height, pale=False, named=True)
     queue = min(_depth(waits) * 3, sheet.bar)
     sheet.lanes(waits, height + 2, queue - 1 if queue == 3 else queue, pale=False, named=False)
-    sheet.used.update(["lock or token held"] * bool(len(holds)), ["in the lock's queue"] * queue)
+    sheet.used.update(["lock or token held"] * bool(len(holds)), ["queued for the lock"] * queue)
     sheet.end_row(name, height + queue + (2 if queue else 0))
 
 
@@ -147,6 +148,7 @@ def _gpu_rows(sheet: _Sheet, run: RunStatistics, shown: Shown) -> None:
             continue
         for gpu in sorted(untold.intersection(engine.gpus)):
             untold.remove(gpu)
+            sheet.y += 0 if gpu == shown.gpus[0] else 8
             holds = _where(sheet.window.spans, SpanKind.TOKEN_HOLD, "gpu", gpu)
             sheet.lanes(holds, 0, sheet.bar, pale=True, named=False)
             sheet.used.add("lock or token held")
@@ -188,12 +190,12 @@ def _keys(sheet: _Sheet) -> Iterator[Key]:
     def like(paint: Paint) -> dict[str, object]:
         return {"edgecolor": paint.edge, "hatch": paint.hatch, "linewidth": paint.edge_width}
 
-    yield Key("at work, in the task's colour", _SAMPLE)
+    yield Key("at work", _SAMPLE)
     optional = (
         Key("migration", _SAMPLE, box=like(_MIGRATION)),
-        Key("the worst job", "#ffffff", box=like(_FOCUS)),
+        Key("the worst job", palette.pale(_SAMPLE, 0.7), box=like(_FOCUS)),
         Key("lock or token held", palette.pale(_SAMPLE)),
-        Key("in the lock's queue", _SAMPLE, box={"height": 2}),
+        Key("queued for the lock", _SAMPLE, box={"height": 2}),
         Key("task on a CPU", _SAMPLE, box={"height": 5.6}),
         Key("token wait", _TOKEN_WAIT.fill, box={**like(_TOKEN_WAIT), "height": 10}),
         Key("engine wait", _ENGINE_WAIT.fill, box={**like(_ENGINE_WAIT), "height": 10}),
@@ -202,7 +204,7 @@ def _keys(sheet: _Sheet) -> Iterator[Key]:
     yield from (key for key in optional if key.label in sheet.used)
     for mark, (marker, colour) in _MARKS.items():
         if mark in sheet.marks:
-            yield Key(mark, colour, line={"linestyle": "none", "marker": marker, "markersize": 6})
+            yield Key(mark, colour, line={"linestyle": "none", "marker": marker, "markersize": 7})
 
 
 def _name_bars(axes: Axes, sheet: _Sheet) -> None:
@@ -263,6 +265,8 @@ def draw_schedule(
     for mark, places in sheet.marks.items():
         marker, colour = _MARKS[mark]
         x, y_values = np.transpose(places)
-        axes.plot(x, y_values, marker, color=colour, ms=6, mew=0, rasterized=len(places) > 1000)
+        axes.plot(
+            x, y_values, marker, c=colour, ms=8, mec="white", mew=0.8, rasterized=len(x) > 1000
+        )
     _name_bars(axes, sheet)
     return canvas.figure

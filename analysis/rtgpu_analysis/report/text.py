@@ -43,7 +43,7 @@ def percent(share: float | None) -> str:
         return ABSENT
     if 0 < share < 0.001:
         return "<0.1%"
-    if share != 1 and abs(share - 1) < 0.005:
+    if share != 1 and f"{share:.0%}" == "100%":
         return ">99%" if share < 1 else ">100%"
     return f"{share:,.1%}" if 0 < share < 0.0995 else f"{share:,.0%}"
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rtgpu_analysis.report import palette
+from rtgpu_analysis.report.boxes import Boxes, Paint
 from rtgpu_analysis.report.canvas import BELOW_AXES, WIDTH, Canvas, Key, log_ticks, time_axis
 from rtgpu_analysis.report.groups import Pool
 from rtgpu_analysis.trace.model import Floats
@@ -32,7 +33,7 @@ def _draw_shares(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
         ticks = [
             t for t in MaxNLocator(5, steps=[2.5, 5, 10]).tick_values(0, highest) if t <= highest
         ]
-    axes.set_yticks(ticks, [f"{100 * tick:g}%" if tick < 10 else f"{tick:g}×" for tick in ticks])
+    axes.set_yticks(ticks, [f"{t:g}×" if highest > 4 else f"{t:.0%}" for t in ticks])
     axes.axhspan(1, axes.get_ylim()[1], color=palette.pale(palette.MISS, 0.06), lw=0, zorder=0)
     axes.axhline(1, color=palette.MISS, linestyle="dashed", linewidth=1.3)
     for pool, share in zip(pools, shares, strict=True):
@@ -41,12 +42,15 @@ def _draw_shares(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
 
 
 def _draw_misses(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
-    below = np.zeros(len(edges_ns) - 1)
+    below, boxes = np.zeros(len(edges_ns) - 1), Boxes()
+    gap_ns = (edges_ns[-1] - edges_ns[0]) / _PANEL_WIDTH
     for pool in pools:
         above = below + np.sum([task.misses_in_bin for task in pool.tasks], axis=0)
-        if (above > below).any():
-            axes.stairs(above, edges_ns, baseline=below, fill=True, color=pool.colour, linewidth=0)
+        for at in np.flatnonzero(above > below):
+            left_ns, right_ns = edges_ns[at] + gap_ns, edges_ns[at + 1] - gap_ns
+            boxes.add(Paint(pool.colour), left_ns, right_ns, below[at], above[at] - below[at])
         below = above
+    boxes.draw(axes)
     highest = max(below.max(), 1)
     axes.set_ylim(0, highest * 1.1)
     ticks = [t for t in MaxNLocator(3, integer=True).tick_values(0, highest) if t <= highest * 1.1]

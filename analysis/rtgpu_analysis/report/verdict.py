@@ -36,8 +36,9 @@ def worst_job(run: RunStatistics) -> str:
     )
     if not task.deadline_ns:
         return f"{sentence}."
-    share = text.percent(response_ns / task.deadline_ns)
-    return f"{sentence}: {share} of its deadline of {text.setting(task.deadline_ns)}."
+    ratio = response_ns / task.deadline_ns
+    share = f"{text.percent(ratio)} of" if ratio < 10 else f"{ratio:,.0f} times"
+    return f"{sentence}: {share} its deadline of {text.setting(task.deadline_ns)}."
 
 
 def verdict_of(run: RunStatistics) -> Verdict:
@@ -46,14 +47,14 @@ def verdict_of(run: RunStatistics) -> Verdict:
     released, jobs = sum(task.released for task in tasks), sum(task.jobs for task in tasks)
     if summary.misses:
         skipped = sum(task.skipped for task in tasks)
-        missing = sum(task.misses > 0 for task in tasks)
+        missing = sorted((task for task in tasks if task.misses), key=lambda task: -task.misses)
         return Verdict(
             "missed",
             f"{summary.misses:,} of {counted(released, 'job')} missed "
             f"{'its deadline' if summary.misses == 1 else 'their deadlines'} "
             f"({text.percent(summary.misses / released)})",
-            f"{missing:,} of {counted(len(tasks), 'real-time task')} had misses"
-            + (f", of which skipped jobs are {skipped:,}. " if skipped else ". ")
+            f"Tasks with misses: {_listed([task.name for task in missing])}. "
+            + (f"The misses include {counted(skipped, 'skipped job')}. " if skipped else "")
             + worst_job(run),
         )
     if not jobs:

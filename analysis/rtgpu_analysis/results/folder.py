@@ -75,21 +75,23 @@ def write_results(folder: Path) -> Summary:
     return summary
 
 
-def _digest(folder: Path) -> tuple[RunStatistics, Window]:
+def _digest(folder: Path) -> tuple[RunStatistics, Window, Window]:
     """All that a comparison keeps of a run, so that one trace at a time is in memory."""
     trace, run = _read_run(folder)
-    return run, cut_windows(trace, [windows.around_worst_job(trace, run)])[0]
+    wishes = [windows.around_worst_job(trace, run), windows.first_periods(trace, run)]
+    worst, first = cut_windows(trace, wishes)
+    return run, worst, first
 
 
 def write_comparison(folders: Sequence[Path], out: Path) -> list[Summary]:
     """Writes the page `out`, in which the first run is the baseline. The folders are only read."""
     if not folders:
         raise InputError("there is nothing to compare; give one or more results folders")
-    runs, worst = zip(*map(_digest, folders), strict=True)
+    runs, worst, first = zip(*map(_digest, folders), strict=True)
 
     from rtgpu_analysis.report.comparison_page import comparison_page
 
-    page = comparison_page(runs, [folder.resolve().name for folder in folders], worst)
+    page = comparison_page(runs, [folder.resolve().name for folder in folders], worst, first)
     with replacing(out) as file:
         file.write(page.encode())
     return [run.summary for run in runs]

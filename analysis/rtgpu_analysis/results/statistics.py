@@ -17,10 +17,10 @@ from rtgpu_analysis.trace.model import (
     Outcome,
     Platform,
     Records,
+    Task,
     Trace,
     select,
 )
-from rtgpu_analysis.trace.window import left_at_ns
 
 # A response is the sum of these.
 PARTS = ("backlog_ns", "start_delay_ns", *MEASURED_PARTS, "preempted_ns")
@@ -61,9 +61,10 @@ class TaskStatistics:
 class WorstJob:
     task: int
     job: int
-    release_ns: int
-    end_ns: int  # the run's end, if it did not finish
     finished: bool
+    release_ns: int
+    eligible_ns: int  # the later of its release and the previous job's finish
+    end_ns: int  # the run's end, if it did not finish
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,16 @@ def _bin_edges_ns(trace: Trace, warmup_ns: int) -> Floats:
     return np.linspace(warmup_ns, warmup_ns + max(length_ns, warmup_ns * 1e-9), bins + 1)
 
 
+def _jobs_per_s(task: Task, finished: Records, start_ns: int, end_ns: int) -> float:
+    """The time includes the last job's whole period, or as long as that job took."""
+    if len(finished):
+        last = finished[-1]
+        end_ns = max(
+            end_ns, int(last["finish_ns"]), int(last["release_ns"]) + (task.period_ns or 0)
+        )
+    return round(len(finished) * 1e9 / max(end_ns - start_ns, 1), 3)
+
+
 def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) -> TaskStatistics:
     task, jobs = trace.tasks[index], trace.jobs_of(index)
     counted = jobs["release_ns"] >= info.warmup_ns
@@ -122,8 +133,6 @@ def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) 
     responses_ns, paper_ns = np.sort(response_ns), np.sort(finished["finish_ns"] - eligible_ns)
 
     budget_ns = info.budgets_ns.get(task.name)
-    # A backlog that is worked off after the last release must not count as a higher rate.
-    measured_ns = int(finished["finish_ns"].max(initial=trace.duration_ns)) - info.warmup_ns
     tardiness_ns = None
     if len(finished) and not task.best_effort:
         tardiness_ns = int((finished["finish_ns"] - finished["deadline_ns"]).max(initial=0))
@@ -146,7 +155,7 @@ def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) 
         paper_response_max_ns=percentile(paper_ns, 100),
         paper_response_mean_ns=mean(paper_ns),
         tardiness_max_ns=tardiness_ns,
-        jobs_per_s=round(len(finished) * 1e9 / max(measured_ns, 1), 3),
+        jobs_per_s=_jobs_per_s(task, finished, info.warmup_ns, trace.duration_ns),
         migrations=int((counted & measures.has_migrated(jobs)).sum()),
         budget_ns=budget_ns,
         budget_overruns=0 if budget_ns is None else int((finished["cpu_ns"] > budget_ns).sum()),
@@ -173,20 +182,25 @@ def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) 
 
 
 def _worst_job(trace: Trace, warmup_ns: int) -> WorstJob | None:
-    """The job that used the largest share of its deadline; without deadlines, the longest."""
-    jobs = trace.jobs
-    ran = measures.is_finished(jobs) | measures.is_miss(jobs, trace.end_ns)
-    ran &= (jobs["outcome"] != Outcome.SKIPPED) & (jobs["release_ns"] >= warmup_ns)
-    if not ran.any():
-        return None
-    # A best-effort job's share is then below that of any job with a deadline.
-    deadlines_ns = np.array([task.deadline_ns or 2**128 for task in trace.tasks], float)
-    end_ns = left_at_ns(jobs, trace.end_ns)
-    share = (end_ns.astype(float) - jobs["release_ns"]) / deadlines_ns[jobs["task"]]
-    at = int(np.argmax(np.where(ran, share, -1)))
-    task, job, release_ns = (int(jobs[column][at]) for column in ("task", "job", "release_ns"))
-    finished = bool(jobs["outcome"][at] == Outcome.FINISHED)
-    return WorstJob(task, job, release_ns, int(end_ns[at]), finished)
+    """The job that used the largest share of its deadline; without deadlines, the longest.
+
+    An overdue unfinished job competes with the time since it became eligible. So one that hangs
+    is picked, and one that merely waited behind a backlog when the run ended is not.
+    """
+    ranked = []
+    for index, task in enumerate(trace.tasks):
+        jobs = trace.jobs_of(index)
+        finished, eligible_ns = measures.is_finished(jobs), measures.eligible_ns(jobs)
+        hung = (jobs["outcome"] == Outcome.UNFINISHED) & measures.is_miss(jobs, trace.end_ns)
+        end_ns = np.where(finished, jobs["finish_ns"], trace.end_ns)
+        took_ns = end_ns - np.where(finished, jobs["release_ns"], eligible_ns)
+        candidates = np.flatnonzero((finished | hung) & (jobs["release_ns"] >= warmup_ns))
+        if len(candidates):
+            at = candidates[np.argmax(took_ns[candidates])]
+            times_ns = (int(column[at]) for column in (jobs["release_ns"], eligible_ns, end_ns))
+            job = WorstJob(index, int(jobs["job"][at]), bool(finished[at]), *times_ns)
+            ranked.append(((not task.best_effort, int(took_ns[at]) / (task.deadline_ns or 1)), job))
+    return max(ranked, key=lambda entry: entry[0])[1] if ranked else None
 
 
 def _warnings(trace: Trace, info: RunInfo) -> tuple[str, ...]:

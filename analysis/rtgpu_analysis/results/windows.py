@@ -6,6 +6,7 @@ from rtgpu_analysis.trace.model import Trace
 from rtgpu_analysis.trace.window import Wish
 
 PERFETTO_SPANS = 300_000
+_BACKLOG_JOBS_DRAWN = 4
 _DRAWN_SPANS_PER_ROW = 300
 _DRAWN_SPANS = (2_500, 20_000)
 
@@ -22,17 +23,20 @@ def whole_run(trace: Trace, run: RunStatistics) -> Wish:
 
 
 def around_worst_job(trace: Trace, run: RunStatistics) -> Wish:
-    """With room for what the job found under way, and for its deadline unless that is far off."""
-    if not run.worst:
+    """With its deadline, unless that is far off. Of a long backlog, only the last few jobs."""
+    worst = run.worst
+    if not worst:
         return first_periods(trace, run)
-    release_ns, end_ns = run.worst.release_ns, run.worst.end_ns
-    response_ns = max(end_ns - release_ns, 1000)
-    due_ns = release_ns + (trace.tasks[run.worst.task].deadline_ns or 0)
-    last_ns = due_ns if end_ns < due_ns <= end_ns + response_ns else end_ns
+    task = trace.tasks[worst.task]
+    own_ns = max(worst.end_ns - worst.eligible_ns, task.period_ns or 0)
+    start_ns = max(worst.release_ns, worst.end_ns - _BACKLOG_JOBS_DRAWN * own_ns)
+    length_ns = max(worst.end_ns - start_ns, 1000)
+    due_ns = worst.release_ns + (task.deadline_ns or 0)
+    end_ns = due_ns if worst.end_ns < due_ns <= worst.end_ns + length_ns else worst.end_ns
     # A job that never finished is best understood from where it got stuck.
-    anchor_ns = end_ns if run.worst.finished else release_ns
-    margin_ns = response_ns // 6
-    return Wish(release_ns - margin_ns, anchor_ns, last_ns + margin_ns, _drawn_spans(trace))
+    anchor_ns = worst.end_ns if worst.finished else min(worst.eligible_ns, worst.end_ns)
+    margin_ns = length_ns // 12
+    return Wish(start_ns - margin_ns, anchor_ns, end_ns + margin_ns, _drawn_spans(trace))
 
 
 def first_periods(trace: Trace, run: RunStatistics) -> Wish:
