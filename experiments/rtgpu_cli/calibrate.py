@@ -43,7 +43,7 @@ def cost_table(result: BenchResult, statistic: Statistic) -> dict[str, str]:
 
 
 def _as_toml(result: BenchResult, statistic: Statistic) -> str:
-    comments = [f"Overheads are the {statistic} measured on {result.hardware}.", *result.notes]
+    comments = [f"Hardware: {result.hardware}. Overheads: {statistic}.", *result.notes]
     if result.is_emulated:
         comments.insert(1, "The device is emulated: these are not a GPU's costs.")
     lines = [f"{_HEADING}{FORMAT}"]

@@ -27,7 +27,7 @@ from rtgpu_cli import footage
 from rtgpu_cli.installed import require
 from rtgpu_cli.main import guarded
 from rtgpu_cli.options import DeviceName, time_ns
-from rtgpu_cli.run.folder import COMPARISON
+from rtgpu_cli.run.folder import COMPARISON_FILE
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.runner import run
 from rtgpu_cli.tables import show_comparison
@@ -60,8 +60,8 @@ LOADS = {
     # Emulated engines compute on the CPUs, and the trackers' kernels must fit two cores with ease.
     DeviceName.EMULATED: Load(
         streams=3,
-        period_ns=100 * _MS,
-        features=128,
+        period_ns=40 * _MS,
+        features=256,
         batch_tasks=4,
         batch=JobCost(input_bytes=32 * _MIB, kernels_ns=(2 * _MS,), output_bytes=32 * _MIB),
         costs=Costs(copy_bandwidth_bytes_per_s=10**9),
@@ -151,14 +151,14 @@ def demo(
             raise outcome.error
         folders.append(options.folder)
 
-    driver, gpusync = write_comparison(folders, output / COMPARISON)
+    driver, gpusync = write_comparison(folders, output / COMPARISON_FILE)
     show_comparison([driver, gpusync])
     say(
         f"\nThe slowest stream's p99 response: {_worst_p99(driver)} under the driver, "
         f"{_worst_p99(gpusync)} under GPUSync."
     )
     say(f"Tracks and pictures: {tracks}")
-    say(f"Report: {output / COMPARISON}")
+    say(f"Report: {output / COMPARISON_FILE}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 """The entry point. It imports little, so that even an early Ctrl-C shows no traceback."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -24,11 +25,22 @@ def _describe(error: Exception) -> str:
     return f"internal error, {error!r}; please report it, with the output under RTGPU_TRACEBACK=1"
 
 
+def _interrupt_once(_number: int, _frame: object) -> None:
+    # A second KeyboardInterrupt would land in the handling of the first.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
 def guarded(command: Callable[[], object]) -> NoReturn:
     """Runs a command, and turns any failure into one message and an exit status."""
     try:
-        command()
-        sys.stdout.flush()
+        try:
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, _interrupt_once)
+            command()
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:

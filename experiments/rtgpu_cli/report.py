@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from rtgpu_analysis import results
 from rtgpu_analysis.errors import InputError
-from rtgpu_cli.run.folder import COMPARISON, REPORT, TRACE
+from rtgpu_analysis.results import REPORT_FILE, TRACE_FILE, write_comparison, write_results
+from rtgpu_cli.run.folder import COMPARISON_FILE
 from rtgpu_cli.tables import show_comparison, show_run
 from rtgpu_cli.terminal import say
 
@@ -21,19 +21,19 @@ def _check_output(output: Path) -> None:
 
 def report(folders: Sequence[Path], output: Path | None) -> None:
     for folder in folders:
-        if not (folder / TRACE).is_file():
+        if not (folder / TRACE_FILE).is_file():
             raise InputError(
-                f"{folder}: there is no {TRACE} here; name a folder that `rtgpu run -o` wrote"
+                f"{folder}: there is no {TRACE_FILE} here; name a folder that `rtgpu run -o` wrote"
             )
     if output is not None:
         _check_output(output)
 
     if len(folders) > 1:
-        output = output or folders[0] / COMPARISON
-        show_comparison(results.write_comparison(folders, output))
+        output = output or folders[0] / COMPARISON_FILE
+        show_comparison(write_comparison(folders, output))
     else:
-        drawn = folders[0] / REPORT
-        show_run(results.write_results(folders[0]))
+        drawn = folders[0] / REPORT_FILE
+        show_run(write_results(folders[0]))
         output = output or drawn
         if output.resolve() != drawn.resolve():
             shutil.copyfile(drawn, output)

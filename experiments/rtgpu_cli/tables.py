@@ -44,7 +44,7 @@ _COMPARED = ("jobs/s", "misses", "p50", "p99")
 
 def _heading(summary: Summary) -> str:
     device = "the emulated device" if summary.device == "emulated" else summary.hardware
-    facts = [summary.arbitration, device, counted(summary.cpus, "CPU")]
+    facts = [f"{summary.arbitration} arbitration", device, counted(summary.cpus, "CPU")]
     if not summary.cpu_priorities_enforced:
         facts[-1] += " without priorities"
     return f"{summary.label}: {', '.join(facts)}, {show_time(summary.duration_ns)}"

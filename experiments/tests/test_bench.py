@@ -81,7 +81,7 @@ def test_calibrate_prints_a_table_to_paste_rounded_the_safe_way(measured, argume
     assert parse_taskset(ONE + table).costs == Costs(
         copy_bandwidth_bytes_per_s=51_200_000_000, **expected
     )
-    assert "on a card" in table
+    assert "Hardware: a card" in table
     assert "# given: cuda" in table
 
 

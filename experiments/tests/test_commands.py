@@ -51,6 +51,16 @@ def test_the_demo_without_footage_says_how_to_get_it(cli):
 
 
 @pytest.mark.skipif(not footage.sequences(), reason="needs visp-images-data")
+def test_trackers_as_threads_write_below_their_working_folder(cli):
+    frames = str(footage.sequences()[0])
+    command = ["klt-tracker", frames, "--frames", "3", "--tracks", "{task}.csv"]
+    (cli.folder / "elsewhere").mkdir()
+    cli.run(f"{ONE}count = 2\ncommand = {command}", "--threads", "--set", "task.a.cwd=elsewhere")
+    for tracks in ("elsewhere/a-0.csv", "elsewhere/a-1.csv"):
+        assert (cli.folder / tracks).read_text().startswith("frame,id,x,y\n0,")
+
+
+@pytest.mark.skipif(not footage.sequences(), reason="needs visp-images-data")
 def test_the_demo_compares_one_set_under_two_arbitrations_and_can_be_repeated(cli):
     for _ in range(2):
         done = cli("-o", "out", "--duration", "1s", module="rtgpu_cli.demo")

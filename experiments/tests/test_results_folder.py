@@ -42,7 +42,7 @@ def test_a_failed_write_leaves_the_earlier_results_whole(cli):
 @pytest.mark.parametrize("name", ["taskset.toml", "summary.json", "logs"])
 def test_force_never_replaces_a_file_of_a_folder_that_no_run_wrote(tmp_path, name):
     (tmp_path / name).write_text("mine")
-    folder = ResultsFolder(tmp_path, ["summary.json"], force=True)
+    folder = ResultsFolder(tmp_path, force=True)
     with pytest.raises(InputError, match="not a results folder"), folder:
         pass
     assert contents(tmp_path) == {tmp_path / name: b"mine"}
@@ -50,21 +50,21 @@ def test_force_never_replaces_a_file_of_a_folder_that_no_run_wrote(tmp_path, nam
 
 def test_a_folder_with_other_files_needs_force_and_keeps_them(tmp_path):
     (tmp_path / "notes").write_text("mine")
-    with pytest.raises(InputError, match="not empty"), ResultsFolder(tmp_path, [], force=False):
+    with pytest.raises(InputError, match="not empty"), ResultsFolder(tmp_path, force=False):
         pass
-    with ResultsFolder(tmp_path, [], force=True) as folder:
+    with ResultsFolder(tmp_path, force=True) as folder:
         (folder.work / "trace.bin").touch()
     assert contents(tmp_path) == {tmp_path / "notes": b"mine"}
 
 
 def test_a_run_without_results_takes_back_the_folders_that_it_made(tmp_path):
-    with ResultsFolder(tmp_path / "a/b", [], force=False) as folder:
+    with ResultsFolder(tmp_path / "a/b", force=False) as folder:
         (folder.work / "logs/x.log").touch()
     assert contents(tmp_path) == {}
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    first, second = (ResultsFolder(tmp_path, [], force=True) for _ in range(2))
+    first, second = (ResultsFolder(tmp_path, force=True) for _ in range(2))
     with first:
         with pytest.raises(InputError, match="another run"), second:
             pass
@@ -74,7 +74,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
 @pytest.mark.parametrize("path", ["file", "file/below"])
 def test_a_file_is_no_folder(tmp_path, path):
     (tmp_path / "file").write_text("mine")
-    folder = ResultsFolder(tmp_path / path, [], force=True)
+    folder = ResultsFolder(tmp_path / path, force=True)
     with pytest.raises(InputError, match="Not a directory"), folder:
         pass
     assert contents(tmp_path) == {tmp_path / "file": b"mine"}

@@ -64,7 +64,7 @@ def _show(chosen: Bench, result: BenchResult) -> None:
         table.add_row(target.figure, measured, goal, _verdict(target, result))
     for figure, value in others.items():
         table.add_row(terminal.printable(figure), _number(value))
-    terminal.say(f"{result.bench}, on {result.hardware}\n")
+    terminal.say(f"{result.bench} ({result.hardware})\n")
     terminal.show(table)
     if result.notes:
         terminal.say("\n" + "\n".join(result.notes))

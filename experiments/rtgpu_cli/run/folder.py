@@ -5,36 +5,32 @@ import contextlib
 import fcntl
 import os
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results import RESULT_FILES, RUN_INFO_FILE, TASKSET_FILE, TRACE_FILE
 
-TRACE = "trace.bin"
-RUN_INFO = "run.json"
-TASKSET = "taskset.toml"
-REPORT = "report.html"
-COMPARISON = "comparison.html"
+COMPARISON_FILE = "comparison.html"
 LOGS = "logs"
+_OWN_FILES = (TRACE_FILE, RUN_INFO_FILE, TASKSET_FILE, COMPARISON_FILE, *RESULT_FILES)
 _STAGE = ".incomplete"
 _TRACE_MAGIC = b"RTGPUTRC"
 
 
 def holds_results(path: Path) -> bool:
     """Even if the trace, which can be large, has been deleted."""
-    with contextlib.suppress(OSError), (path / TRACE).open("rb") as trace:
+    with contextlib.suppress(OSError), (path / TRACE_FILE).open("rb") as trace:
         if trace.read(len(_TRACE_MAGIC)) == _TRACE_MAGIC:
             return True
-    return (path / RUN_INFO).is_file() and (path / TASKSET).is_file()
+    return (path / RUN_INFO_FILE).is_file() and (path / TASKSET_FILE).is_file()
 
 
 class ResultsFolder:
     """The run writes below `work`. Unless it calls keep(), leaving undoes all that it wrote."""
 
-    def __init__(self, path: Path, derived_files: Iterable[str], *, force: bool) -> None:
+    def __init__(self, path: Path, *, force: bool) -> None:
         self.path = self.work = path
-        self._files = sorted({TRACE, RUN_INFO, TASKSET, COMPARISON, *derived_files})
         self._force = force
         self._kept = False
         self._undo = contextlib.ExitStack()
@@ -90,7 +86,7 @@ class ResultsFolder:
                 )
             self.work = self.path / _STAGE
             shutil.rmtree(self.work, ignore_errors=True)
-        elif in_the_way := sorted(present & {*self._files, LOGS}):
+        elif in_the_way := sorted(present & {*_OWN_FILES, LOGS}):
             raise InputError(
                 f"{self.path}: it is not a results folder, so its {in_the_way[0]} is never "
                 "replaced; name another folder with -o"
@@ -111,7 +107,7 @@ class ResultsFolder:
         logs = folder / LOGS
         if logs.is_symlink():
             logs.unlink()
-        for file in (*(folder / name for name in self._files), *logs.glob("*.log")):
+        for file in (*(folder / name for name in _OWN_FILES), *logs.glob("*.log")):
             file.unlink(missing_ok=True)
         _remove_if_empty(logs)
 

@@ -138,6 +138,8 @@ def _shared_environment(tasks: Sequence[Task], options: RunOptions) -> dict[str,
 
 
 def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
+    # A thread needs unshare() for a folder other than its process's, and containers forbid that.
+    cwd = next((task.cwd for task in tasks if task.cwd), Path()).resolve()
     words: list[str] = []
     for task_id, task in enumerate(tasks):
         program, *arguments = _command(task, task_id)
@@ -149,7 +151,7 @@ def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
                 f"only {' and '.join(_THREADED_APPS)} can run as threads, not {program!r}; "
                 "leave out --threads",
             )
-        words += [_for_the_system(task.name), str(task.cwd or Path.cwd())]
+        words += [_for_the_system(task.name), str((task.cwd or cwd).resolve())]
         words += [str(1 + len(arguments)), app, *arguments]
     env = _shared_environment(tasks, options)
     return Program(
@@ -157,6 +159,6 @@ def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
         task_ids=range(len(tasks)),
         argv=[str(require(paths.helper("rtgpu-threads"))), *words],
         env=env,
-        cwd=None,
+        cwd=cwd,
         log_name="threads.log",
     )

@@ -12,7 +12,7 @@ from rtgpu_analysis.taskset import TaskSet, format_taskset
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.installed import describe_exit
 from rtgpu_cli.run import domain as domains
-from rtgpu_cli.run.folder import LOGS, TASKSET, TRACE, ResultsFolder
+from rtgpu_cli.run.folder import LOGS, ResultsFolder
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.processes import Process, Processes
 from rtgpu_cli.run.programs import Program, plan
@@ -34,12 +34,12 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
     programs = plan(taskset.tasks, options)
     with (
         Signals() as signals,
-        ResultsFolder(options.folder, results.RESULT_FILES, force=options.force) as folder,
+        ResultsFolder(options.folder, force=options.force) as folder,
     ):
         with domains.create(taskset, options) as domain:
             taskset = domains.resolve(taskset, domain.info, options)
             _describe(folder.work, taskset, options)
-            domain.record(folder.work / TRACE)
+            domain.record(folder.work / results.TRACE_FILE)
             domains.declare(domain, taskset, options)
             with Processes(signals) as processes:
                 supervisor = Supervisor(domain, taskset.tasks, processes, signals)
@@ -67,7 +67,9 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
 
 def _describe(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
     """Before the run, so that even a killed runner's trace can be reported."""
-    (folder / TASKSET).write_text(format_taskset(taskset), "utf-8", errors="surrogateescape")
+    (folder / results.TASKSET_FILE).write_text(
+        format_taskset(taskset), "utf-8", errors="surrogateescape"
+    )
     results.write_run_info(
         folder,
         label=options.label or options.folder.resolve().name,
