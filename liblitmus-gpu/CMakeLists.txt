@@ -36,3 +36,8 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/litmus-gpu.pc DESTINATION ${RTGPU_ROOT
 install(FILES cmake/litmus-gpu-config.cmake
 	${CMAKE_CURRENT_BINARY_DIR}/litmus-gpu-config-version.cmake
 	DESTINATION ${RTGPU_ROOT}/lib/cmake/litmus-gpu)
+
+add_subdirectory(bench)
+if(RTGPU_TESTS)
+	add_subdirectory(tests)
+endif()

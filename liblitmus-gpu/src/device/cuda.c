@@ -8,6 +8,7 @@
 struct queue {
 	struct device *device;
 	unsigned int first_gpu;
+	bool urgent;
 	bool has_user_stream;
 	cu_stream user_stream;
 	/* Without engine locks each task has its own streams, as it would under the plain driver.
@@ -57,16 +58,15 @@ static int begin(struct queue *queue, unsigned int gpu, enum lgpu_engine engine)
 	struct device *device = queue->device;
 	int err;
 
-	queue->context = kernel_context(device, gpu);
 	if (queue->has_user_stream) {
 		queue->stream = queue->user_stream;
 		queue->context = card_context(device, gpu);
 	} else if (!pools_streams(device)) {
 		queue->stream = queue->own_streams[gpu];
+		queue->context = kernel_context(device, gpu);
 	} else {
-		borrow_stream(queue, &device->pools[device->platform->gpus[gpu].engines[engine]]);
-		if (engine != LGPU_ENGINE_EXECUTE)
-			queue->context = card_context(device, gpu);
+		borrow_stream(queue, pool_of(device, gpu, engine, queue->urgent));
+		queue->context = engine_context(device, gpu, engine);
 	}
 	err = enter_context(queue, queue->context);
 	return err ? finish(queue, err) : 0;
@@ -240,11 +240,11 @@ static void cuda_queue_close(struct queue *queue)
 
 static int create_event(struct queue *queue, unsigned int context)
 {
+	unsigned int flags = CUABI_EVENT_BLOCKING_SYNC | CUABI_EVENT_DISABLE_TIMING;
+
 	if (queue->events[context])
 		return 0;
-	return enter_context(queue, context) ?:
-					       CUDA(cuEventCreate, &queue->events[context],
-						    CUABI_EVENT_BLOCKING_SYNC | CUABI_EVENT_DISABLE_TIMING);
+	return enter_context(queue, context) ?: CUDA(cuEventCreate, &queue->events[context], flags);
 }
 
 static int cuda_queue_open(struct device *device, const struct queue_params *params,
@@ -259,15 +259,16 @@ static int cuda_queue_open(struct device *device, const struct queue_params *par
 	if (!queue)
 		return refuse(ENOMEM);
 	queue->device = device;
+	queue->urgent = !params->best_effort;
 	queue->first_gpu = (unsigned int)__builtin_ctzll(params->gpus);
 	for (uint64_t gpus = params->gpus; gpus && !err; gpus &= gpus - 1) {
 		unsigned int gpu = (unsigned int)__builtin_ctzll(gpus);
 		unsigned int context = kernel_context(device, gpu);
 
-		err = create_event(queue, context) ?:
-						     create_event(queue, card_context(device, gpu));
+		err = create_event(queue, context);
+		err = err ?: create_event(queue, card_context(device, gpu));
 		if (!err && !pools_streams(device))
-			err = cuda_create_stream(&device->contexts[context], !params->best_effort,
+			err = cuda_create_stream(&device->contexts[context], queue->urgent,
 						 &queue->own_streams[gpu]);
 	}
 	if (err) {

@@ -40,27 +40,37 @@ static int open_partition(struct context *context, int card, struct cu_resource 
 	cu_descriptor descriptor;
 	int err = CUDA(cuDevResourceGenerateDesc, &descriptor, part, 1);
 
-	err = err   ?:
-		      CUDA(cuGreenCtxCreate, &context->green, descriptor, card,
+	if (!err)
+		err = CUDA(cuGreenCtxCreate, &context->green, descriptor, card,
 			   CUABI_GREEN_CTX_DEFAULT_STREAM);
 	return err ?: CUDA(cuCtxFromGreenCtx, &context->handle, context->green);
+}
+
+static int fill_pool(struct device *device, unsigned int gpu, unsigned int engine, bool urgent)
+{
+	struct stream_pool *pool = pool_of(device, gpu, engine, urgent);
+	const struct context *context = &device->contexts[engine_context(device, gpu, engine)];
+	int err = 0;
+
+	for (unsigned int i = 0; !err && i < device->platform->info.engine_depth; i++)
+		if (!pool->streams[i])
+			err = cuda_create_stream(context, urgent, &pool->streams[i]);
+	return err;
+}
+
+static void empty_pool(struct stream_pool *pool)
+{
+	for (unsigned int i = 0; i < MAX_ENGINE_DEPTH && pool->streams[i]; i++)
+		cuda.cuStreamDestroy_v2(pool->streams[i]);
+	memset(pool->streams, 0, sizeof(pool->streams));
 }
 
 static int fill_pools(struct device *device, unsigned int gpu)
 {
 	int err = 0;
 
-	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++) {
-		struct stream_pool *pool =
-			&device->pools[device->platform->gpus[gpu].engines[engine]];
-		unsigned int context = engine == LGPU_ENGINE_EXECUTE ? kernel_context(device, gpu) :
-								       card_context(device, gpu);
-
-		for (unsigned int i = 0; !err && i < device->platform->info.engine_depth; i++)
-			if (!pool->streams[i])
-				err = cuda_create_stream(&device->contexts[context], true,
-							 &pool->streams[i]);
-	}
+	for (unsigned int engine = 0; !err && engine < ENGINES_PER_GPU; engine++)
+		err = fill_pool(device, gpu, engine, true) ?: fill_pool(device, gpu, engine, false);
 	return err;
 }
 
@@ -82,9 +92,9 @@ static int enable_peers(struct device *device, unsigned int card)
 			if (!(platform->gpus[to * partitions].peers & bit(from * partitions)))
 				continue;
 			result = cuda.cuCtxSetCurrent(device->contexts[to].handle);
-			result = result ?:
-					  cuda.cuCtxEnablePeerAccess(device->contexts[from].handle,
-								     0);
+			if (!result)
+				result = cuda.cuCtxEnablePeerAccess(device->contexts[from].handle,
+								    0);
 			if (result && result != CUABI_ERROR_PEER_ACCESS_ALREADY_ENABLED)
 				return cuda_failure("cuCtxEnablePeerAccess", result);
 		}
@@ -113,12 +123,8 @@ static void close_card(struct device *device, unsigned int card)
 		return;
 	for (unsigned int gpu = card * partitions; gpu < (card + 1) * partitions; gpu++) {
 		for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++) {
-			struct stream_pool *pool =
-				&device->pools[device->platform->gpus[gpu].engines[engine]];
-
-			for (unsigned int i = 0; i < MAX_ENGINE_DEPTH && pool->streams[i]; i++)
-				cuda.cuStreamDestroy_v2(pool->streams[i]);
-			memset(pool->streams, 0, sizeof(pool->streams));
+			empty_pool(pool_of(device, gpu, engine, true));
+			empty_pool(pool_of(device, gpu, engine, false));
 		}
 		close_context(&device->contexts[LGPU_MAX_GPUS + gpu]);
 	}

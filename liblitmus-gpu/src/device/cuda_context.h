@@ -17,7 +17,9 @@ struct context {
 
 /*
  * As many streams as the engine's lock has places, so only owners ever occupy a hardware queue,
- * however many tasks there are.
+ * however many tasks there are. Real-time and best-effort tasks have a pool each, of high and of
+ * low stream priority: where a lock has several places, a real-time kernel then overtakes a
+ * best-effort one between thread blocks.
  */
 struct stream_pool {
 	_Alignas(CACHE_LINE) _Atomic unsigned int taken; /* a bit per stream */
@@ -31,12 +33,21 @@ struct device {
 	pthread_mutex_t setup;
 	uint64_t open_cards; /* under @setup */
 	struct context contexts[MAX_CONTEXTS]; /* the cards', then the partitions' by GPU number */
-	struct stream_pool pools[MAX_ENGINES];
+	struct stream_pool pools[MAX_ENGINES][2]; /* by whether the task is real-time */
 };
 
 static inline bool pools_streams(const struct device *device)
 {
 	return device->platform->info.arbitration == LGPU_GPUSYNC;
+}
+
+static inline struct stream_pool *pool_of(struct device *device, unsigned int gpu,
+					  unsigned int engine, bool urgent)
+{
+	/* Copy engines ignore stream priorities, and hardware queues are scarce. */
+	return &device->pools[device->platform->gpus[gpu].engines[engine]]
+			     [urgent || engine != LGPU_ENGINE_EXECUTE ||
+			      device->platform->info.engine_depth == 1];
 }
 
 static inline unsigned int card_context(const struct device *device, unsigned int gpu)
@@ -48,6 +59,14 @@ static inline unsigned int kernel_context(const struct device *device, unsigned 
 {
 	return device->platform->info.partitions > 1 ? LGPU_MAX_GPUS + gpu :
 						       card_context(device, gpu);
+}
+
+/* That of an engine's pooled streams. Partitions share their card's copy engines. */
+static inline unsigned int engine_context(const struct device *device, unsigned int gpu,
+					  unsigned int engine)
+{
+	return engine == LGPU_ENGINE_EXECUTE ? kernel_context(device, gpu) :
+					       card_context(device, gpu);
 }
 
 int cuda_open(struct device **device, struct platform *platform);

@@ -113,15 +113,15 @@ int cuda_describe_card(unsigned int card, struct lgpu_card_info *info)
 	memset(info, 0, sizeof(*info));
 	err = CUDA(cuDeviceGet, &device, (int)card);
 	err = err ?: CUDA(cuDeviceGetName, info->name, sizeof(info->name), device);
-	err = err   ?:
-		      CUDA(cuDeviceGetPCIBusId, info->pci_address, sizeof(info->pci_address),
+	if (!err)
+		err = CUDA(cuDeviceGetPCIBusId, info->pci_address, sizeof(info->pci_address),
 			   device);
 	err = err ?: CUDA(cuDeviceTotalMem_v2, &memory, device);
-	err = err   ?:
-		      CUDA(cuDeviceGetAttribute, &sm_count, CUABI_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+	if (!err)
+		err = CUDA(cuDeviceGetAttribute, &sm_count, CUABI_ATTRIBUTE_MULTIPROCESSOR_COUNT,
 			   device);
-	err = err   ?:
-		      CUDA(cuDeviceGetAttribute, &engines, CUABI_ATTRIBUTE_ASYNC_ENGINE_COUNT,
+	if (!err)
+		err = CUDA(cuDeviceGetAttribute, &engines, CUABI_ATTRIBUTE_ASYNC_ENGINE_COUNT,
 			   device);
 	if (err)
 		return err;

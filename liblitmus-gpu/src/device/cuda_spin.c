@@ -36,8 +36,8 @@ int cuda_load_spin(struct context *context)
 	int blocks_per_sm = 0, err = CUDA(cuModuleLoadData, &context->module, spin_ptx);
 
 	err = err ?: CUDA(cuModuleGetFunction, &context->spin, context->module, "lgpu_spin");
-	err = err   ?:
-		      CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks_per_sm,
+	if (!err)
+		err = CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks_per_sm,
 			   context->spin, BLOCK_THREADS, 0);
 	context->blocks_per_wave = (unsigned int)blocks_per_sm * context->sm_count;
 	return err;

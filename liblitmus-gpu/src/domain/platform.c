@@ -107,13 +107,11 @@ int platform_plan(struct platform *platform, const struct lgpu_domain_params *pa
 		.copy_bytes_per_s = params->copy_bytes_per_s ?: DEFAULT_BYTES_PER_S,
 		.copy_setup_ns = params->copy_setup_ns,
 		.launch_ns = params->launch_ns,
-		/* Emulated engines need the CPUs that a spinning task would take. */
-		.spin_ns = params->spin_ns		      ?:
-				   device == LGPU_DEVICE_CUDA ? DEFAULT_SPIN_NS :
-								0,
+		.spin_ns = params->spin_ns == LGPU_SPIN_OFF ? 0 : params->spin_ns,
 	};
-	if (info->spin_ns == LGPU_SPIN_OFF)
-		info->spin_ns = 0;
+	/* Emulated engines need the CPUs that a spinning task would take. */
+	if (!params->spin_ns && device == LGPU_DEVICE_CUDA)
+		info->spin_ns = DEFAULT_SPIN_NS;
 	err = topology_plan_cpus(platform, params) ?: topology_plan_gpus(platform, params);
 	if (err)
 		return err;

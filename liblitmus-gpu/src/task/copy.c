@@ -86,9 +86,9 @@ static int migrate_through_host(struct lgpu_task *task, const struct work *whole
 			    .from = whole->from, .size = whole->size };
 	struct work in = { WORK_COPY_IN, whole->gpu, .to = whole->to, .from = task->staging.memory,
 			   .size = whole->size };
+	int err = run_work(task, &out, LGPU_WORK_MIGRATION);
 
-	return run_work(task, &out, LGPU_WORK_MIGRATION) ?:
-							   run_work(task, &in, LGPU_WORK_MIGRATION);
+	return err ?: run_work(task, &in, LGPU_WORK_MIGRATION);
 }
 
 int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,

@@ -110,8 +110,8 @@ int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params)
 	task = calloc(1, sizeof(*task));
 	if (!task)
 		return refuse(ENOMEM);
-	err = thread_save(&task->before) ?:
-					   domain_join(&task->domain, params ? params->domain : NULL);
+	err = thread_save(&task->before);
+	err = err ?: domain_join(&task->domain, params ? params->domain : NULL);
 	if (err)
 		goto free_task;
 	id = roster_claim(task->domain, params);
@@ -202,8 +202,8 @@ int lgpu_task_warm_up(lgpu_task *task, lgpu_kernel_fn *fn, void *arg)
 		struct work work = { WORK_KERNEL, gpu, .fn = fn, .arg = arg,
 				     .state = task_state_address(task, gpu) };
 
-		err = task->ops->submit(task->queue, &work) ?:
-			      task->ops->sleep(task->queue, &finished_ns);
+		err = task->ops->submit(task->queue, &work);
+		err = err ?: task->ops->sleep(task->queue, &finished_ns);
 	}
 	return err;
 }

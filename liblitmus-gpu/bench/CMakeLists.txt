@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+# The programs behind `rtgpu bench` and `rtgpu calibrate`.
+
+add_library(bench-support STATIC result.cpp handoff.cpp trace_file.cpp)
+target_include_directories(bench-support PUBLIC .)
+target_link_libraries(bench-support PUBLIC litmus-gpu)
+
+function(add_bench name source)
+	add_executable(bench-${name} ${source})
+	target_link_libraries(bench-${name} PRIVATE bench-support)
+	rtgpu_install_helper(bench-${name})
+endfunction()
+
+add_bench(costs costs.cpp)
+add_bench(locks locks.cpp)
+add_bench(predictor predictor.cpp)
+if(RTGPU_HAVE_NVCC)
+	add_bench(interference "interference.cpp;interference_jobs.cu")
+endif()

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+// Measures the [costs] table of a task set, through the library's own calls.
+#include <cstring>
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "handles.h"
+#include "handoff.h"
+
+using namespace bench;
+
+namespace {
+
+constexpr int repeats = 2000, bulk_repeats = 20;
+constexpr size_t bulk_bytes = 32 * MiB;
+constexpr lgpu_task_params best_effort = { .release = LGPU_BEST_EFFORT };
+
+template <typename Action>
+Samples time_each(int count, Action action)
+{
+	Samples samples(count);
+
+	action(); // a first call pays for page faults
+	for (double &sample : samples)
+		sample = time_ns(action);
+	return samples;
+}
+
+void measure_device(const Domain &domain, Result &result)
+{
+	const Task task(domain.name(), { .period_ns = 1000 * second });
+	lgpu_buffer *buffer = task.buffer(bulk_bytes);
+	unsigned char *host = task.pinned(bulk_bytes);
+	const auto copies = [&](int count, size_t size) {
+		return std::pair(
+			time_each(count, [&] { check(lgpu_copy_in(task, buffer, host, size)); }),
+			time_each(count, [&] { check(lgpu_copy_out(task, host, buffer, size)); }));
+	};
+
+	task.enter();
+	auto [setup_ns, setup_out_ns] = copies(repeats / 2, 1);
+	const auto [bulk_in_ns, bulk_out_ns] = copies(bulk_repeats, bulk_bytes);
+	const double slower_ns = std::max(percentile(bulk_in_ns, 50), percentile(bulk_out_ns, 50));
+
+	append(setup_ns, setup_out_ns);
+	result.add("copy_bandwidth_bytes_per_s",
+		   static_cast<double>(bulk_bytes * second) / slower_ns);
+	result.raw["bulk_in_ns"] = bulk_in_ns;
+	result.raw["bulk_out_ns"] = bulk_out_ns;
+	result.add_distribution("copy_setup", "ns", setup_ns);
+	result.add_distribution("launch", "ns", time_each(repeats, [&] {
+					check(lgpu_execute_synthetic(task, 0));
+				}));
+	result.add_distribution("lock", "ns", time_each(repeats, [&] {
+					check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
+					check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
+				}));
+}
+
+Samples time_releases(const Domain &domain)
+{
+	const Task task(domain.name(), { .period_ns = 1 * ms, .flags = LGPU_TASK_NO_GPU });
+	Samples samples(repeats);
+
+	for (double &sample : samples) {
+		check(lgpu_job_wait(task));
+		sample = static_cast<double>(lgpu_now_ns() - task.info().release_ns);
+	}
+	return samples;
+}
+
+// There is one token, so two tasks that loop over this take turns.
+double launch_in_turn(const Task &task)
+{
+	check(lgpu_token_acquire(task));
+	const double launch_ns = time_ns([&] { check(lgpu_execute_synthetic(task, 0)); });
+
+	check(lgpu_token_release(task));
+	return launch_ns;
+}
+
+int run_partner(const char *domain)
+{
+	const Task task(domain, best_effort);
+
+	for (const pid_t parent = getppid();
+	     getppid() == parent && check(lgpu_job_wait(task)) == 0;)
+		launch_in_turn(task);
+	return 0;
+}
+
+uint64_t partner_jobs(const Domain &domain, unsigned int id)
+{
+	lgpu_task_status status{};
+
+	check(lgpu_domain_get_task(domain, id, &status));
+	return status.jobs;
+}
+
+// What an empty kernel costs more when another process used the engine last.
+Samples time_process_switches(const Domain &domain, double launch_ns)
+{
+	const Task task(domain.name(), best_effort);
+	const auto partner_id = static_cast<unsigned int>(task.info().id) + 1;
+	const char *const arguments[] = { "bench-costs", "--partner", domain.name(), nullptr };
+	const uint64_t limit_ns = lgpu_now_ns() + 60 * second;
+	uint64_t jobs_seen = 0;
+	Samples samples;
+	pid_t partner = 0;
+
+	if (posix_spawn(&partner, "/proc/self/exe", nullptr, nullptr,
+			const_cast<char *const *>(arguments), environ))
+		throw std::runtime_error("cannot start a second process");
+	while (samples.size() < repeats && lgpu_now_ns() < limit_ns) {
+		check(lgpu_job_wait(task));
+		const double sample = launch_in_turn(task);
+		const uint64_t jobs = partner_jobs(domain, partner_id);
+
+		if (jobs > jobs_seen)
+			samples.push_back(std::max(0.0, sample - launch_ns));
+		jobs_seen = jobs;
+	}
+	lgpu_domain_stop(domain);
+	waitpid(partner, nullptr, 0);
+	return samples;
+}
+
+Result measure(const std::string &device)
+{
+	const Domain domain({ .flags = LGPU_DOMAIN_FREE_RUNNING,
+			      .device = device == "cuda"     ? LGPU_DEVICE_CUDA :
+					device == "emulated" ? LGPU_DEVICE_EMULATED :
+							       LGPU_DEVICE_AUTO,
+			      .tokens_per_gpu = 1,
+			      .chunk_bytes = LGPU_CHUNK_OFF });
+	Result result{ "costs", domain.info().hardware };
+
+	measure_device(domain, result);
+	result.add_distribution("wakeup", "ns", measure_handoffs(repeats, false).engine_ns);
+	result.add_distribution("release", "ns", time_releases(domain));
+	result.add_distribution(
+		"process_switch", "ns",
+		time_process_switches(domain, percentile(result.raw["launch_ns"], 50)));
+	if (!domain.info().cpu_priorities_enforced)
+		result.notes.push_back(std::string("CPU priorities were not enforced: ") +
+				       domain.info().why_unenforced);
+	return result;
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+	return report([&] {
+		if (argc == 3 && !std::strcmp(argv[1], "--partner"))
+			std::exit(run_partner(argv[2]));
+		return measure(argc > 1 ? argv[1] : "auto");
+	});
+}

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+
+# The library's own objects, with what the tests need to look inside them.
+add_library(litmus-gpu-inspected STATIC inspect.c support.cpp ../bench/trace_file.cpp)
+target_include_directories(litmus-gpu-inspected PUBLIC . ../bench)
+target_link_libraries(litmus-gpu-inspected PUBLIC litmus-gpu-objects gpusync-check GTest::gtest)
+
+rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
+	copy_test.cpp death_test.cpp domain_test.cpp job_test.cpp lock_test.cpp misuse_test.cpp
+	priority_test.cpp topology_test.cpp trace_test.cpp)
+
+add_library(standin-cuda SHARED standin/driver.cpp)
+target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)
+target_link_libraries(standin-cuda PRIVATE Threads::Threads)
+rtgpu_add_test(lgpu-standin-test SOURCES standin_test.cpp
+	LIBRARIES litmus-gpu-inspected standin-cuda)
+target_compile_definitions(lgpu-standin-test PRIVATE STANDIN="$<TARGET_FILE:standin-cuda>")
+
+if(NOT RTGPU_SANITIZE)
+	# These watch system calls, allocations and memory, all of which a sanitizer adds to.
+	rtgpu_add_test(lgpu-footprint-test SOURCES footprint_test.cpp LIBRARIES litmus-gpu-inspected)
+	add_test(NAME Install.TheTemplateBuildsWithCMakeAndWithPkgConfig
+		COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${CMAKE_CURRENT_BINARY_DIR}/..)
+	set_tests_properties(Install.TheTemplateBuildsWithCMakeAndWithPkgConfig
+		PROPERTIES TIMEOUT 180 LABELS cpu)
+endif()
+
+if(RTGPU_HAVE_NVCC)
+	rtgpu_add_test(lgpu-gpu-test SOURCES gpu_test.cpp gpu_kernels.cu cuda_abi_check.cu
+		LIBRARIES litmus-gpu-inspected LABELS gpu)
+endif()

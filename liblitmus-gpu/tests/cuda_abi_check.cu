@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+// Holds the library's own declarations of the driver's interface against the toolkit's header.
+// There is nothing to run: a mismatch fails the build.
+#include <type_traits>
+
+#include <cuda.h>
+
+#include "device/cuda_abi.h"
+
+#define SAME(name) static_assert(int(CUABI_##name) == int(CU_##name))
+SAME(MEMORYTYPE_HOST);
+SAME(MEMHOSTALLOC_PORTABLE);
+SAME(STREAM_NON_BLOCKING);
+SAME(EVENT_BLOCKING_SYNC);
+SAME(EVENT_DISABLE_TIMING);
+static_assert(int(CUABI_ERROR_OUT_OF_MEMORY) == CUDA_ERROR_OUT_OF_MEMORY);
+static_assert(int(CUABI_ERROR_NOT_READY) == CUDA_ERROR_NOT_READY);
+static_assert(int(CUABI_ERROR_PEER_ACCESS_ALREADY_ENABLED) ==
+	      CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+static_assert(int(CUABI_ATTRIBUTE_MULTIPROCESSOR_COUNT) ==
+	      CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+static_assert(int(CUABI_ATTRIBUTE_ASYNC_ENGINE_COUNT) == CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT);
+static_assert(int(CUABI_POINTER_MEMORY_TYPE) == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+
+// A parameter as we declare it: an enumeration is an int.
+template <typename T>
+struct Plain {
+	using type = std::conditional_t<std::is_enum_v<T>, int, T>;
+};
+template <typename... Parameters>
+auto plain(CUresult (*)(Parameters...)) -> int (*)(typename Plain<Parameters>::type...);
+
+#define CHECK(symbol, parameters) \
+	static_assert(std::is_same_v<decltype(plain(symbol)), int(*) parameters>, #symbol);
+
+CUABI_FUNCTIONS(CHECK)
+
+#if CUDA_VERSION >= 12050
+SAME(GREEN_CTX_DEFAULT_STREAM);
+static_assert(int(CUABI_RESOURCE_TYPE_SM) == CU_DEV_RESOURCE_TYPE_SM);
+static_assert(sizeof(cu_resource) == sizeof(CUdevResource));
+static_assert(offsetof(cu_resource, sm_count) == offsetof(CUdevResource, sm.smCount));
+
+template <>
+struct Plain<CUdevResource *> {
+	using type = cu_resource *;
+};
+template <>
+struct Plain<const CUdevResource *> {
+	using type = const cu_resource *;
+};
+
+CUABI_GREEN_FUNCTIONS(CHECK)
+#endif

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include <algorithm>
+#include <cstring>
+#include <list>
+
+#include "gpu_kernels.h"
+#include "support.h"
+
+namespace {
+
+using Kernel = std::function<int(const lgpu_launch *)>;
+
+int execute(lgpu_task *task, Kernel kernel)
+{
+	return lgpu_execute(
+		task,
+		[](const lgpu_launch *on, void *arg) { return (*static_cast<Kernel *>(arg))(on); },
+		&kernel);
+}
+
+class Gpu : public testing::Test {
+protected:
+	void SetUp() override
+	{
+		lgpu_probe_host(host.get());
+		if (!host->cards)
+			GTEST_SKIP() << host->why_no_cuda;
+	}
+
+	static lgpu_domain_params cuda(lgpu_domain_params params = {})
+	{
+		params.device = LGPU_DEVICE_CUDA;
+		return free_running(params);
+	}
+
+	// Copies in, adds one to each byte with a kernel, and copies out.
+	static void round_trip(lgpu_task *task, lgpu_buffer *buffer, unsigned char *memory,
+			       size_t size)
+	{
+		std::vector<unsigned char> expected = random_bytes(size, size);
+
+		std::ranges::copy(expected, memory);
+		ASSERT_OK(lgpu_copy_in(task, buffer, memory, size));
+		ASSERT_OK(execute(task, [&](const lgpu_launch *on) {
+			return launch_increment(on, lgpu_buffer_address(buffer, on->gpu), size);
+		}));
+		ASSERT_OK(lgpu_copy_out(task, memory, buffer, size));
+		for (unsigned char &byte : expected)
+			byte++;
+		EXPECT_EQ(std::memcmp(memory, expected.data(), size), 0) << size << " bytes";
+	}
+
+	void others_pass_a_running_kernel(const lgpu_domain_params &params, bool with_kernels);
+
+	std::unique_ptr<lgpu_host_info> host = std::make_unique<lgpu_host_info>();
+};
+
+class Partitions : public Gpu {
+protected:
+	void SetUp() override
+	{
+		Gpu::SetUp();
+		if (!IsSkipped() && host->card[0].max_partitions < 4)
+			GTEST_SKIP() << "the card cannot be cut in four";
+	}
+};
+
+TEST_F(Gpu, BytesOfEverySizeSurviveARoundTripFromPinnedAndPageableMemory)
+{
+	constexpr size_t most = 7 * MiB + 3;
+
+	for (const uint64_t spin_ns : { 1 * ms, LGPU_SPIN_OFF }) {
+		const Domain domain(cuda({ .spin_ns = spin_ns }));
+		const Task task(domain.name(), due_in(1));
+		lgpu_buffer *buffer = task.buffer(most);
+		std::vector<unsigned char> pageable(most + 1);
+		void *own_pinned = nullptr;
+
+		ASSERT_EQ(allocate_pinned(&own_pinned, most + 1), 0);
+		unsigned char *const memories[] = { task.pinned(most + 1), pageable.data(),
+						    static_cast<unsigned char *>(own_pinned) };
+
+		task.enter();
+		for (unsigned char *memory : memories)
+			for (const size_t size : { size_t{ 1 }, 4 * KiB + 1, 2 * MiB, most })
+				round_trip(task, buffer, memory + 1, size);
+	}
+}
+
+TEST_F(Gpu, ASyntheticKernelHasNotFinishedBeforeItsTimeIsUp)
+{
+	const Domain domain(cuda());
+	const Task task(domain.name(), due_in(1));
+
+	task.enter();
+	EXPECT_GE(time_ns([&] { check(lgpu_execute_synthetic(task, 20 * ms)); }), 19.5 * ms);
+}
+
+TEST_F(Gpu, APinnedTaskIsHandedItsOwnStream)
+{
+	const Domain domain(cuda());
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = task.buffer(KiB);
+	unsigned char memory[KiB];
+	void *stream = nullptr;
+
+	ASSERT_EQ(create_stream(&stream), 0);
+	ASSERT_OK(lgpu_task_use_stream(task, stream));
+	task.enter();
+	EXPECT_OK(execute(task, [&](const lgpu_launch *on) { return on->stream != stream; }));
+	round_trip(task, buffer, memory, KiB);
+}
+
+TEST_F(Gpu, UnlockingAnEngineWaitsForWhatWasQueuedOnItsStream)
+{
+	const Domain domain(cuda());
+	const Task task(domain.name(), due_in(1));
+	auto *gate = new (task.pinned(sizeof(Gate))) Gate{};
+	lgpu_launch on;
+
+	task.enter();
+	ASSERT_OK(lock_execute(task));
+	ASSERT_OK(lgpu_engine_get_launch(task, &on));
+	ASSERT_EQ(launch_wait_at(&on, gate), 0);
+	const std::jthread opener([gate] {
+		sleep_for(50 * ms);
+		gate->open = 1;
+	});
+
+	ASSERT_OK(unlock_execute(task));
+	EXPECT_TRUE(gate->entered && gate->open && !gate->timed_out);
+}
+
+// Task 0 keeps a kernel running on GPU 0, until nineteen others have done their work. A shared
+// hardware queue, or a module that is loaded only now, would make them wait for that kernel.
+void Gpu::others_pass_a_running_kernel(const lgpu_domain_params &params, bool with_kernels)
+{
+	const Domain domain(cuda(params));
+	std::vector<lgpu_buffer *> buffers(20);
+	std::list<Actor> actors;
+	Gate *gate = nullptr;
+
+	for (unsigned int i = 0; i < buffers.size(); i++) {
+		lgpu_task_params task_params = due_in(1);
+
+		task_params.gpu = LGPU_PIN(i && params.partitions ? 1 + i % 3 : 0);
+		actors.emplace_back(domain, task_params, [&](lgpu_task *task) {
+			if (!gate)
+				check(lgpu_host_alloc(task, reinterpret_cast<void **>(&gate),
+						      sizeof(Gate)));
+			return lgpu_buffer_create(task, &buffers[i], 64 * KiB, 0);
+		});
+		ASSERT_OK(actors.back().run(lgpu_token_acquire));
+	}
+	auto blocker = actors.front().begin([gate](lgpu_task *task) {
+		return execute(task,
+			       [gate](const lgpu_launch *on) { return launch_wait_at(on, gate); });
+	});
+
+	ASSERT_TRUE(eventually([gate] { return gate->entered; }));
+	for (auto actor = std::next(actors.begin()); actor != actors.end(); ++actor) {
+		EXPECT_OK(actor->run([&](lgpu_task *task) {
+			std::vector<unsigned char> memory(64 * KiB);
+			lgpu_buffer *buffer = buffers[actor->id];
+
+			if (with_kernels)
+				round_trip(task, buffer, memory.data(), memory.size());
+			check(lgpu_copy_in(task, buffer, memory.data(), memory.size()));
+			return lgpu_copy_out(task, memory.data(), buffer, memory.size());
+		}));
+	}
+	gate->open = 1;
+	EXPECT_OK(blocker.get());
+	EXPECT_FALSE(gate->timed_out);
+}
+
+TEST_F(Gpu, NineteenTasksCopyWhileAnotherKernelRuns)
+{
+	others_pass_a_running_kernel({ .tokens_per_gpu = LGPU_TOKENS_UNLIMITED }, false);
+}
+
+TEST_F(Gpu, WithoutLocksNineteenTasksLaunchWhileAnotherKernelRuns)
+{
+	others_pass_a_running_kernel({ .arbitration = LGPU_DRIVER }, true);
+}
+
+TEST_F(Partitions, NineteenTasksLaunchWhileAnotherPartitionIsBusy)
+{
+	others_pass_a_running_kernel({ .partitions = 4, .tokens_per_gpu = LGPU_TOKENS_UNLIMITED },
+				     true);
+}
+
+TEST_F(Partitions, AUsersKernelRunsOnItsPartitionsSmsAndNoOthers)
+{
+	const Domain domain(cuda({ .partitions = 4 }));
+	std::vector<int> users(max_sms);
+
+	for (unsigned int gpu = 0; gpu < 4; gpu++) {
+		const Task task(domain.name(), { .period_ns = second, .gpu = LGPU_PIN(gpu) });
+		unsigned char *used = task.pinned(max_sms);
+
+		task.enter();
+		ASSERT_OK(execute(
+			task, [&](const lgpu_launch *on) { return launch_mark_sms(on, used); }));
+		EXPECT_EQ(std::count(used, used + max_sms, 1),
+			  lgpu_domain_get_gpu(domain, gpu)->sm_count);
+		for (unsigned int sm = 0; sm < max_sms; sm++)
+			users[sm] += used[sm];
+	}
+	EXPECT_EQ(std::ranges::max(users), 1);
+}
+
+TEST_F(Partitions, TwentyTasksKeepTheirStateByEveryMigrationMethod)
+{
+	const lgpu_domain_params methods[] = {
+		{},
+		{ .copy_engines = 1 },
+		{ .engine_order = LGPU_ORDER_PRIORITY, .engine_depth = 2 },
+		{ .migration = LGPU_MIGRATE_HOST },
+		{ .two_locks = LGPU_LOCKS_NESTED },
+		{ .arbitration = LGPU_DRIVER },
+	};
+
+	for (lgpu_domain_params params : methods) {
+		params.device = LGPU_DEVICE_CUDA;
+		params.partitions = 4;
+		EXPECT_GT(count_migrations(count_in_migrating_state(params, 20, 25)), 20U);
+	}
+}
+
+TEST_F(Gpu, AskingForMoreMemoryThanTheCardHasFailsAndLeavesTheTaskUsable)
+{
+	const Domain domain(cuda());
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = nullptr;
+	unsigned char memory[KiB];
+
+	EXPECT_EQ(lgpu_buffer_create(task, &buffer, 2 * host->card[0].memory_bytes, 0), -ENOMEM);
+	buffer = task.buffer(KiB);
+	task.enter();
+	round_trip(task, buffer, memory, KiB);
+}
+
+} // namespace

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* A look inside a domain for the tests, which are C++ and cannot include the library's own headers.
+ */
+#ifndef LGPU_INSPECT_H
+#define LGPU_INSPECT_H
+
+#include <litmus_gpu_domain.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct inspected_task {
+	bool waits;
+	int effective; /* the task at whose priority it runs */
+	int owns[2]; /* engines, or -1 */
+	int helper_tid;
+};
+
+struct inspected_task inspect_task(lgpu_domain *domain, int id);
+/* NULL if the protocol's invariants hold and the ranks are in EDF order, in every cluster. */
+const char *inspect_invariants(lgpu_domain *domain);
+
+/* Takes cluster 0's mutex, as a task that is then stopped or killed would have. */
+void inspect_lock(lgpu_domain *domain);
+void inspect_unlock(lgpu_domain *domain);
+/* Under that mutex: the first half of a token release, with or without its commit. */
+void inspect_begin_release(lgpu_domain *domain, int id, bool commit);
+
+/* Feeds random jobs to a rank table. Returns ranks changed per job, or -1 if the order broke. */
+double inspect_rank_churn(unsigned int tasks, unsigned int seed);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+// The cuda device on several cards, against the stand-in driver.
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "standin.h"
+#include "support.h"
+
+namespace fs = std::filesystem;
+
+namespace {
+
+class SeveralCards : public testing::Test {
+protected:
+	void SetUp() override
+	{
+		setenv("LGPU_CUDA_DRIVER", STANDIN, 1);
+		setenv("LGPU_SYSFS", sysfs.c_str(), 1);
+	}
+
+	void TearDown() override
+	{
+		const standin::Log log = standin::take_log();
+
+		EXPECT_EQ(log.complaints, std::vector<std::string>{});
+		EXPECT_EQ(log.live_objects, 0);
+		standin::observe_copies({});
+		fs::remove_all(sysfs);
+	}
+
+	static lgpu_domain_params cuda(lgpu_domain_params params = {})
+	{
+		params.device = LGPU_DEVICE_CUDA;
+		params.cards = params.cards ? params.cards : standin::cards;
+		return params;
+	}
+
+	// The pairs (from, to) that twenty migrating tasks copy between.
+	static std::set<std::pair<int, int>> routes(const lgpu_domain_params &params)
+	{
+		std::set<std::pair<int, int>> used;
+
+		EXPECT_GT(count_migrations(count_in_migrating_state(cuda(params), 20, 20)), 20U);
+		const standin::Log log = standin::take_log();
+
+		EXPECT_EQ(log.complaints, std::vector<std::string>{});
+		for (const standin::Copy &copy : log.copies) {
+			EXPECT_LE(copy.bytes, 4 * KiB);
+			if (copy.from != standin::host && copy.to != standin::host)
+				used.emplace(copy.from, copy.to);
+		}
+		return used;
+	}
+
+	void plug_in(int card, const std::string &route, int node) const
+	{
+		const std::string address = "0000:a" + std::to_string(card) + ":00.0";
+		const fs::path folder = sysfs / "devices" / route / address;
+
+		fs::create_directories(folder);
+		fs::create_directories(sysfs / "bus/pci/devices");
+		fs::create_directory_symlink(folder, sysfs / "bus/pci/devices" / address);
+		std::ofstream(folder / "numa_node") << node << '\n';
+	}
+
+	const fs::path sysfs = fs::temp_directory_path() / unique_name();
+};
+
+TEST_F(SeveralCards, PeersCopyDirectlyAndOthersThroughTheHost)
+{
+	for (const uint64_t spin_ns : { 1 * ms, LGPU_SPIN_OFF }) {
+		const auto used = routes({ .spin_ns = spin_ns });
+
+		EXPECT_FALSE(used.empty());
+		for (const auto &[from, to] : used)
+			EXPECT_TRUE(standin::are_peers(from, to));
+	}
+}
+
+TEST_F(SeveralCards, HostMigrationMakesNoPeerCopy)
+{
+	EXPECT_TRUE(routes({ .migration = LGPU_MIGRATE_HOST }).empty());
+}
+
+TEST_F(SeveralCards, TheBaselinesAndDeeperLocksMigrateToo)
+{
+	EXPECT_FALSE(routes({ .arbitration = LGPU_TOKENS_ONLY }).empty());
+	EXPECT_FALSE(routes({ .engine_depth = 2 }).empty());
+}
+
+TEST_F(SeveralCards, APeerCopyHoldsBothEnginesUntilItHasFinished)
+{
+	const Domain domain(free_running(
+		cuda({ .cpu_count = 1, .cards = 2, .tokens_per_gpu = 1, .chunk_bytes = 64 })));
+	Actor blocker(domain, { .period_ns = 9000 * second, .gpu = LGPU_PIN(0) });
+	const Task task(domain.name(), due_in(1));
+	const std::set<int> both = {
+		static_cast<int>(lgpu_domain_get_gpu(domain, 0)->engines[LGPU_ENGINE_COPY_OUT]),
+		static_cast<int>(lgpu_domain_get_gpu(domain, 1)->engines[LGPU_ENGINE_COPY_IN])
+	};
+	std::vector<size_t> sizes;
+
+	task.buffer(100, LGPU_BUFFER_STATE);
+	task.enter();
+	ASSERT_EQ(task.info().gpu, 0);
+	ASSERT_OK(lgpu_token_release(task));
+	ASSERT_OK(blocker.run(lgpu_token_acquire));
+	standin::observe_copies([&](const standin::Copy &copy) {
+		const inspected_task mover = inspect_task(domain, task.info().id);
+
+		EXPECT_EQ(std::set(mover.owns, mover.owns + 2), both);
+		EXPECT_EQ(std::pair(copy.from, copy.to), std::pair(0, 1));
+		sizes.push_back(copy.bytes);
+	});
+	ASSERT_OK(lgpu_token_acquire(task));
+	EXPECT_EQ(sizes, (std::vector<size_t>{ 64, 64, 36, 36 }));
+}
+
+TEST_F(SeveralCards, TwentyTasksNeedNoMoreStreamsThanThereAreEngines)
+{
+	count_in_migrating_state(cuda(), 20, 2);
+	EXPECT_EQ(standin::take_log().streams_created, 3 * standin::cards);
+}
+
+TEST_F(SeveralCards, AFaultIsReportedWithItsCauseAndFreesTheEngine)
+{
+	const Domain domain(free_running(cuda()));
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = task.buffer(1);
+
+	task.enter();
+	standin::set_faulty(true);
+	EXPECT_EQ(lgpu_copy_in(task, buffer, "", 1), -LGPU_EDEVICE);
+	standin::set_faulty(false);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "a stand-in failure", lgpu_last_error());
+	EXPECT_OK(lgpu_token_release(task));
+}
+
+TEST_F(SeveralCards, TheDriversOwnThreadOutranksTheTasks)
+{
+	const Domain domain(free_running(cuda()));
+	const Actor actor(domain, due_in(1));
+
+	if (!domain.info().cpu_priorities_enforced)
+		GTEST_SKIP() << domain.info().why_unenforced;
+	EXPECT_GT(rank_of_thread(standin::event_thread()), actor.rank());
+}
+
+TEST_F(SeveralCards, WhatTheHostLacksIsRefusedWithTheCause)
+{
+	EXPECT_THROW(Domain(cuda({ .cards = 5 })), std::runtime_error);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "this host has 4", lgpu_last_error());
+	EXPECT_THROW(Domain(cuda({ .partitions = 2 })), std::runtime_error);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "green contexts", lgpu_last_error());
+}
+
+TEST_F(SeveralCards, DistancesAreReadFromThePciTree)
+{
+	plug_in(0, "pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0", 0);
+	plug_in(1, "pci0000:80/0000:80:01.0", 1);
+	plug_in(2, "pci0000:00/0000:00:02.0", 0);
+	plug_in(3, "pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:10.0", 0);
+	const Domain domain(cuda());
+	const uint8_t *row = lgpu_domain_get_gpu(domain, 0)->distances;
+
+	EXPECT_EQ(std::vector<int>(row, row + 4), (std::vector{ 0, 3, 2, 1 }));
+}
+
+TEST_F(SeveralCards, ClustersFollowNumaNodesAndGetTheirNodesCards)
+{
+	if (usable_cpus() < 2)
+		GTEST_SKIP() << "two clusters need two CPUs";
+	const lgpu_domain_info plain = Domain(cuda({ .cpu_count = 2 })).info();
+	const uint32_t first = plain.cpus[0];
+
+	// The first CPU is alone on node 1.
+	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		fs::create_directories(sysfs / "devices/system/cpu" /
+				       ("cpu" + std::to_string(cpu)) /
+				       (cpu == first	     ? "node1" :
+					cpu == plain.cpus[1] ? "node0" :
+							       "node2"));
+	for (int card = 0; card < 4; card++)
+		plug_in(card, "pci0000:00", card % 3 == 0);
+	const Domain domain(cuda({ .cpu_count = 2, .cluster_size = 1 }));
+
+	EXPECT_EQ(domain.info().cpus[1], first);
+	for (unsigned int card = 0; card < 4; card++)
+		EXPECT_EQ(lgpu_domain_get_gpu(domain, card)->cluster, card % 3 == 0);
+}
+
+} // namespace
