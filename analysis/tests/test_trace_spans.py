@@ -145,7 +145,7 @@ def test_a_window_has_spans_that_began_before_it(tmp_path):
     (window,) = cut_windows(trace, [Wish(14 * MS, 14 * MS, 19 * MS, 1000)])
     work = of_kind(window.spans, SpanKind.WORK)
     assert work[["start_ns", "end_ns", "task"]].tolist() == [(13 * MS, 15 * MS, 1)]
-    assert window.jobs[["task", "job"]].tolist() == [(1, 1)]
+    assert window.jobs[["task", "job"]].tolist() == [(0, 1), (1, 1)]
     assert not window.narrowed
 
 

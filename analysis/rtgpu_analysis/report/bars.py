@@ -3,6 +3,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -125,25 +126,35 @@ def _holds_ns(pool: Pool, distance: int) -> tuple[Floats, Floats]:
 
 def draw_costs(pools: Sequence[Pool], origin: str) -> Figure:
     """A panel for each distance that occurred. Every pool has a predicted hold."""
-    holds = {d: [_holds_ns(pool, d) for pool in pools] for d in range(DISTANCES)}
-    holds = {d: pairs for d, pairs in holds.items() if any(len(actual) for _, actual in pairs)}
-    means_ns = [float(v.mean()) for pairs in holds.values() for p in pairs for v in p if len(v)]
-    keys = [Key("predicted hold, mean", "#b4cfe8"), Key("actual hold, mean", "#1f6fb5")]
+    # By distance, then by row and by side (predicted, actual): the 5th, 50th and 95th percentile.
+    holds: dict[int, dict[tuple[int, int], Floats]] = {}
+    for distance, (row, pool) in product(range(DISTANCES), enumerate(pools)):
+        for side, values_ns in enumerate(_holds_ns(pool, distance)):
+            if len(values_ns):
+                spread_ns = np.percentile(values_ns, (5, 50, 95), method="inverted_cdf")
+                holds.setdefault(distance, {})[row, side] = spread_ns
+    longest_ns = max(spread_ns[-1] for bars in holds.values() for spread_ns in bars.values())
+    keys = [
+        Key("predicted hold, median", "#c5daee"),
+        Key("actual hold, median", "#74acdb"),
+        Key("5th to 95th percentile", palette.INK, line={"linewidth": 1.2}),
+    ]
     rows = _lay_out([pool.name for pool in pools], 42, len(holds), keys, origin)
-    room = 1 + 70 / max(rows.panel_width - 70, 70)
-    for left, (distance, pairs) in zip(rows.lefts, holds.items(), strict=True):
+    high_ns = longest_ns / (1 - 56 / rows.panel_width)
+    for left, (distance, bars) in zip(rows.lefts, holds.items(), strict=True):
         rows.canvas.title(left, _TOP - 14, f"Distance {distance}: {_DISTANCE_NAMES[distance]}")
         axes = rows.canvas.axes(left, _TOP, rows.panel_width, rows.height, "x")
-        time_axis(axes, 0, max(means_ns) * room, int(rows.panel_width // 75) + 1)
+        time_axis(axes, 0, high_ns, int(rows.panel_width // 75) + 1)
         as_rows(axes, rows.height)
         boxes = Boxes()
-        for row, pair in enumerate(pairs):
-            for key, offset, values_ns in zip(keys, (6, 21), pair, strict=True):
-                if len(values_ns):
-                    top, mean_ns = row * rows.pitch + offset, float(values_ns.mean())
-                    boxes.add(Paint(key.colour), 0, mean_ns, top, 14)
-                    x = mean_ns + max(means_ns) * room * 5 / rows.panel_width
-                    axes.text(x, top + 7, text.time(mean_ns), va="center_baseline", size=11)
+        for (row, side), (low_ns, median_ns, top_ns) in bars.items():
+            y = row * rows.pitch + 13 + 15 * side
+            boxes.add(Paint(keys[side].colour), 0, median_ns, y - 7, 14)
+            boxes.add(Paint(palette.INK, layer=1), low_ns, top_ns, y - 0.6, 1.2)
+            # The figure is the median, so it stands in the bar, not at the line's end, if it can.
+            point_ns = high_ns / rows.panel_width
+            x = 5 * point_ns + (0 if low_ns > 56 * point_ns else top_ns)
+            axes.text(x, y, text.time(median_ns), va="center_baseline", size=11)
         boxes.draw(axes)
     return rows.canvas.figure
 

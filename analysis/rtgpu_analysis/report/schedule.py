@@ -156,23 +156,33 @@ def _gpu_rows(sheet: _Sheet, run: RunStatistics, shown: Shown) -> None:
         _engine_row(sheet, engine.number, engine.name)
 
 
+def _job_marks(sheet: _Sheet, jobs: Records, bar: int) -> None:
+    """Under a backlog, a million jobs may be pending at once; each place is drawn only once."""
+    window = sheet.window
+    left_ns = np.maximum.accumulate(left_at_ns(jobs, window.run_end_ns))
+    first = jobs["release_ns"] > np.concatenate(([NO_TIME], left_ns))[:-1]
+    for start_ns, end_ns in zip(
+        jobs["release_ns"][first], left_ns[np.roll(first, -1)], strict=True
+    ):
+        sheet.box(_PENDING, int(start_ns), int(end_ns), bar / 2 - 0.6, 1.2)
+
+    jobs = select(jobs, jobs["deadline_ns"] != NO_TIME)
+    missed = is_miss(jobs, window.run_end_ns)
+    for mark, times_ns, y in (
+        ("release", jobs["release_ns"], bar + 2),
+        ("deadline", jobs["deadline_ns"][~missed], 4),
+        ("missed deadline", jobs["deadline_ns"][missed], 4),
+    ):
+        times_ns = times_ns[(window.start_ns <= times_ns) & (times_ns <= window.end_ns)]
+        _, apart = np.unique(times_ns // (4 * sheet.ns_per_point), return_index=True)
+        for time_ns in times_ns[apart].tolist():
+            sheet.marks.setdefault(mark, []).append((time_ns, sheet.y + y))
+
+
 def _task_row(sheet: _Sheet, task: int) -> None:
     window, bar = sheet.window, sheet.bar - 4
     spans = select(window.spans, window.spans["task"] == task)
-    jobs = select(window.jobs, window.jobs["task"] == task)
-    ends_ns, missed = left_at_ns(jobs, window.end_ns).tolist(), is_miss(jobs, window.run_end_ns)
-    times = jobs[["release_ns", "deadline_ns"]].tolist()
-    # Under a backlog, thousands of jobs may be pending at once; one line stands for them all.
-    drawn_to_ns = window.start_ns
-    for (release_ns, deadline_ns), end_ns, miss in zip(times, ends_ns, missed, strict=True):
-        if end_ns > drawn_to_ns:
-            sheet.box(_PENDING, max(release_ns, drawn_to_ns), end_ns, bar / 2 - 0.6, 1.2)
-            drawn_to_ns = end_ns
-        if deadline_ns != NO_TIME:
-            due = "missed deadline" if miss else "deadline"
-            for mark, at_ns, y in (("release", release_ns, bar + 2), (due, deadline_ns, 4)):
-                if window.start_ns <= at_ns <= window.end_ns:
-                    sheet.marks.setdefault(mark, []).append((at_ns, sheet.y + y))
+    _job_marks(sheet, select(window.jobs, window.jobs["task"] == task), bar)
     for kind, paint, meaning in (
         (SpanKind.TOKEN_WAIT, _TOKEN_WAIT, "token wait"),
         (SpanKind.ENGINE_WAIT, _ENGINE_WAIT, "engine wait"),
@@ -180,8 +190,11 @@ def _task_row(sheet: _Sheet, task: int) -> None:
         for start_ns, end_ns in of_kind(spans, kind)[["start_ns", "end_ns"]].tolist():
             sheet.box(paint, start_ns, end_ns, bar * 0.15, bar * 0.7)
             sheet.used.add(meaning)
-    sheet.lanes(of_kind(spans, SpanKind.CPU), bar * 0.3, bar * 0.4, pale=False, named=False)
-    sheet.lanes(of_kind(spans, SpanKind.WORK), 0, bar, pale=False, named=False)
+    own = Paint(sheet.colours[task], 3)
+    for start_ns, end_ns in of_kind(spans, SpanKind.CPU)[["start_ns", "end_ns"]].tolist():
+        sheet.box(own, start_ns, end_ns, bar * 0.3, bar * 0.4)
+    for start_ns, end_ns in of_kind(spans, SpanKind.WORK)[["start_ns", "end_ns"]].tolist():
+        sheet.box(own, start_ns, end_ns, 0, bar)
     sheet.used.update(("task on a CPU", "pending"))
     sheet.end_row(sheet.names[task], bar, bool(sheet.focus and sheet.focus.task == task))
 

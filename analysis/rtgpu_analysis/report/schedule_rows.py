@@ -9,7 +9,7 @@ import numpy as np
 from rtgpu_analysis.results.statistics import RunStatistics, WorstJob
 from rtgpu_analysis.trace.model import Records, select
 from rtgpu_analysis.trace.spans import SpanKind, of_kind
-from rtgpu_analysis.trace.window import Window
+from rtgpu_analysis.trace.window import Window, left_at_ns
 
 _MOST_CPUS = 12
 _MOST_GPUS = 4
@@ -55,5 +55,6 @@ def nearest(run: RunStatistics, window: Window, focus: WorstJob | None) -> Shown
     preferred = [focus.task] if focus else []
     for places in (of_kind(own, SpanKind.WORK)["gpu"], gpus):
         preferred += _busiest(select(work, np.isin(work["gpu"], places)), "task")
-    pending = np.unique(np.concatenate((window.jobs["task"], spans["task"]))).tolist()
+    waiting = window.jobs["task"][left_at_ns(window.jobs, window.run_end_ns) >= window.start_ns]
+    pending = np.unique(np.concatenate((waiting, spans["task"]))).tolist()
     return Shown(cpus, gpus, _first(preferred, pending, _MOST_TASKS))

@@ -100,7 +100,11 @@ def facts_of(run: RunStatistics) -> dict[str, str]:
         "Backend": summary.backend,
         "CPUs": f"{summary.cpus}" + (f" in {clusters} clusters" if clusters > 1 else ""),
         "GPUs": f"{summary.gpus}"
-        + (f", {platform.partitions} to a card" if platform.partitions > 1 else ""),
+        + (
+            f" partitions of {counted(summary.gpus // platform.partitions, 'card')}"
+            if platform.partitions > 1
+            else ""
+        ),
         "Tasks": f"{len(summary.tasks):,}"
         + {True: ", as threads", False: ", as processes", None: ""}[summary.threads],
         "Duration": text.setting(summary.duration_ns)

@@ -6,7 +6,7 @@ from rtgpu_analysis.trace.model import Trace
 from rtgpu_analysis.trace.window import Wish
 
 PERFETTO_SPANS = 300_000
-_BACKLOG_JOBS_DRAWN = 4
+_JOBS_DRAWN = 4
 _DRAWN_SPANS_PER_ROW = 300
 _DRAWN_SPANS = (2_500, 20_000)
 
@@ -23,18 +23,27 @@ def whole_run(trace: Trace, run: RunStatistics) -> Wish:
 
 
 def around_worst_job(trace: Trace, run: RunStatistics) -> Wish:
-    """With its deadline, unless that is far off. Of a long backlog, only the last few jobs."""
+    """With its deadline, unless that is far off.
+
+    Of a long backlog it has the last few jobs; of a job that hangs, the first few periods.
+    """
     worst = run.worst
     if not worst:
         return first_periods(trace, run)
     task = trace.tasks[worst.task]
-    own_ns = max(worst.end_ns - worst.eligible_ns, task.period_ns or 0)
-    start_ns = max(worst.release_ns, worst.end_ns - _BACKLOG_JOBS_DRAWN * own_ns)
-    length_ns = max(worst.end_ns - start_ns, 1000)
+    start_ns, end_ns = worst.release_ns, worst.end_ns
+    if worst.finished:
+        own_ns = max(end_ns - worst.eligible_ns, task.period_ns or 0)
+        start_ns, anchor_ns = max(start_ns, end_ns - _JOBS_DRAWN * own_ns), end_ns
+    else:
+        start_ns = anchor_ns = min(worst.eligible_ns, end_ns)
+        end_ns = min(
+            end_ns, start_ns + _JOBS_DRAWN * max(task.period_ns or 0, task.deadline_ns or 0)
+        )
+    length_ns = max(end_ns - start_ns, 1000)
     due_ns = worst.release_ns + (task.deadline_ns or 0)
-    end_ns = due_ns if worst.end_ns < due_ns <= worst.end_ns + length_ns else worst.end_ns
-    # A job that never finished is best understood from where it got stuck.
-    anchor_ns = worst.end_ns if worst.finished else min(worst.eligible_ns, worst.end_ns)
+    if end_ns < due_ns <= end_ns + length_ns:
+        end_ns = due_ns
     margin_ns = length_ns // 12
     return Wish(start_ns - margin_ns, anchor_ns, end_ns + margin_ns, _drawn_spans(trace))
 

@@ -27,7 +27,7 @@ class Window:
     run_end_ns: int
     narrowed: bool  # it is shorter than was wished
     spans: Records  # all that touch the window, uncut; those of one CPU do not overlap
-    jobs: Records  # all that are pending in it
+    jobs: Records  # all that are pending in it, or not yet due
 
 
 class _Collector:
@@ -71,9 +71,10 @@ class _Collector:
         others = select(spans, spans["kind"] != SpanKind.CPU)
         spans = join((resolve_preemptions(of_kind(spans, SpanKind.CPU)), others), SPAN)
         jobs = trace.jobs
-        pending = (jobs["release_ns"] <= end_ns) & (left_at_ns(jobs, trace.end_ns) >= start_ns)
+        last_ns = np.maximum(left_at_ns(jobs, trace.end_ns), jobs["deadline_ns"])
+        jobs = select(jobs, (jobs["release_ns"] <= end_ns) & (last_ns >= start_ns))
         end_ns = max(end_ns, start_ns + 1)
-        return Window(start_ns, end_ns, trace.end_ns, self._scale < 1, spans, select(jobs, pending))
+        return Window(start_ns, end_ns, trace.end_ns, self._scale < 1, spans, jobs)
 
 
 def left_at_ns(jobs: Records, end_ns: int) -> Ints:
