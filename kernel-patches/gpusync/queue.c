@@ -148,7 +148,7 @@ void gpusync_queue_leave(const struct gpusync *gs, u32 id)
 	else
 		forget_waiter(gs, id);
 
-	if (!queue->length) {
+	if (queue->requests.head == GPUSYNC_NONE) {
 		struct gpusync_heap heap = busy_heap(gs, fq.gpu);
 
 		heap_remove(&heap, &busy_ops, fq.slot);

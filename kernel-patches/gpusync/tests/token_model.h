@@ -48,7 +48,7 @@ private:
 	void join(u32 id, u32 token);
 	void leave(u32 id);
 	void admit(u32 id);
-	void steal(u32 token);
+	void steal(u32 freed);
 	void pair_up();
 	void withdraw(u32 id);
 
