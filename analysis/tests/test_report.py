@@ -55,10 +55,10 @@ def measured(file, folder):
 
 
 def test_a_report_is_self_contained_and_labels_every_emulated_picture(tmp_path):
-    (tmp_path / "taskset.toml").write_text('name = "<camera>"')
+    (tmp_path / "taskset.toml").write_bytes(b'name = "<camera>"\r\ncpu = "1ms"')
     page = report(two_tasks(), tmp_path)
     assert "All 20 jobs met their deadlines" in page.text
-    assert 'name = "<camera>"' in page.text
+    assert 'name = "<camera>" cpu' in page.text
     assert "CPU rows are inferred" in page.text
     assert set(page.pictures) >= {"responses", "timeline", "parts", "costs", "schedule"}
     assert all(any("EMULATED" in t for t in texts) for texts in page.pictures.values())

@@ -35,7 +35,7 @@ def _read_run(folder: Path) -> tuple[Trace, RunStatistics]:
 def _taskset_text(folder: Path) -> str | None:
     try:
         with (folder / TASKSET_FILE).open("rb") as file:
-            text = file.read(_TASKSET_SHOWN_BYTES).decode(errors="replace")
+            text = file.read(_TASKSET_SHOWN_BYTES).decode(errors="replace").replace("\r\n", "\n")
             return text + (f"\n... (the rest is in {TASKSET_FILE})" if file.read(1) else "")
     except OSError:
         return None
