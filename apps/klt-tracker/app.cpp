@@ -86,14 +86,6 @@ void check_fits(const Options &options, const Clip &clip)
 			       std::to_string(most_features) + " or less");
 }
 
-// 0, 1, ..., last, last - 1, ..., 0, 1, ...
-size_t frame_of_job(uint64_t job, size_t frames)
-{
-	const size_t round_trip = std::max<size_t>(2 * (frames - 1), 1);
-	const size_t phase = job % round_trip;
-	return phase < frames ? phase : round_trip - phase;
-}
-
 void play(const Task &task, Tracker &tracker, const Clip &clip, const std::optional<Gyro> &gyro,
 	  bool loops, TrackLog &log)
 {

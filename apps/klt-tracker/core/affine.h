@@ -70,7 +70,7 @@ public:
 	// The window holds the template.
 	KLT_FN Affine(Window<Team> &window, const Plane &image, const Warp &start)
 		: w(window), now(image), warp(start), per_radius(1 / float(w.radius)),
-		  grey(w.model[w.at(w.radius + 1, w.radius + 1)])
+		  grey(w.model[w.radius + 1][w.radius + 1])
 	{
 	}
 
@@ -161,12 +161,12 @@ private:
 		return Team::template sum<parameters + 1>(0, w.side, [&](int x, Real *sum) {
 			const Real offsets = Team::columns(x - w.radius);
 			const WarpedColumn<Team> column(warp, offsets);
-			KLT_UNROLL_ROWS
-			for (int y = 0; y < w.side; y++) {
+			const auto read = [&](int y) { return column.at(now, y - w.radius); };
+			Team::rows(0, w.side, read, [&](int y, const Taps<Team> &taps) {
 				const Real value = w.value(x, y);
-				const Real error = column.at(now, y - w.radius) - value;
-				const Real along_x = Team::load(w.dx + w.at(x, y)) * error;
-				const Real along_y = Team::load(w.dy + w.at(x, y)) * error;
+				const Real error = taps.value() - value;
+				const Real along_x = w.gradient(x, y)[0] * error;
+				const Real along_y = w.gradient(x, y)[1] * error;
 				sum[x0] += along_x;
 				sum[y0] += along_y;
 				sum[xy] += along_x * float(y - w.radius);
@@ -174,7 +174,7 @@ private:
 				sum[gain] += (value - grey) * error;
 				sum[bias] += error;
 				sum[parameters] += error * error;
-			}
+			});
 			sum[xx] = sum[x0] * offsets * per_radius;
 			sum[yx] = sum[y0] * offsets * per_radius;
 			sum[xy] *= per_radius;

@@ -21,7 +21,7 @@ KLT_FN void store_template(Window<Team> &w, const Frame &frame, int slot, Point 
 	cut_template(w, frame.now(0), centre);
 	uint16_t *stored = frame.stored_template(slot);
 	Team::each_cell(w.side + 2, [&](int x, int y) {
-		stored[y * (w.side + 2) + x] = uint16_t(int(w.model[w.at(x, y)] * units_per_grey));
+		stored[y * (w.side + 2) + x] = uint16_t(int(w.model[y][x] * units_per_grey));
 	});
 	Team::once([&] { frame.shapes()[slot] = Shape{}; });
 }
@@ -31,7 +31,7 @@ KLT_FN void load_template(Window<Team> &w, const Frame &frame, int slot)
 {
 	const uint16_t *stored = frame.stored_template(slot);
 	Team::each_cell(w.side + 2, [&](int x, int y) {
-		w.model[w.at(x, y)] = float(stored[y * (w.side + 2) + x]) * (1 / units_per_grey);
+		w.model[y][x] = float(stored[y * (w.side + 2) + x]) * (1 / units_per_grey);
 	});
 }
 

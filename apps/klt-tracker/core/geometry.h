@@ -11,11 +11,9 @@
 #ifdef __CUDACC__
 #define KLT_FN __device__ __forceinline__
 #define KLT_UNROLL _Pragma("unroll")
-#define KLT_UNROLL_ROWS _Pragma("unroll 7")
 #else
 #define KLT_FN inline __attribute__((always_inline))
 #define KLT_UNROLL _Pragma("GCC unroll 36")
-#define KLT_UNROLL_ROWS
 #endif
 
 namespace rtgpu::klt {

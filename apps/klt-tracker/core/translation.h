@@ -34,7 +34,10 @@ public:
 	}
 
 	// For any gain. False if the template has too little texture, or the search runs away.
-	KLT_FN bool solve_roughly() { return prepare(true) && iterate(1); }
+	KLT_FN bool solve_roughly()
+	{
+		return prepare(true) && iterate(1, max_translation_steps) != Outcome::ran_away;
+	}
 
 	// The blur of interpolation passes for a slight gain, and a track that allows for that
 	// drifts three times as fast. So here the gain is 1 unless it clearly is not.
@@ -42,19 +45,21 @@ public:
 	{
 		if (!prepare(false))
 			return false;
-		const Point start = position;
 		float gain = 1;
-		for (bool is_retry = false;; is_retry = true) {
-			const bool is_solved = iterate(gain);
-			if (!is_solved)
-				position = start;
+		for (int steps = steps_before_gain;;
+		     steps = max_translation_steps - steps_before_gain) {
+			const Outcome outcome = iterate(gain, steps);
+			if (outcome == Outcome::ran_away)
+				return false;
 			result = match();
 			gain = sqrtf(result.image_variance / result.template_variance);
 			if (!(gain > 1 / max_gain && gain < max_gain))
 				return false;
-			if (is_retry || fabsf(gain - 1) < slight_gain)
-				return is_solved;
-			position = start;
+			const bool is_slight = fabsf(gain - 1) < slight_gain;
+			if (steps != steps_before_gain ||
+			    (is_slight && outcome == Outcome::converged))
+				return true;
+			gain = is_slight ? 1 : gain;
 		}
 	}
 
@@ -66,15 +71,19 @@ private:
 	// In (grey levels per pixel)², in the direction that has least.
 	static constexpr float min_texture = 0.01F;
 	static constexpr float slight_gain = 0.08F;
+	// Enough for most searches to end, and too few for a wrong gain to lead one far astray.
+	static constexpr int steps_before_gain = 3;
+
+	enum class Outcome { converged, unfinished, ran_away };
 
 	KLT_FN float pixels() const { return float((right - left) * (bottom - top)); }
 
-	KLT_FN bool iterate(float gain)
+	KLT_FN Outcome iterate(float gain, int steps)
 	{
 		const float per_gain = 1 / gain;
 		const Point start = position;
 		Point previous{};
-		for (int i = 0; i < max_translation_steps; i++) {
+		for (int i = 0; i < steps; i++) {
 			const Subpixel at(position);
 			if (at.x != correlated_x || at.y != correlated_y)
 				correlate(at);
@@ -83,18 +92,17 @@ private:
 			step = step * damping(step, previous);
 			position = position + step;
 			if (!(dot(position - start, position - start) < float(w.side * w.side)))
-				return false;
+				return Outcome::ran_away;
 			if (dot(step, step) < converged_px * converged_px)
-				break;
+				return Outcome::converged;
 			previous = step;
 		}
-		return true;
+		return Outcome::unfinished;
 	}
 
 	KLT_FN Match match()
 	{
-		const Subpixel at(position);
-		visit(at);
+		const Subpixel at = visit(Subpixel(position));
 		const auto sums = Team::template sum<3>(left, right, [&](int x, Real *sum) {
 			interpolate_patch(w, at, x, top, bottom, [&](int y, Real image) {
 				const Real value = w.value(x, y);
@@ -113,7 +121,7 @@ private:
 			return false;
 
 		// Sums are taken about a grey level of the window, which keeps their digits.
-		const float grey = w.model[w.at(w.radius + 1, w.radius + 1)];
+		const float grey = w.model[w.radius + 1][w.radius + 1];
 		enum { t, tt, gx, gy, gxt, gyt, gxx, gxy, gyy, count };
 		const auto s = Team::template sum<count>(left, right, [&](int x, Real *sum) {
 			differentiate(w, x, top, bottom, [&](int, Real value, Real dx, Real dy) {
@@ -152,49 +160,54 @@ private:
 	KLT_FN void orthogonalise(Point gain, Point bias)
 	{
 		Team::each(left, right, [&](int x) {
-			KLT_UNROLL_ROWS
-			for (int y = top; y < bottom; y++) {
-				const Real value = w.value(x, y) - mean;
-				float *dx = w.dx + w.at(x, y);
-				float *dy = w.dy + w.at(x, y);
-				Team::store(dx, Team::load(dx) - (value * gain.x + bias.x));
-				Team::store(dy, Team::load(dy) - (value * gain.y + bias.y));
-			}
+			const auto read = [&](int y) {
+				return std::pair(w.value(x, y), w.gradient(x, y));
+			};
+			Team::rows(top, bottom, read, [&](int y, const auto &row) {
+				const auto &[value, g] = row;
+				Team::store(&w.dx[y][x], g[0] - ((value - mean) * gain.x + bias.x));
+				Team::store(&w.dy[y][x], g[1] - ((value - mean) * gain.y + bias.y));
+			});
 		});
 	}
 
-	// Brings the pixels around @at into the patch, unless they are there.
-	KLT_FN void visit(const Subpixel &at)
+	// Brings the window at @at into the patch, unless it is there, and says where in it that
+	// is.
+	KLT_FN Subpixel visit(Subpixel at)
 	{
-		if (at.x == patch_x && at.y == patch_y)
-			return;
-		patch_x = at.x;
-		patch_y = at.y;
-		Team::fetch(now, at.x - w.radius, at.y - w.radius, w.side + 1, w.patch);
+		const int side = Team::patch_side(w.side + 1);
+		const int slack = side - (w.side + 1);
+		at.x -= w.radius;
+		at.y -= w.radius;
+		if (at.x < patch_x || at.x > patch_x + slack || at.y < patch_y ||
+		    at.y > patch_y + slack) {
+			patch_x = at.x - slack / 2;
+			patch_y = at.y - slack / 2;
+			Team::fetch(now, patch_x, patch_y, side, w.patch);
+		}
+		at.x -= patch_x;
+		at.y -= patch_y;
+		return at;
 	}
 
 	KLT_FN void correlate(const Subpixel &at)
 	{
-		visit(at);
 		correlated_x = at.x;
 		correlated_y = at.y;
+		const Subpixel first = visit(at);
 		corners = Team::template sum<8>(left, right, [&](int x, Real *sum) {
-			Real image[4] = { Team::load(w.patch + w.at(x, top)),
-					  Team::load(w.patch + w.at(x + 1, top)) };
-			KLT_UNROLL_ROWS
-			for (int y = top; y < bottom; y++) {
-				const Real dx = Team::load(w.dx + w.at(x, y));
-				const Real dy = Team::load(w.dy + w.at(x, y));
-				image[2] = Team::load(w.patch + w.at(x, y + 1));
-				image[3] = Team::load(w.patch + w.at(x + 1, y + 1));
+			const auto read = [&](int y) {
+				return std::pair(w.gradient(x, y),
+						 w.pixel_pair(first.x + x, first.y + y + 1));
+			};
+			auto upper = w.pixel_pair(first.x + x, first.y + top);
+			Team::rows(top, bottom, read, [&](int, const auto &row) {
+				const auto &[g, lower] = row;
 				KLT_UNROLL
-				for (int i = 0; i < 4; i++) {
-					sum[i] += dx * image[i];
-					sum[4 + i] += dy * image[i];
-				}
-				image[0] = image[2];
-				image[1] = image[3];
-			}
+				for (int i = 0; i < 8; i++)
+					sum[i] += g[i / 4] * (i & 2 ? lower : upper)[i & 1];
+				upper = lower;
+			});
 		});
 	}
 

@@ -6,12 +6,15 @@
 // sums are added in one fixed tree, which is why floating-point sums agree between the two.
 //
 //   Real, Index              a float or an int for each lane that works at once
-//   stride                   floats from one row of a Window's arrays to the next
+//   stride                   floats in a row of a Window's arrays
 //   each(begin, end, f)      calls f(x) so as to cover these columns, at most 32
 //   sum<N>(begin, end, f)    the same with f(x, sums); returns the N totals over all columns
+//   rows(begin, end, r, f)   within f: calls f(y, r(y)) in order; r may run some rows ahead
 //   load, store, columns     at column x and, in a vector, those after it
-//   fetch                    copies a rectangle of pixels, whose border repeats outwards
+//   fetch                    copies a square of pixels; the image's border repeats outwards
+//   patch_side(side)         how large a square is best, if this much is needed now
 //   gather                   the four pixels around each lane's own position
+//   each_cell(side, f)       calls f(x, y) for single elements of a square
 //   once(f)                  for writing a result
 //
 // Outside f, all lanes hold the same values and take the same branches.
@@ -23,31 +26,32 @@
 
 namespace rtgpu::klt {
 
+constexpr int max_patch = max_window + 3;
+
 template <class Team>
 struct Window {
-	static constexpr int floats(int side) { return (4 * side + 5) * Team::stride; }
-
-	KLT_FN Window(float *memory, int window)
-		: side(window), radius(window / 2), patch(memory),
-		  model(patch + (side + 3) * Team::stride), dx(model + (side + 2) * Team::stride),
-		  dy(dx + side * Team::stride)
-	{
-	}
-
-	static constexpr int at(int x, int y) { return y * Team::stride + x; }
+	using Real = typename Team::Real;
+	using Rows = float (*)[Team::stride];
 
 	// The template at a pixel of the window; -1 and side are its border.
-	KLT_FN typename Team::Real value(int x, int y) const
+	KLT_FN Real value(int x, int y) const { return Team::load(&model[y + 1][x + 1]); }
+
+	KLT_FN std::array<Real, 2> gradient(int x, int y) const
 	{
-		return Team::load(model + at(x + 1, y + 1));
+		return { Team::load(&dx[y][x]), Team::load(&dy[y][x]) };
+	}
+
+	KLT_FN std::array<Real, 2> pixel_pair(int x, int y) const
+	{
+		return { Team::load(&patch[y][x]), Team::load(&patch[y][x + 1]) };
 	}
 
 	int side;
 	int radius;
-	float *patch; // whole pixels of an image
-	float *model; // the template
-	float *dx; // its gradients
-	float *dy;
+	Rows patch; // max_patch rows: whole pixels of an image
+	Rows model; // max_window + 2 rows: the template
+	Rows dx; // max_window rows: its gradients
+	Rows dy;
 };
 
 template <class Real, class Share>
@@ -63,23 +67,36 @@ KLT_FN Real clamp_lanes(Real value, float most)
 	return value < most ? value : Real{} + most;
 }
 
-// Bilinear, at a position of each lane's own.
-template <class Team, class Real>
-KLT_FN Real sample(const Plane &image, Real x, Real y)
-{
-	// Short of the last pixel, so that its neighbour is in the image too. Floats can tell the
-	// difference up to max_frame_side.
-	constexpr float last = 1 + 1.0F / 512;
-	x = clamp_lanes(x, float(image.width) - last);
-	y = clamp_lanes(y, float(image.height) - last);
-	const auto column = Team::truncate(x);
-	const auto row = Team::truncate(y);
-	const Real right = x - Team::to_real(column);
-	Real pixels[4];
-	Team::gather(image, row * image.width + column, pixels);
-	return lerp(lerp(pixels[0], pixels[1], right), lerp(pixels[2], pixels[3], right),
-		    y - Team::to_real(row));
-}
+// What bilinear interpolation needs, at a position of each lane's own.
+template <class Team>
+struct Taps {
+	using Real = typename Team::Real;
+
+	static KLT_FN Taps at(const Plane &image, Real x, Real y)
+	{
+		// Short of the last pixel, so that its neighbour is in the image too. Floats can
+		// tell the difference up to max_frame_side.
+		constexpr float last = 1 + 1.0F / 512;
+		x = clamp_lanes(x, float(image.width) - last);
+		y = clamp_lanes(y, float(image.height) - last);
+		const auto column = Team::truncate(x);
+		const auto row = Team::truncate(y);
+		return { Team::gather(image, row * image.width + column), x - Team::to_real(column),
+			 y - Team::to_real(row) };
+	}
+
+	KLT_FN Real value() const
+	{
+		const auto across = [&](int i) {
+			return lerp(Team::to_real(pixels[i]), Team::to_real(pixels[i + 1]), right);
+		};
+		return lerp(across(0), across(2), down);
+	}
+
+	std::array<typename Team::Index, 4> pixels;
+	Real right;
+	Real down;
+};
 
 // One column of a warped window. @offsets counts from the window's centre, as does at()'s.
 template <class Team>
@@ -92,9 +109,10 @@ struct WarpedColumn {
 	{
 	}
 
-	KLT_FN Real at(const Plane &image, int offset) const
+	KLT_FN Taps<Team> at(const Plane &image, int offset) const
 	{
-		return sample<Team>(image, x + down.x * float(offset), y + down.y * float(offset));
+		return Taps<Team>::at(image, x + down.x * float(offset),
+				      y + down.y * float(offset));
 	}
 
 	Real x;
@@ -116,34 +134,32 @@ struct Subpixel {
 	float down;
 };
 
-// Calls f(y, value) for rows [@begin, @end) of column @x of the patch, moved by a part of a pixel.
+// Calls f(y, value) for rows [@begin, @end) of column @x of the window, when its first pixel is
+// at @by in the patch.
 template <class Team, class F>
 KLT_FN void interpolate_patch(const Window<Team> &w, const Subpixel &by, int x, int begin, int end,
 			      F f)
 {
-	const auto across = [&](int y) {
-		const float *pixel = w.patch + w.at(x, y);
-		return lerp(Team::load(pixel), Team::load(pixel + 1), by.right);
-	};
-	auto upper = across(begin);
-	KLT_UNROLL_ROWS
-	for (int y = begin; y < end; y++) {
-		const auto lower = across(y + 1);
+	const auto read = [&](int y) { return w.pixel_pair(by.x + x, by.y + y + 1); };
+	const auto across = [&](const auto &pair) { return lerp(pair[0], pair[1], by.right); };
+	auto upper = across(read(begin - 1));
+	Team::rows(begin, end, read, [&](int y, const auto &pair) {
+		const auto lower = across(pair);
 		f(y, lerp(upper, lower, by.down));
 		upper = lower;
-	}
+	});
 }
 
 // Makes the template what @image shows around @centre.
 template <class Team>
 KLT_FN void cut_template(Window<Team> &w, const Plane &image, Point centre)
 {
-	const Subpixel from(centre);
+	Subpixel from(centre);
 	Team::fetch(image, from.x - w.radius - 1, from.y - w.radius - 1, w.side + 3, w.patch);
+	from.x = from.y = 0;
 	Team::each(0, w.side + 2, [&](int x) {
-		interpolate_patch(w, from, x, 0, w.side + 2, [&](int y, auto value) {
-			Team::store(w.model + w.at(x, y), value);
-		});
+		interpolate_patch(w, from, x, 0, w.side + 2,
+				  [&](int y, auto value) { Team::store(&w.model[y][x], value); });
 	});
 }
 
@@ -152,9 +168,10 @@ KLT_FN void cut_warped_template(Window<Team> &w, const Plane &image, const Warp 
 {
 	Team::each(0, w.side + 2, [&](int x) {
 		const WarpedColumn<Team> column(warp, Team::columns(x - w.radius - 1));
-		KLT_UNROLL_ROWS
-		for (int y = 0; y < w.side + 2; y++)
-			Team::store(w.model + w.at(x, y), column.at(image, y - w.radius - 1));
+		const auto read = [&](int y) { return column.at(image, y - w.radius - 1); };
+		Team::rows(0, w.side + 2, read, [&](int y, const Taps<Team> &taps) {
+			Team::store(&w.model[y][x], taps.value());
+		});
 	});
 }
 
@@ -171,26 +188,26 @@ KLT_FN void differentiate(Window<Team> &w, int x, int begin, int end, F f)
 		Real slope;
 		Real mean;
 	};
-	const auto across = [&](int y) {
-		const Real left = w.value(x - 1, y);
-		const Real value = w.value(x, y);
-		const Real right = w.value(x + 1, y);
-		return Row{ value, right - left, (left + right) * outer + value * inner };
+	const auto read = [&](int y) {
+		return std::array{ w.value(x - 1, y + 1), w.value(x, y + 1),
+				   w.value(x + 1, y + 1) };
+	};
+	const auto across = [&](const std::array<Real, 3> &t) {
+		return Row{ t[1], t[2] - t[0], (t[0] + t[2]) * outer + t[1] * inner };
 	};
 
-	Row above = across(begin - 1);
-	Row here = across(begin);
-	KLT_UNROLL_ROWS
-	for (int y = begin; y < end; y++) {
-		const Row below = across(y + 1);
+	Row above = across(read(begin - 2));
+	Row here = across(read(begin - 1));
+	Team::rows(begin, end, read, [&](int y, const std::array<Real, 3> &values) {
+		const Row below = across(values);
 		const Real dx = (above.slope + below.slope) * outer + here.slope * inner;
 		const Real dy = below.mean - above.mean;
-		Team::store(w.dx + w.at(x, y), dx);
-		Team::store(w.dy + w.at(x, y), dy);
+		Team::store(&w.dx[y][x], dx);
+		Team::store(&w.dy[y][x], dy);
 		f(y, here.value, dx, dy);
 		above = here;
 		here = below;
-	}
+	});
 }
 
 // How well an image matches a template, whatever their gain and bias. Per pixel, in grey levels².

@@ -12,9 +12,12 @@ namespace rtgpu::klt::emulated {
 namespace {
 
 struct Workspace {
-	explicit Workspace(const Frame &frame) : window(memory, frame.plan.settings.window) {}
+	explicit Workspace(int side) : window{ side, side / 2, patch, model, dx, dy } {}
 
-	alignas(VectorTeam::Real) float memory[Window<VectorTeam>::floats(max_window)] = {};
+	alignas(VectorTeam::Real) float patch[max_patch][VectorTeam::stride] = {};
+	float model[max_window + 2][VectorTeam::stride] = {};
+	float dx[max_window][VectorTeam::stride] = {};
+	float dy[max_window][VectorTeam::stride] = {};
 	Window<VectorTeam> window;
 };
 
@@ -71,7 +74,7 @@ KLT_FN void track_all(const Frame &frame)
 {
 	for (int level = 1; level < frame.plan.settings.levels; level++)
 		halve(frame.now(level - 1), frame.now(level));
-	Workspace space(frame);
+	Workspace space(frame.plan.settings.window);
 	for (int slot = 0; slot < frame.plan.settings.features; slot++)
 		track_feature<model>(space.window, frame, slot);
 }
@@ -104,7 +107,7 @@ void fill_slots(const Frame &frame)
 				[&](Key key) { return is_candidate(frame, key); });
 	std::sort(next, end, std::greater<>());
 
-	Workspace space(frame);
+	Workspace space(frame.plan.settings.window);
 	for (int slot = 0; slot < plan.settings.features; slot++) {
 		while (next != end && !is_live(frame.points()[slot])) {
 			const Point corner = position_of(*next++);

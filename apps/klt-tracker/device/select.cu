@@ -194,11 +194,10 @@ const char *select(const Frame &frame, void *stream)
 	clear_around_features<<<around_blocks, cell_threads, 0, on>>>(frame);
 	judge_corners<<<cell_blocks, cell_threads, 0, on>>>(frame);
 	settle<<<2, settle_threads, 0, on>>>(frame);
-	if (plan.settings.model == Model::affine)
-		begin_features<Model::affine>
-			<<<ranking_warps, warp_lanes, window_bytes(frame), on>>>(frame);
-	else
-		begin_features<Model::translation><<<ranking_warps, warp_lanes, 0, on>>>(frame);
+	const auto begin = plan.settings.model == Model::affine ?
+				   begin_features<Model::affine> :
+				   begin_features<Model::translation>;
+	begin<<<ranking_warps, warp_lanes, 0, on>>>(frame);
 	return launch_failure();
 }
 

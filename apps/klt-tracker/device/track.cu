@@ -8,7 +8,7 @@
 namespace rtgpu::klt::cuda {
 namespace {
 
-constexpr int pyramid_threads = 512;
+constexpr int pyramid_threads = 1024;
 constexpr int fused_levels = 3;
 constexpr int top_side = 8;
 
@@ -26,14 +26,23 @@ struct Tile {
 	uint8_t pixels[span][span];
 };
 
-template <int width, int height, class F>
-KLT_FN void each_pixel(F f)
+// Calls write(x, y, read(x, y)) all over a rectangle. A thread's reads are in flight together.
+template <int width, int height, class Read, class Write>
+KLT_FN void each_pixel(Read read, Write write)
 {
+	constexpr unsigned int count = width * height;
+	constexpr int turns = divide_up(count, pyramid_threads);
+	int values[turns];
 #pragma unroll
-	for (int first = 0; first < width * height; first += pyramid_threads) {
-		const unsigned int i = first + threadIdx.x;
-		if (i < width * height)
-			f(int(i % width), int(i / width));
+	for (int turn = 0; turn < turns; turn++) {
+		const unsigned int i = min(turn * pyramid_threads + threadIdx.x, count - 1);
+		values[turn] = read(int(i % width), int(i / width));
+	}
+#pragma unroll
+	for (int turn = 0; turn < turns; turn++) {
+		const unsigned int i = turn * pyramid_threads + threadIdx.x;
+		if (turn + 1 < turns || i < count)
+			write(int(i % width), int(i / width), values[turn]);
 	}
 	__syncthreads();
 }
@@ -42,22 +51,27 @@ template <int above>
 KLT_FN void halve(const Tile<above + 1> &from, Tile<above> &to, uint16_t *sums, const Plane &level)
 {
 	using To = Tile<above>;
-	each_pixel<To::span, Tile<above + 1>::span>([&](int x, int y) {
+	const auto sum_across = [&](int x, int y) {
 		const int inside = clamp_index(To::left() + x, level.width) - To::left();
 		const uint8_t *p = &from.pixels[y][2 * inside];
-		sums[y * To::span + x] = uint16_t(binomial(p[0], p[1], p[2], p[3], p[4]));
-	});
-	each_pixel<To::span, To::span>([&](int x, int y) {
+		return binomial(p[0], p[1], p[2], p[3], p[4]);
+	};
+	each_pixel<To::span, Tile<above + 1>::span>(
+		sum_across, [&](int x, int y, int sum) { sums[y * To::span + x] = uint16_t(sum); });
+
+	const auto sum_down = [&](int x, int y) {
+		const int inside = clamp_index(To::top() + y, level.height) - To::top();
+		const uint16_t *s = sums + 2 * inside * To::span + x;
+		return binomial(s[0], s[To::span], s[2 * To::span], s[3 * To::span],
+				s[4 * To::span]);
+	};
+	each_pixel<To::span, To::span>(sum_down, [&](int x, int y, int sum) {
 		const int column = To::left() + x;
 		const int row = To::top() + y;
-		const uint16_t *s =
-			sums + 2 * (clamp_index(row, level.height) - To::top()) * To::span + x;
-		const uint8_t mean = binomial_mean(binomial(s[0], s[To::span], s[2 * To::span],
-							    s[3 * To::span], s[4 * To::span]));
-		to.pixels[y][x] = mean;
+		to.pixels[y][x] = binomial_mean(sum);
 		if (unsigned(x - To::lead) < To::side && unsigned(y - To::lead) < To::side &&
 		    column < level.width && row < level.height)
-			level.pixels[row * level.width + column] = mean;
+			level.pixels[row * level.width + column] = binomial_mean(sum);
 	});
 }
 
@@ -73,11 +87,13 @@ __global__ void __launch_bounds__(pyramid_threads)
 	__shared__ uint16_t sums[Tile<3>::span * Tile<2>::span];
 
 	const Plane image = frame.now(base);
-	each_pixel<Tile<3>::span, Tile<3>::span>([&](int x, int y) {
+	const auto load = [&](int x, int y) {
 		const int row = clamp_index(source.top() + y, image.height);
 		const int column = clamp_index(source.left() + x, image.width);
-		source.pixels[y][x] = __ldg(image.pixels + row * image.width + column);
-	});
+		return __ldg(image.pixels + row * image.width + column);
+	};
+	each_pixel<Tile<3>::span, Tile<3>::span>(
+		load, [&](int x, int y, int pixel) { source.pixels[y][x] = uint8_t(pixel); });
 	halve(source, first, sums, frame.now(base + 1));
 	if (base + 2 < frame.plan.settings.levels)
 		halve(first, second, sums, frame.now(base + 2));
@@ -87,7 +103,8 @@ __global__ void __launch_bounds__(pyramid_threads)
 
 // A block for each slot, so that a slow feature holds up no other.
 template <Model model>
-__global__ void __launch_bounds__(warp_lanes) track_features(const __grid_constant__ Frame frame)
+__global__ void __launch_bounds__(warp_lanes, 12)
+	track_features(const __grid_constant__ Frame frame)
 {
 	Window<WarpTeam> window = shared_window(frame.plan.settings.window);
 	track_feature<model>(window, frame, int(blockIdx.x));
@@ -112,7 +129,7 @@ const char *track(const Frame &frame, void *stream)
 	}
 	const auto kernel = settings.model == Model::affine ? track_features<Model::affine> :
 							      track_features<Model::translation>;
-	kernel<<<settings.features, warp_lanes, window_bytes(frame), on>>>(frame);
+	kernel<<<settings.features, warp_lanes, 0, on>>>(frame);
 	return launch_failure();
 }
 

@@ -43,6 +43,13 @@ struct VectorTeam {
 			f(x);
 	}
 
+	template <class Read, class F>
+	static KLT_FN void rows(int begin, int end, Read read, F f)
+	{
+		for (int y = begin; y < end; y++)
+			f(y, read(y));
+	}
+
 	template <class F>
 	static KLT_FN void each_cell(int side, F f)
 	{
@@ -74,27 +81,31 @@ struct VectorTeam {
 		return totals;
 	}
 
-	static KLT_FN void fetch(const Plane &image, int left, int top, int side, float *to)
+	static constexpr int patch_side(int needed) { return divide_up(needed, lanes) * lanes; }
+
+	static KLT_FN void fetch(const Plane &image, int left, int top, int side,
+				 float (*to)[stride])
 	{
-		const bool fits = left >= 0 && left + divide_up(side, lanes) * lanes <= image.width;
-		for (int y = 0; y < side; y++, to += stride) {
+		const bool fits = left >= 0 && left + patch_side(side) <= image.width;
+		for (int y = 0; y < side; y++) {
 			const uint8_t *row =
 				image.pixels + clamp_index(top + y, image.height) * image.width;
 			if (!fits) {
 				for (int x = 0; x < side; x++)
-					to[x] = row[clamp_index(left + x, image.width)];
+					to[y][x] = row[clamp_index(left + x, image.width)];
 				continue;
 			}
 			for (int x = 0; x < side; x += lanes) {
 				const uint8_t *p = row + left + x;
-				store(to + x, to_real(Index{ p[0], p[1], p[2], p[3], p[4], p[5],
-							     p[6], p[7] }));
+				store(&to[y][x], to_real(Index{ p[0], p[1], p[2], p[3], p[4], p[5],
+								p[6], p[7] }));
 			}
 		}
 	}
 
-	static KLT_FN void gather(const Plane &image, Index first, Real (&pixels)[4])
+	static KLT_FN std::array<Index, 4> gather(const Plane &image, Index first)
 	{
+		std::array<Index, 4> pixels;
 		constexpr int swap = std::endian::native == std::endian::big;
 		KLT_UNROLL
 		for (int row = 0; row < 2; row++) {
@@ -106,9 +117,10 @@ struct VectorTeam {
 			};
 			const Index pairs{ pair(0), pair(1), pair(2), pair(3),
 					   pair(4), pair(5), pair(6), pair(7) };
-			pixels[2 * row + swap] = to_real(pairs & 0xff);
-			pixels[2 * row + 1 - swap] = to_real(pairs >> 8);
+			pixels[2 * row + swap] = pairs & 0xff;
+			pixels[2 * row + 1 - swap] = pairs >> 8;
 		}
+		return pixels;
 	}
 };
 

@@ -39,6 +39,27 @@ struct WarpTeam {
 		each(0, 1, [&](int) { f(); });
 	}
 
+	// A warp has little else to hide a load behind, and the assembler moves none past a store.
+	template <class Read, class F>
+	static KLT_FN void rows(int begin, int end, Read read, F f)
+	{
+		constexpr int batch = 7;
+		int y = begin;
+#pragma unroll 1
+		for (; y + batch <= end; y += batch) {
+			decltype(read(y)) ahead[batch];
+#pragma unroll
+			for (int i = 0; i < batch; i++)
+				ahead[i] = read(y + i);
+#pragma unroll
+			for (int i = 0; i < batch; i++)
+				f(y + i, ahead[i]);
+		}
+#pragma unroll 1
+		for (; y < end; y++)
+			f(y, read(y));
+	}
+
 	template <class F>
 	static KLT_FN void each_cell(int side, F f)
 	{
@@ -63,44 +84,60 @@ struct WarpTeam {
 		return sums;
 	}
 
-	// All loads are in flight before the first is used.
-	static KLT_FN void fetch(const Plane &image, int left, int top, int side, float *to)
+	// The lanes are there anyway, and the slack saves a search from fetching again.
+	static constexpr int patch_side(int)
 	{
-		each(0, side, [&](int x) {
-			const uint8_t *column = image.pixels + clamp_index(left + x, image.width);
-			uint32_t pixels[max_window + 3];
-#pragma unroll
-			for (int y = 0; y < max_window + 3; y++)
-				if (y < side)
-					pixels[y] =
-						__ldg(column + clamp_index(top + y, image.height) *
-								       image.width);
-#pragma unroll
-			for (int y = 0; y < max_window + 3; y++)
-				if (y < side)
-					to[y * stride + x] = float(pixels[y]);
-		});
+		return max_patch;
 	}
 
-	static KLT_FN void gather(const Plane &image, int first, float (&pixels)[4])
+	static KLT_FN void fetch(const Plane &image, int left, int top, int side,
+				 float (*to)[stride])
 	{
+		constexpr int usual_rows = 24;
+		const uint8_t *column = image.pixels + clamp_index(left + lane(), image.width);
+		__syncwarp();
+		if (side <= usual_rows)
+			fetch_rows<usual_rows>(image, column, top, to);
+		else
+			fetch_rows<max_patch>(image, column, top, to);
+		__syncwarp();
+	}
+
+	// All loads are in flight before the first is used.
+	template <int count>
+	static KLT_FN void fetch_rows(const Plane &image, const uint8_t *column, int top,
+				      float (*to)[stride])
+	{
+		// Opaque, or the compiler reloads them for each row and adds in 64 bits twice.
+		unsigned int width = image.width;
+		int last_row = image.height - 1;
+		asm("" : "+l"(column), "+r"(width), "+r"(last_row));
+		uint32_t pixels[count];
 #pragma unroll
-		for (int i = 0; i < 4; i++)
-			pixels[i] =
-				float(__ldg(image.pixels + first + i / 2 * image.width + i % 2));
+		for (int y = 0; y < count; y++)
+			pixels[y] =
+				__ldg(column +
+				      uint64_t(unsigned(max(min(top + y, last_row), 0))) * width);
+#pragma unroll
+		for (int y = 0; y < count; y++)
+			to[y][lane()] = float(pixels[y]);
+	}
+
+	static KLT_FN std::array<int, 4> gather(const Plane &image, int first)
+	{
+		const uint8_t *upper = image.pixels + unsigned(first);
+		const uint8_t *lower = upper + unsigned(image.width);
+		return { __ldg(upper), __ldg(upper + 1), __ldg(lower), __ldg(lower + 1) };
 	}
 };
 
-inline size_t window_bytes(const Frame &frame)
-{
-	return Window<WarpTeam>::floats(frame.plan.settings.window) * sizeof(float);
-}
-
-// For a kernel that was launched with window_bytes() of shared memory.
 KLT_FN Window<WarpTeam> shared_window(int side)
 {
-	extern __shared__ float window_memory[];
-	return { window_memory, side };
+	__shared__ float patch[max_patch][warp_lanes];
+	__shared__ float model[max_window + 2][warp_lanes];
+	__shared__ float dx[max_window][warp_lanes];
+	__shared__ float dy[max_window][warp_lanes];
+	return { side, side / 2, patch, model, dx, dy };
 }
 
 inline const char *launch_failure()

@@ -12,6 +12,14 @@ struct Clip {
 	std::vector<const uint8_t *> frames; // at least one
 };
 
+// Forwards and backwards: 0, 1, ..., last, last - 1, ..., 0, 1, ...
+constexpr size_t frame_of_job(uint64_t job, size_t frames)
+{
+	const size_t round_trip = std::max<size_t>(2 * (frames - 1), 1);
+	const size_t phase = job % round_trip;
+	return phase < frames ? phase : round_trip - phase;
+}
+
 // Half of this machine's memory.
 size_t default_clip_limit_bytes();
 

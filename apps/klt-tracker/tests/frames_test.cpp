@@ -121,6 +121,15 @@ TEST_F(Frames, AVideoWithoutFfmpegSaysHowToGetIt)
 		    is_refused_with("a.mp4", "install"));
 }
 
+TEST(ALoop, PlaysForwardsAndBackwardsWithoutAJump)
+{
+	std::vector<size_t> frames(8);
+	for (size_t job = 0; job < frames.size(); job++)
+		frames[job] = frame_of_job(job, 3);
+	EXPECT_THAT(frames, ElementsAre(0, 1, 2, 1, 0, 1, 2, 1));
+	EXPECT_EQ(frame_of_job(5, 1), 0U);
+}
+
 class MadeByFfmpeg : public Frames {
 protected:
 	void SetUp() override

@@ -96,8 +96,12 @@ def _import_opencv() -> Any:
     return cv2
 
 
+def footage_folder() -> Path:
+    return Path(os.environ.get("RTGPU_FOOTAGE") or DEBIAN_FOOTAGE)
+
+
 def _read_footage(cv2: Any, sequence: str, frames: int) -> list[Image]:
-    folder = Path(os.environ.get("RTGPU_FOOTAGE") or DEBIAN_FOOTAGE) / sequence
+    folder = footage_folder() / sequence
     paths = sorted(folder.glob("*.pgm"))[:frames]
     images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
     if len(images) < frames or any(image is None for image in images):
