@@ -14,6 +14,9 @@
 #define LGPU_TRACE_FORMAT 1
 #define LGPU_TRACE_NONE 0xffff /* in a 16-bit field: no GPU, engine or task */
 
+/* As backend and device of a simulator's trace, in which a preemption is a suspension too. */
+#define LGPU_TRACE_SIMULATED 3
+
 struct lgpu_trace_header {
 	char magic[8];
 	uint32_t format;

@@ -53,7 +53,7 @@ struct member {
 	struct tracer tracer;
 	uint64_t timeout_ns;
 	uint64_t spin_ns;
-	uint64_t busy_wait_ns; /* CPU time spent in waits so far, which is not the task's own */
+	uint64_t busy_wait_ns; /* CPU time spent in waits, for the task layer to take off */
 };
 
 size_t cluster_bytes(const struct platform *platform, unsigned int index);

@@ -40,7 +40,7 @@ int job_finish(struct lgpu_task *task)
 				    job->execute_ns + job->copy_out_ns + job->migration_ns;
 
 		/* Going to sleep and waking cost CPU time too, which is part of the waits. */
-		job->cpu_ns = min_u64(growth_ns(task->job_cpu_ns, task_usage(task).cpu_ns),
+		job->cpu_ns = min_u64(task_usage(task).cpu_ns - task->job_cpu_ns,
 				      sub_saturating(job->finish_ns - job->start_ns, waits_ns));
 	}
 	trace_event(&member->tracer, LGPU_EVENT_JOB_FINISH, job->finish_ns, ABOUT_NOTHING, 0);

@@ -52,7 +52,8 @@ struct lgpu_task {
 
 	unsigned int state_gpu; /* where its state buffers are valid; NO_GPU before any token */
 	unsigned int previous_gpu; /* during a hold: @state_gpu as it was at the grant */
-	uint64_t gpu_ns;
+	uint64_t cpu_ns, gpu_ns; /* see struct usage */
+	uint64_t clock_cpu_ns; /* the thread's CPU clock at the latest task_usage() */
 	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
 	struct usage at_grant;
 
@@ -88,15 +89,16 @@ static inline const struct lgpu_trace_task *task_params(const struct lgpu_task *
 	return &task->member.slot->task;
 }
 
-static inline struct usage task_usage(const struct lgpu_task *task)
+static inline struct usage task_usage(struct lgpu_task *task)
 {
-	return (struct usage){ thread_cpu_ns() - task->member.busy_wait_ns, task->gpu_ns };
-}
+	uint64_t clock_cpu_ns = thread_cpu_ns();
 
-/* How far a total has grown. Busy waits are timed by the wall clock, so it may seem to shrink. */
-static inline uint64_t growth_ns(uint64_t from_ns, uint64_t to_ns)
-{
-	return (int64_t)(to_ns - from_ns) > 0 ? to_ns - from_ns : 0;
+	/* Busy waits are timed by the wall clock, so a preemption in one makes it seem too long. */
+	task->cpu_ns +=
+		sub_saturating(clock_cpu_ns - task->clock_cpu_ns, task->member.busy_wait_ns);
+	task->clock_cpu_ns = clock_cpu_ns;
+	task->member.busy_wait_ns = 0;
+	return (struct usage){ task->cpu_ns, task->gpu_ns };
 }
 
 static inline void *task_state_address(const struct lgpu_task *task, unsigned int gpu)

@@ -56,8 +56,8 @@ int lgpu_token_release(lgpu_task *task)
 	/* CPU time and GPU work count; time preempted and waits for engines do not. */
 	usage = task_usage(task);
 	job = &task->job;
-	job->actual_hold_ns = growth_ns(task->at_grant.cpu_ns, usage.cpu_ns) + usage.gpu_ns -
-			      task->at_grant.gpu_ns;
+	job->actual_hold_ns =
+		usage.cpu_ns - task->at_grant.cpu_ns + usage.gpu_ns - task->at_grant.gpu_ns;
 	job->predicted_hold_ns = task->token.predicted_ns;
 	job->gpu = (uint16_t)task->token.gpu;
 	job->distance = (uint8_t)task->token.distance;
