@@ -12,7 +12,8 @@ include(cmake/Toolchain.cmake)
 include(cmake/Install.cmake)
 include(cmake/Testing.cmake)
 
-foreach(part kernel-patches/gpusync liblitmus-gpu apps/gpuspin apps/klt-tracker apps/threads)
+foreach(part kernel-patches/gpusync liblitmus-gpu apps/gpuspin apps/klt-tracker apps/threads
+	analysis/simulator)
 	if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
 		add_subdirectory(${part})
 	endif()

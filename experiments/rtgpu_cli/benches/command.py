@@ -2,17 +2,19 @@
 """`rtgpu bench`."""
 
 import math
+from pathlib import Path
 
 from rich.text import Text
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.taskset.values import suggest
 from rtgpu_cli import terminal
 from rtgpu_cli.benches.registry import BENCHES, Bench, Target
 from rtgpu_cli.benches.result import BenchResult
 
 
-def bench(name: str | None, *, as_json: bool) -> None:
+def bench(name: str | None, output: Path | None, *, as_json: bool) -> None:
     if name is None:
         _list(as_json=as_json)
         return
@@ -20,14 +22,18 @@ def bench(name: str | None, *, as_json: bool) -> None:
     if chosen is None:
         raise InputError(f"there is no benchmark {name!r}; {suggest(name, BENCHES)}")
     result = chosen.run()
-    if not as_json:
-        _show(chosen, result)
-        return
     targets = {
         t.figure: {"relation": t.relation, "limit": t.limit, "met": t.is_met(result)}
         for t in chosen.targets
     }
-    print(terminal.as_json(result.for_json() | {"targets": targets}))
+    text = terminal.as_json(result.for_json() | {"targets": targets})
+    if as_json:
+        print(text)
+    else:
+        _show(chosen, result)
+    if output:
+        with replacing(output) as file:
+            file.write(f"{text}\n".encode())
 
 
 def _list(*, as_json: bool) -> None:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Literal
 
 from rtgpu_cli.benches.native import run_helper
@@ -33,10 +34,9 @@ class Bench:
     targets: Sequence[Target]
 
 
-def _klt() -> BenchResult:
-    from rtgpu_cli.benches import klt
-
-    return klt.run()
+def _run_module(name: str) -> BenchResult:
+    result: BenchResult = import_module(f"rtgpu_cli.benches.{name}").run()
+    return result
 
 
 BENCHES: Mapping[str, Bench] = {
@@ -65,11 +65,34 @@ BENCHES: Mapping[str, Bench] = {
     ),
     "klt": Bench(
         "the tracker's accuracy beside OpenCV's and, with a GPU, its speed",
-        _klt,
+        partial(_run_module, "klt"),
         [
             Target("frame_us", "<=", 250, needs_gpu=True),
             Target("error_vs_opencv", "<=", 1.1),
             Target("speedup_vs_opencv", ">=", 10, needs_gpu=True),
+        ],
+    ),
+    "analysis": Bench(
+        "task sets generated and tested per second, on one core",
+        partial(_run_module, "analysis"),
+        [Target("sets_per_s", ">=", 1000)],
+    ),
+    "simulator": Bench(
+        "jobs simulated per second, and how a job's cost grows with the set",
+        partial(_run_module, "simulator"),
+        [Target("jobs_per_s", ">=", 300_000), Target("growth", "<=", 2)],
+    ),
+    "report": Bench(
+        "the time, memory and page size of a report of a million jobs",
+        partial(_run_module, "report"),
+        [Target("seconds", "<=", 30), Target("peak_mib", "<=", 1024), Target("page_mib", "<=", 10)],
+    ),
+    "fidelity": Bench(
+        "real runs beside their simulations and their bounds; the targets need a GPU",
+        partial(_run_module, "fidelity"),
+        [
+            Target("p50_error", "<=", 0.15, needs_gpu=True),
+            Target("within_bound", ">=", 0.999, needs_gpu=True),
         ],
     ),
 }

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: MIT
+# Each target does the set-up that it needs. docs/developing.md describes them.
+
+JOBS ?= $(shell nproc)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+VENV := $(CURDIR)/.venv
+CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
+
+.NOTPARALLEL:
+.PHONY: all demo test test-quick lint format test-native test-python test-address test-thread \
+	gpu-bundle gpu-check clean test-build
+
+# $(call build,FOLDER,OPTIONS)
+build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
+install = cmake --install build/release --prefix "$(VENV)" >/dev/null
+
+all:
+	@scripts/setup.sh build
+	@$(call build,release,-DRTGPU_TESTS=OFF)
+	@$(install)
+	@echo "The commands are in .venv/bin: rtgpu, klt-tracker and gpuspin."
+
+demo: all
+	@scripts/setup.sh demo
+	@"$(VENV)/bin/python" -m rtgpu_cli.demo
+
+test: test-quick test-address test-thread
+
+test-quick: test-native test-python lint
+
+test-build:
+	@scripts/setup.sh test
+	@$(call build,release,-DRTGPU_TESTS=ON -DRTGPU_WERROR=$(if $(CI),ON,OFF))
+	@$(install)
+
+test-native: test-build
+	$(CTEST) --test-dir build/release
+
+test-python: test-build
+	"$(VENV)/bin/python" -m pytest
+
+lint: test-build
+	scripts/lint.sh build/release
+
+# ThreadSanitizer before gcc 14 cannot start under the address randomisation of current kernels.
+test-address test-thread: test-%:
+	@scripts/setup.sh test
+	@$(call build,$*,-DRTGPU_SANITIZE=$*)
+	$$(setarch -R true 2>/dev/null && echo setarch -R) $(CTEST) --test-dir build/$*
+
+format:
+	@scripts/setup.sh test
+	scripts/lint.sh --format
+
+gpu-bundle:
+	@scripts/setup.sh test
+	scripts/gpu-bundle.sh
+
+gpu-check:
+	scripts/gpu-check.sh $(ONLY)
+
+clean:
+	rm -rf build .venv .bundle

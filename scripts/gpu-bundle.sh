@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# Gathers in .bundle what gpu-check.sh needs on a host without a network or these packages.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+copy_frames() { # SEQUENCE COUNT
+	local frames=(/usr/share/visp-images-data/*/"$1"/*.pgm)
+	mkdir -p ".bundle/footage/$1"
+	cp "${frames[@]:0:$2}" ".bundle/footage/$1"
+}
+
+rm -rf .bundle
+mkdir -p .bundle/include
+cp -r /usr/src/googletest .bundle
+rm -rf .bundle/googletest/*/{test,samples,docs}
+cp /usr/include/stb/stb_image{,_write}.h .bundle/include
+copy_frames mbt/cube 60
+copy_frames mire-2 100
+cp /usr/share/doc/visp-images-data/copyright .bundle/footage
+echo "$(du -sm .bundle | cut -f1) MiB in .bundle: copy it with the checkout, and run make gpu-check."
