@@ -66,6 +66,14 @@ def test_a_report_is_self_contained_and_labels_every_emulated_picture(tmp_path):
     assert all(link.startswith(("data:", "#")) for link in page.links)
 
 
+def test_a_simulated_run_is_labelled_so_everywhere_and_has_exact_cpu_rows(tmp_path):
+    page = report(two_tasks(hardware="simulated"), tmp_path)
+    assert "The run was simulated" in page.text
+    assert "inferred" not in page.text
+    assert all(any("SIMULATED" in t for t in texts) for texts in page.pictures.values())
+    assert (tmp_path / "overheads.csv").read_text().endswith(",simulator,simulated,simulated\n")
+
+
 def test_misses_losses_and_unenforced_priorities_are_said_plainly(tmp_path):
     file = two_tasks(late_wait=8 * MS, hardware="NVIDIA H100", why_unenforced="no CAP_SYS_NICE")
     page = report(file.run(100 * MS, lost=(1234, 5)), tmp_path)

@@ -35,8 +35,8 @@ class TraceFile:
         self.deadlines = {}
         self.numbers = {}
         self.data = bytearray(b"RTGPUTRC" + struct.pack("<II", 1, 0))
-        device = 2 if hardware == "emulated" else 1
-        words = [1, device, not why_unenforced, 1024, cpus, 1, gpus, 1, 2, arbitration, 3]
+        backend, device = {"emulated": (1, 2), "simulated": (3, 3)}.get(hardware, (1, 1))
+        words = [backend, device, not why_unenforced, 1024, cpus, 1, gpus, 1, 2, arbitration, 3]
         domain = struct.pack("<16I5Q", *words, 0, 1, 0, 0, 0, 2**21, 0, 10**10, 0, 0)
         domain += struct.pack("<256I", *range(cpus), *[0] * (256 - cpus))
         domain += struct.pack("128s256s256s", b"test", hardware.encode(), why_unenforced.encode())

@@ -13,6 +13,7 @@ from rtgpu_cli import terminal
 from rtgpu_cli.terminal import counted, printable, say, warn
 
 _RUN_WIDTH = 34  # of one run's columns in a comparison
+_UNREAL_DEVICES = {"emulated": "the emulated device", "simulated": "simulated"}
 
 
 def _time(time_ns: int | None) -> Text:
@@ -43,7 +44,7 @@ _COMPARED = ("jobs/s", "misses", "p50", "p99")
 
 
 def _heading(summary: Summary) -> str:
-    device = "the emulated device" if summary.device == "emulated" else summary.hardware
+    device = _UNREAL_DEVICES.get(summary.device, summary.hardware)
     facts = [f"{summary.arbitration} arbitration", device, counted(summary.cpus, "CPU")]
     if not summary.cpu_priorities_enforced:
         facts[-1] += " without priorities"

@@ -22,7 +22,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D
 
 from rtgpu_analysis.report import palette
-from rtgpu_analysis.report.text import one_line
+from rtgpu_analysis.report.text import NOT_REAL, one_line
 
 WIDTH = 1080
 FONT_SIZE = 13
@@ -96,7 +96,7 @@ class Canvas:
         self._points = to_figure + self.figure.transFigure
         for key, (label, x, y) in zip(keys, places, strict=True):
             self._key(key, label, x, y - self._top + 12)
-        colour = "#9a5b00" if "EMULATED" in origin else palette.MUTED
+        colour = "#9a5b00" if NOT_REAL in origin else palette.MUTED
         self.text(WIDTH - 4, height - 8, origin, ha="right", size=11, color=colour)
 
     @staticmethod

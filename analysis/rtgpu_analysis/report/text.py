@@ -7,6 +7,7 @@ from rtgpu_analysis.results.summary import Summary
 from rtgpu_analysis.units import show_time
 
 ABSENT = "\N{EN DASH}"
+NOT_REAL = "not real hardware"
 ARBITRATIONS = {"gpusync": "GPUSync", "tokens-only": "tokens only", "driver": "the driver"}
 
 # What XML or UTF-8 cannot hold, and what would reorder the text around it.
@@ -65,12 +66,14 @@ def arbitration(summary: Summary) -> str:
     return ARBITRATIONS.get(summary.arbitration, summary.arbitration)
 
 
+def _origin(summary: Summary) -> str:
+    if summary.device == "simulated":
+        return f"SIMULATED CPUs and GPUs, {NOT_REAL}"
+    if summary.device == "emulated":
+        return f"EMULATED GPU, {NOT_REAL} · {summary.backend} backend"
+    return f"{summary.hardware} · {summary.device} device · {summary.backend} backend"
+
+
 def origin(*summaries: Summary) -> str:
     """What every picture says of where its figures come from."""
-    origins = (
-        f"EMULATED GPU, not real hardware · {summary.backend} backend"
-        if summary.device == "emulated"
-        else f"{summary.hardware} · {summary.device} device · {summary.backend} backend"
-        for summary in summaries
-    )
-    return "  |  ".join(dict.fromkeys(origins))
+    return "  |  ".join(dict.fromkeys(map(_origin, summaries)))

@@ -87,6 +87,8 @@ def notes_of(summary: Summary) -> list[str]:
         notes.append(
             "The GPU was emulated. These figures show the scheduling, not any card's speed."
         )
+    if summary.device == "simulated":
+        notes.append("The run was simulated. These figures follow from the declared costs alone.")
     return notes
 
 

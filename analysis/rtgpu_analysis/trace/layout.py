@@ -21,8 +21,8 @@ TOKENS_UNLIMITED = 2**32 - 1
 CHUNK_OFF = 2**64 - 1
 BEST_EFFORT = 2
 
-BACKENDS = {1: "posix", 2: "litmus"}
-DEVICES = {1: "cuda", 2: "emulated"}
+BACKENDS = {1: "posix", 2: "litmus", 3: "simulator"}
+DEVICES = {1: "cuda", 2: "emulated", 3: "simulated"}
 ARBITRATIONS = {0: "gpusync", 1: "tokens-only", 2: "driver"}
 ENGINE_ORDERS = {0: "fifo", 1: "priority"}
 

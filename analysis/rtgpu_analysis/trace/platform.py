@@ -49,11 +49,12 @@ def platform_of(domain: np.void, gpus: Records) -> Platform:
     def limit(field: str, unlimited: int) -> int | None:
         return None if int(domain[field]) == unlimited else int(domain[field])
 
+    device = named("device", layout.DEVICES)
     cpus = domain["cpus"][: domain["cpu_count"]]
     return Platform(
         backend=named("backend", layout.BACKENDS),
-        device=named("device", layout.DEVICES),
-        hardware=text_of(domain["hardware"]),
+        device=device,
+        hardware=device if device == "simulated" else text_of(domain["hardware"]),
         arbitration=named("arbitration", layout.ARBITRATIONS),
         cpu_priorities_enforced=bool(domain["cpu_priorities_enforced"]),
         why_unenforced=text_of(domain["why_unenforced"]),
