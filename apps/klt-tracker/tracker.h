@@ -16,7 +16,7 @@ enum class Select { as_needed, always, never };
 class Tracker {
 public:
 	// Before the task's first job. Nothing is allocated after this.
-	Tracker(const Task &task, const Settings &settings, Size size);
+	Tracker(const Task &owner, const Settings &settings, Size size);
 
 	// Within a job: moves the features into the next frame, under one token.
 	void step(const uint8_t *pixels, const std::optional<Homography> &prediction = {},

@@ -20,8 +20,8 @@ File open_input(const std::string &path);
 // one is. Links, pipes and devices are written through.
 class Output {
 public:
-	// Throws BadInput if @path could not be written.
-	explicit Output(std::string path);
+	// Throws BadInput if @target could not be written.
+	explicit Output(std::string target);
 
 	// Throws Failure unless all that @fill writes reaches the file.
 	void write(const std::function<void(FILE *)> &fill) const;

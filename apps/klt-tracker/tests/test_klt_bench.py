@@ -6,6 +6,7 @@ import pytest
 
 from rtgpu.paths import helper
 from rtgpu_analysis.errors import RunError
+from rtgpu_cli import footage
 from rtgpu_cli.benches import klt
 
 
@@ -26,8 +27,8 @@ def test_a_lost_point_counts_as_infinitely_wrong_unless_it_truly_left():
 
 
 def test_without_a_gpu_it_gives_the_error_and_says_why_it_gives_no_times(emulated):
-    if not (klt.footage_folder() / "mbt/cube").is_dir():
-        pytest.skip("install visp-images-data, or set RTGPU_FOOTAGE")
+    if not footage.sequences():
+        pytest.skip(footage.CURE)
     result = klt.run()
     assert result.hardware == "emulated"
     assert 0.5 < result.figures["error_vs_opencv"] <= 1.1
@@ -37,5 +38,5 @@ def test_without_a_gpu_it_gives_the_error_and_says_why_it_gives_no_times(emulate
 
 def test_missing_footage_is_named_with_the_cure(emulated, monkeypatch, tmp_path):
     monkeypatch.setenv("RTGPU_FOOTAGE", str(tmp_path))
-    with pytest.raises(RunError, match=r"mbt/cube: .* install visp-images-data"):
+    with pytest.raises(RunError, match=r"mbt/cube; .* visp-images-data"):
         klt.run()

@@ -20,13 +20,13 @@ from numpy.typing import NDArray
 
 from rtgpu.paths import INSTALL_CURE, helper
 from rtgpu_analysis.errors import RunError
+from rtgpu_cli import footage
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.installed import require
 
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 
-DEBIAN_FOOTAGE = "/usr/share/visp-images-data/ViSP-images"
 FEATURES = 1024
 TIMED_FRAMES = 60
 ROUNDS = 7
@@ -96,19 +96,12 @@ def _import_opencv() -> Any:
     return cv2
 
 
-def footage_folder() -> Path:
-    return Path(os.environ.get("RTGPU_FOOTAGE") or DEBIAN_FOOTAGE)
-
-
 def _read_footage(cv2: Any, sequence: str, frames: int) -> list[Image]:
-    folder = footage_folder() / sequence
-    paths = sorted(folder.glob("*.pgm"))[:frames]
-    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths]
+    folders = [folder for folder in footage.sequences() if folder.match(sequence)]
+    paths = sorted(path for folder in folders for path in folder.glob("*.p[gn][mg]"))
+    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths[:frames]]
     if len(images) < frames or any(image is None for image in images):
-        raise RunError(
-            f"{folder}: {frames} frames are needed here; install visp-images-data, or set"
-            " RTGPU_FOOTAGE to the folder that holds mbt/cube"
-        )
+        raise RunError(f"{footage.root()}: lacks {frames} frames of {sequence}; {footage.CURE}")
     return images
 
 
