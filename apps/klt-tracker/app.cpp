@@ -107,7 +107,7 @@ void play(const Task &task, Tracker &tracker, const Clip &clip, const std::optio
 void summarise(const TrackLog &log, uint64_t elapsed_ns, const std::string &hardware)
 {
 	const auto frames = double(std::max<size_t>(log.frames(), 1));
-	std::fprintf(stderr, "%zu frames, %ju tracks, %.0f features and %.2f ms a frame (%s)\n",
+	std::fprintf(stderr, "frames: %zu, tracks: %ju; per frame: %.0f features, %.2f ms (%s)\n",
 		     log.frames(), uintmax_t(log.tracks()), double(log.sightings()) / frames,
 		     double(elapsed_ns) / 1e6 / frames, hardware.c_str());
 }

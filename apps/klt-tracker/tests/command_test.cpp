@@ -75,7 +75,7 @@ TEST_F(Command, WritesWhatTheTrackerFindsByFrameAndId)
 {
 	ASSERT_EQ(run(with({ "--model", "affine", "--refill", "1", "--loop" })), exit_done)
 		<< errors;
-	EXPECT_THAT(errors, testing::AllOf(HasSubstr("5 frames"), HasSubstr("emulated")));
+	EXPECT_THAT(errors, testing::AllOf(HasSubstr("frames: 5"), HasSubstr("emulated")));
 	const Tracks written = parse_csv(scratch.read("tracks.csv"));
 	const Tracks expected =
 		Session({ .model = Model::affine, .features = 30, .refill = 1 }, frames[0].size)
