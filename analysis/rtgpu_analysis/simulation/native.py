@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""The simulator's C interface, as analysis/simulator/simulator.h declares it."""
+
+import ctypes
+import errno
+import functools
+from collections.abc import Generator
+from ctypes import POINTER, byref, c_double, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+
+from rtgpu import paths
+from rtgpu_analysis.errors import InputError, RunError
+from rtgpu_analysis.simulation.records import Setup
+from rtgpu_analysis.taskset import JobCost, TaskSet
+from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
+
+EPOCH_NS = 10**9
+_ABI = 1
+_LIBRARY = "lib/librtgpu-simulator.so"
+
+# struct lgpu_trace_job, with the reserved word that the model's record leaves out.
+TRACED_JOB = np.dtype([("job", JOB), ("reserved", "<u8")])
+
+
+class Flags(IntFlag):
+    EVENTS = 1
+    BLOCKING = 2
+    THREADS = 4
+
+
+class _Work(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("cpu_ns", "state_bytes", "input_bytes")),
+        ("kernels_ns", POINTER(c_uint64)),
+        *((name, c_uint64) for name in ("kernels", "output_bytes")),
+        ("variation", c_double),
+    )
+
+
+class _Params(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint32) for name in ("abi", "flags")),
+        *((name, c_void_p) for name in ("domain", "gpus", "tasks")),
+        ("work", POINTER(_Work)),
+        *((name, c_uint64) for name in ("lock_ns", "wakeup_ns", "release_ns")),
+        *((name, c_uint64) for name in ("process_switch_ns", "duration_ns", "seed")),
+    )
+
+
+class _Batch(ctypes.Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("events", "jobs", "blocking_ns")),
+        *((name, c_uint64) for name in ("event_count", "job_count", "now_ns")),
+    )
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Its times count from EPOCH_NS."""
+
+    events: Records
+    jobs: Records  # of TRACED_JOB
+    blocking_ns: Ints
+    now_ns: int
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    path = paths.prefix() / _LIBRARY
+    try:
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise RunError(f"cannot load the simulator ({error}); {paths.INSTALL_CURE}") from None
+    library.sim_create.argtypes = [POINTER(c_void_p), POINTER(_Params)]
+    library.sim_advance.argtypes = [c_void_p, POINTER(_Batch)]
+    library.sim_destroy.argtypes = [c_void_p]
+    library.sim_destroy.restype = None
+    return library
+
+
+def _checked(result: int) -> int:
+    match -result:
+        case errno.ENOMEM:
+            raise MemoryError
+        case errno.ENOEXEC:
+            raise RunError(f"{_LIBRARY} is from another version of rtgpu; {paths.INSTALL_CURE}")
+        case errno.ERANGE:
+            raise InputError(
+                "a time, or a chunk at this copy_bandwidth, is too long to simulate (the limit "
+                "is 417 days each, and 73 years in all); check the units"
+            )
+        case errno.EINVAL:
+            raise InputError("the task set breaks a rule of its file format; see read_taskset()")
+        case errno.EPROTO:
+            raise RunError("the protocol core failed in the simulation; please report this set")
+    return result
+
+
+def _work(cost: JobCost) -> _Work:
+    return _Work(
+        cpu_ns=cost.cpu_ns,
+        state_bytes=cost.state_bytes,
+        input_bytes=cost.input_bytes,
+        kernels_ns=(c_uint64 * len(cost.kernels_ns))(*cost.kernels_ns),
+        kernels=len(cost.kernels_ns),
+        output_bytes=cost.output_bytes,
+        variation=cost.variation,
+    )
+
+
+def _copied(address: int | None, count: int, dtype: np.dtype[np.generic]) -> bytes:
+    return ctypes.string_at(address, count * dtype.itemsize) if address else b""
+
+
+def batches(
+    taskset: TaskSet, setup: Setup, flags: Flags, duration_ns: int, seed: int
+) -> Generator[Batch, None, None]:
+    """Each takes a few milliseconds, so signals are handled in time."""
+    library, costs = _library(), taskset.costs
+    work = [_work(task.cost or JobCost()) for task in taskset.tasks]
+    params = _Params(
+        abi=_ABI,
+        flags=flags,
+        domain=setup.domain.ctypes.data,
+        gpus=setup.gpus.ctypes.data,
+        tasks=setup.tasks.ctypes.data,
+        work=(_Work * len(work))(*work),
+        lock_ns=costs.lock_ns,
+        wakeup_ns=costs.wakeup_ns,
+        release_ns=costs.release_ns,
+        process_switch_ns=costs.process_switch_ns,
+        duration_ns=duration_ns,
+        seed=seed,
+    )
+    simulation, batch, more = c_void_p(), _Batch(), 1
+    _checked(library.sim_create(byref(simulation), byref(params)))
+    try:
+        while more:
+            more = _checked(library.sim_advance(simulation, byref(batch)))
+            jobs, times = batch.job_count, np.dtype(np.int64)
+            yield Batch(
+                np.frombuffer(_copied(batch.events, batch.event_count, EVENT), EVENT),
+                np.frombuffer(_copied(batch.jobs, jobs, TRACED_JOB), TRACED_JOB),
+                np.frombuffer(_copied(batch.blocking_ns, jobs, times), times),
+                batch.now_ns,
+            )
+    finally:
+        library.sim_destroy(simulation)

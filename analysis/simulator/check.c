@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* Whether the parameters can be simulated. Past this, the simulator trusts every index and time. */
+#include "model.h"
+
+static bool within(u64 value, u64 most)
+{
+	return value >= 1 && value <= most;
+}
+
+static bool platform_is_sound(const struct sim_params *params)
+{
+	const struct lgpu_domain_info *domain = params->domain;
+
+	if (!within(domain->max_tasks, LGPU_MAX_TASKS) ||
+	    !within(domain->cpu_count, LGPU_MAX_CPUS) ||
+	    !within(domain->clusters, domain->cpu_count) || domain->cpu_count % domain->clusters ||
+	    !within(domain->gpus, LGPU_MAX_GPUS) || !domain->chunk_bytes ||
+	    !domain->copy_bytes_per_s)
+		return false;
+	for (u32 i = 0; i < domain->gpus; i++) {
+		const struct lgpu_gpu_info *gpu = &params->gpus[i];
+
+		if (gpu->cluster >= domain->clusters)
+			return false;
+		for (u32 role = LGPU_ENGINE_EXECUTE; role <= LGPU_ENGINE_COPY_OUT; role++)
+			if (gpu->engines[role] >= MAX_ENGINES)
+				return false;
+	}
+	return true;
+}
+
+static bool task_is_sound(const struct sim_params *params, u32 id)
+{
+	const struct lgpu_trace_task *task = &params->tasks[id];
+	double variation = params->work[id].variation;
+
+	if (task->gpu != NONE &&
+	    (task->gpu >= params->domain->gpus || params->gpus[task->gpu].cluster != task->cluster))
+		return false;
+	return task->cluster < params->domain->clusters && variation >= 0 && variation <= 1 &&
+	       (task->release == LGPU_BEST_EFFORT || (task->period_ns && task->deadline_ns));
+}
+
+static u64 longest_of_task(const struct sim_params *params, u32 id)
+{
+	const struct lgpu_trace_task *task = &params->tasks[id];
+	const struct sim_work *work = &params->work[id];
+	u64 bytes = max_u64(work->state_bytes, max_u64(work->input_bytes, work->output_bytes));
+	u64 longest_ns = transfer_ns(params->domain, min_u64(bytes, params->domain->chunk_bytes));
+	const u64 times_ns[] = { task->period_ns, task->deadline_ns, task->phase_ns,
+				 task->jitter_ns, work->cpu_ns };
+
+	for (size_t i = 0; i < sizeof(times_ns) / sizeof(*times_ns); i++)
+		longest_ns = max_u64(longest_ns, times_ns[i]);
+	for (u64 i = 0; i < work->kernels; i++)
+		longest_ns = max_u64(longest_ns, work->kernels_ns[i]);
+	return longest_ns;
+}
+
+static u64 longest_of_run(const struct sim_params *params)
+{
+	const u64 times_ns[] = { params->domain->copy_setup_ns,
+				 params->domain->launch_ns,
+				 params->lock_ns,
+				 params->wakeup_ns,
+				 params->release_ns,
+				 params->process_switch_ns,
+				 params->duration_ns };
+	u64 longest_ns = 0;
+
+	for (size_t i = 0; i < sizeof(times_ns) / sizeof(*times_ns); i++)
+		longest_ns = max_u64(longest_ns, times_ns[i]);
+	for (u32 id = 0; id < params->domain->max_tasks; id++)
+		longest_ns = max_u64(longest_ns, longest_of_task(params, id));
+	return longest_ns;
+}
+
+int check_params(const struct sim_params *params)
+{
+	if (params->abi != SIM_ABI)
+		return -ENOEXEC;
+	if (!platform_is_sound(params))
+		return -EINVAL;
+	for (u32 id = 0; id < params->domain->max_tasks; id++)
+		if (!task_is_sound(params, id))
+			return -EINVAL;
+	return longest_of_run(params) > SIM_LONGEST_NS ? -ERANGE : 0;
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The GPUs' engines. Under engine locks of depth 1 nothing ever queues here.
+ *
+ * A peer copy joins both of its queues in one step, so all queues agree on the order and none can
+ * deadlock. An engine idles while the work at its head waits for the other one.
+ */
+#include "model.h"
+
+static u64 kernel_ns(struct sim *sim, const struct task *task)
+{
+	struct engine *engine = &sim->engines[task->operation.engines[0]];
+	u64 time_ns = sim->domain->launch_ns + task->operation.kernel_ns;
+
+	if (engine->last_user && engine->last_user != task && !(sim->params.flags & SIM_THREADS))
+		time_ns += sim->params.process_switch_ns;
+	engine->last_user = task;
+	return time_ns;
+}
+
+static void start_if_first(struct sim *sim, struct task *task)
+{
+	const struct operation *operation = &task->operation;
+
+	if (task->state != ENGINE_QUEUE)
+		return;
+	for (u32 i = 0; i < operation->engine_count; i++)
+		if (sim->engines[operation->engines[i]].head->task != task)
+			return;
+	set_state(sim, task, ON_ENGINE);
+	if (operation->purpose == LGPU_WORK_KERNEL)
+		timer_set(sim, task, kernel_ns(sim, task));
+	else if (sim->domain->copy_setup_ns)
+		timer_set(sim, task, sim->domain->copy_setup_ns);
+	else
+		pcie_begin(sim, task);
+}
+
+void engine_submit(struct sim *sim, struct task *task)
+{
+	for (u32 i = 0; i < task->operation.engine_count; i++) {
+		struct engine *engine = &sim->engines[task->operation.engines[i]];
+		struct node *node = &task->engine_nodes[i];
+
+		*node = (struct node){ NULL, task };
+		*(engine->head ? &engine->tail->next : &engine->head) = node;
+		engine->tail = node;
+	}
+	start_if_first(sim, task);
+}
+
+static void finish(struct sim *sim, struct task *task)
+{
+	/* As in the library, the sample counts the device's queue, but not the wait for a CPU. */
+	task->hold_ns += sim->now_ns - task->since_ns;
+	cpu_make_ready(sim, task);
+	for (u32 i = 0; i < task->operation.engine_count; i++) {
+		struct engine *engine = &sim->engines[task->operation.engines[i]];
+
+		engine->head = engine->head->next;
+		if (engine->head)
+			start_if_first(sim, engine->head->task);
+	}
+}
+
+void engine_time_up(struct sim *sim, struct task *task)
+{
+	if (task->state == ON_LINKS) {
+		pcie_end(sim, task);
+		finish(sim, task);
+	} else if (task->operation.purpose == LGPU_WORK_KERNEL) {
+		finish(sim, task);
+	} else {
+		pcie_begin(sim, task);
+	}
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/* Cuts a token hold into operations: the state's chunks, the input's, kernels, the output's. */
+#include "model.h"
+
+static void use_engine(const struct sim *sim, struct operation *operation, u16 gpu,
+		       enum lgpu_engine role)
+{
+	u16 engine = (u16)sim->params.gpus[gpu].engines[role];
+
+	/* Partitions share their card's copy engines, so a peer copy's two may be one. */
+	if (operation->engine_count && operation->engines[0] == engine)
+		return;
+	operation->gpus[operation->engine_count] = gpu;
+	operation->engines[operation->engine_count++] = engine;
+}
+
+/* Plans the next chunk of a copy of @total_bytes, without counting it as done. */
+static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work purpose,
+		       u16 from_gpu, u16 to_gpu, u64 total_bytes)
+{
+	struct operation *operation = &task->operation;
+
+	*operation = (struct operation){
+		.purpose = purpose,
+		.from_gpu = from_gpu,
+		.to_gpu = to_gpu,
+		.bytes = min_u64(total_bytes - task->stage_done, sim->domain->chunk_bytes),
+	};
+	if (to_gpu != NONE)
+		use_engine(sim, operation, to_gpu, LGPU_ENGINE_COPY_IN);
+	if (from_gpu != NONE)
+		use_engine(sim, operation, from_gpu, LGPU_ENGINE_COPY_OUT);
+}
+
+/* Through host memory, each chunk goes out and then in, with one lock at a time. */
+static void plan_migration(const struct sim *sim, struct task *task)
+{
+	u16 from_gpu = task->state_gpu, to_gpu = task->gpu;
+
+	if (sim->domain->migration == LGPU_MIGRATE_HOST ||
+	    !(sim->params.gpus[to_gpu].peers >> from_gpu & 1)) {
+		task->staged = !task->staged;
+		if (task->staged)
+			to_gpu = NONE;
+		else
+			from_gpu = NONE;
+	}
+	plan_chunk(sim, task, LGPU_WORK_MIGRATION, from_gpu, to_gpu, task->work->state_bytes);
+}
+
+static u64 stage_total(const struct task *task)
+{
+	switch (task->stage) {
+	case STAGE_STATE:
+		if (task->state_gpu == NONE || task->state_gpu == task->gpu)
+			return 0;
+		return task->work->state_bytes;
+	case STAGE_INPUT:
+		return task->work->input_bytes;
+	case STAGE_KERNELS:
+		return task->work->kernels;
+	default:
+		return task->work->output_bytes;
+	}
+}
+
+/* False when the hold has no more. */
+bool operation_plan_next(const struct sim *sim, struct task *task)
+{
+	struct operation *operation = &task->operation;
+	const struct sim_work *work = task->work;
+
+	for (; task->stage_done == stage_total(task); task->stage++) {
+		if (task->stage == STAGE_OUTPUT)
+			return false;
+		task->stage_done = 0;
+	}
+	switch (task->stage) {
+	case STAGE_STATE:
+		plan_migration(sim, task);
+		break;
+	case STAGE_INPUT:
+		plan_chunk(sim, task, LGPU_WORK_COPY_IN, NONE, task->gpu, work->input_bytes);
+		break;
+	case STAGE_KERNELS:
+		*operation = (struct operation){
+			.purpose = LGPU_WORK_KERNEL,
+			.kernel_ns = varied_ns(task, work->kernels_ns[task->stage_done++]),
+		};
+		use_engine(sim, operation, task->gpu, LGPU_ENGINE_EXECUTE);
+		break;
+	case STAGE_OUTPUT:
+		plan_chunk(sim, task, LGPU_WORK_COPY_OUT, task->gpu, NONE, work->output_bytes);
+		break;
+	}
+	if (!task->staged)
+		task->stage_done += operation->bytes;
+	return true;
+}
