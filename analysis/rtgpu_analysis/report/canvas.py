@@ -26,6 +26,7 @@ from rtgpu_analysis.report.text import NOT_REAL, one_line
 
 WIDTH = 1080
 FONT_SIZE = 13
+BITMAP_DPI = 144
 LEGEND_LINE = 22
 BELOW_AXES = 64  # for ticks, the axis' label and the origin
 
@@ -35,6 +36,7 @@ _STYLE = {
     "text.parse_math": False,  # a task's name may hold dollar signs
     "text.color": palette.INK,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "axes.edgecolor": palette.RULE,
     "axes.labelcolor": palette.MUTED,
     "axes.spines.top": False,
@@ -191,6 +193,6 @@ def svg_of(figure: Figure, name: str) -> str:
     out = io.StringIO()
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with matplotlib.rc_context({"svg.hashsalt": name}):
-        figure.savefig(out, format="svg", dpi=144, metadata=metadata)
+        figure.savefig(out, format="svg", dpi=BITMAP_DPI, metadata=metadata)
     svg = out.getvalue()
     return svg[svg.index("<svg") :].replace('<g id="', f'<g id="{name}-')

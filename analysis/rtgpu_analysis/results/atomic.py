@@ -11,6 +11,20 @@ from typing import BinaryIO
 from rtgpu_analysis.errors import RunError
 
 
+def _unwritable(path: Path, error: OSError) -> RunError:
+    return RunError(
+        f"{path}: cannot be written: {error.strerror}; check the folder, the right to write "
+        "there and the disk's free space"
+    )
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well, and else leaves no trace."""
@@ -22,10 +36,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise RunError(
-            f"{path}: cannot be written: {error.strerror}; check the folder, the right to write "
-            "there and the disk's free space"
-        ) from error
+        raise _unwritable(path, error) from error
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -4,7 +4,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, astuple, fields
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -38,6 +38,8 @@ JOB_COLUMNS = (
 )
 _ROWS_AT_ONCE = 8192
 
+Cell: TypeAlias = str | int | float | None
+
 
 def _text_cell(text: str) -> str:
     """A spreadsheet takes a cell that begins with an apostrophe as text, never as a formula."""
@@ -47,6 +49,18 @@ def _text_cell(text: str) -> str:
     if any(character in text for character in ',;"\t\r\n'):
         text = '"' + text.replace('"', '""') + '"'
     return text
+
+
+def _cell(value: Cell) -> str:
+    if isinstance(value, str):
+        return _text_cell(value)
+    return "" if value is None or value != value else str(value)
+
+
+def write_csv(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """None and NaN leave their cells empty."""
+    lines = (",".join(map(_cell, row)) + "\n" for row in (columns, *rows))
+    file.write("".join(lines).encode(errors="replace"))
 
 
 def _job_rows(name: str, jobs: Records, eligible_ns: Ints, warmup_ns: int) -> Iterable[str]:
@@ -88,11 +102,11 @@ def write_jobs(file: BinaryIO, trace: Trace, warmup_ns: int) -> None:
 
 def write_overheads(file: BinaryIO, overheads: Sequence[Overhead], summary: Summary) -> None:
     origin = ("backend", "device", "hardware")
-    rows = [[*(field.name for field in fields(Overhead)), *origin]]
-    for overhead in overheads:
-        figures = ["" if cell is None else str(cell) for cell in astuple(overhead)]
-        rows.append([*figures, *(_text_cell(getattr(summary, name)) for name in origin)])
-    file.write("".join(",".join(row) + "\n" for row in rows).encode())
+    write_csv(
+        file,
+        [*(field.name for field in fields(Overhead)), *origin],
+        ([*astuple(row), *(getattr(summary, name) for name in origin)] for row in overheads),
+    )
 
 
 def write_summary(file: BinaryIO, summary: Summary) -> None:
