@@ -5,20 +5,23 @@ import shutil
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rtgpu_analysis import results
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.simulation import resolve, simulate
-from rtgpu_analysis.taskset import TaskSet
-from rtgpu_analysis.trace.model import JOB
+from rtgpu_analysis.taskset import JobCost, Task, TaskSet
+from rtgpu_analysis.trace.model import EVENT, JOB
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.run.folder import ResultsFolder
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.progress import ProgressBar
-from rtgpu_cli.run.runner import _describe, _write_results
+from rtgpu_cli.run.runner import describe_run, finish_results
 from rtgpu_cli.run.signals import InterruptedRunError, Signals
 from rtgpu_cli.tables import show_run
 from rtgpu_cli.terminal import counted, say
+
+_EVENTS_PER_OPERATION = 6  # grant, submit, suspend, resume, complete, release
 
 
 @contextmanager
@@ -29,19 +32,38 @@ def _naming(source: str) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
 
 
+def _trace_bytes(task: Task, taskset: TaskSet, duration_ns: int) -> int:
+    """Roughly, for a task that has the host to itself."""
+    cost, costs, chunk = task.cost or JobCost(), taskset.costs, taskset.gpusync.chunk_bytes
+    copies = [size for size in (cost.input_bytes, cost.output_bytes) if size]
+    chunks = sum(1 if chunk == "off" else -(-size // chunk) for size in copies)
+    job_ns = cost.cpu_ns + sum(cost.kernels_ns) + len(cost.kernels_ns) * costs.launch_ns
+    job_ns += chunks * costs.copy_setup_ns + sum(copies) * 10**9 // costs.copy_bandwidth_bytes_per_s
+    active_ns = max(duration_ns - task.phase_ns, 0)
+    begun = released = -(-active_ns // max(job_ns, 1))
+    if task.period_ns:
+        released = -(-active_ns // (task.period_ns + task.jitter_ns // 2))
+    events = min(begun, released) * (2 + _EVENTS_PER_OPERATION * (chunks + len(cost.kernels_ns)))
+    return released * JOB.itemsize + events * EVENT.itemsize
+
+
 def _check_room(taskset: TaskSet, options: RunOptions) -> None:
     """Simulated time is cheap, so a slip such as "50ns" or "10h" would fill the disk at once."""
-    jobs = sum(
-        max(options.duration_ns - task.phase_ns, 0) // (task.period_ns + task.jitter_ns)
-        for task in taskset.tasks
-        if task.period_ns
-    )
-    if jobs * JOB.itemsize > shutil.disk_usage(options.folder).free:
+    sizes = [_trace_bytes(task, taskset, options.duration_ns) for task in taskset.tasks]
+    if sum(sizes) > shutil.disk_usage(options.folder).free:
         raise InputError(
-            f"{options.source}: --duration {format_time(options.duration_ns)} releases {jobs:,} "
-            f"jobs, and {options.folder} has no room for their records; shorten it, or check the "
-            "units of the periods"
+            f"{options.source}: --duration {format_time(options.duration_ns)} makes a trace of "
+            f"about {sum(sizes) / 1e9:,.1f} GB, and {options.folder} has no room for it; shorten "
+            "it, or check the units of gpusync.chunk and of task "
+            f"{taskset.tasks[sizes.index(max(sizes))].name!r}"
         )
+
+
+def _note_seed(folder: Path, options: RunOptions, seed: int) -> None:
+    """With this line the folder's task set holds all that decided the results."""
+    file = folder / results.TASKSET_FILE
+    line = f"# Simulated with --seed {seed} --duration {format_time(options.duration_ns)}"
+    file.write_bytes(f"{line}{' --threads' * options.threads}\n".encode() + file.read_bytes())
 
 
 def _record(taskset: TaskSet, options: RunOptions, seed: int, folder: ResultsFolder) -> None:
@@ -71,10 +93,11 @@ def simulate_to_folder(taskset: TaskSet, options: RunOptions, seed: int) -> resu
         taskset = resolve(taskset)
     with ResultsFolder(options.folder, force=options.force) as folder:
         _check_room(taskset, options)
-        _describe(folder.work, taskset, options)
+        describe_run(folder.work, taskset, options)
+        _note_seed(folder.work, options, seed)
         _record(taskset, options, seed, folder)
         folder.keep()
-        summary = _write_results(folder)
+        summary = finish_results(folder)
         folder.publish()
     return summary
 

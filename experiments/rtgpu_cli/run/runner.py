@@ -38,7 +38,7 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
     ):
         with domains.create(taskset, options) as domain:
             taskset = domains.resolve(taskset, domain.info, options)
-            _describe(folder.work, taskset, options)
+            describe_run(folder.work, taskset, options)
             domain.record(folder.work / results.TRACE_FILE)
             domains.declare(domain, taskset, options)
             with Processes(signals) as processes:
@@ -55,7 +55,7 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
             _end_trace(domain, folder)
 
         failures = _failures(processes.all, is_hurried=len(signals.received) > 1)
-        summary = _write_results(folder)
+        summary = finish_results(folder)
         folder.publish()
     if failures:
         return Outcome(summary, RunError(failures))
@@ -65,7 +65,7 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
     return Outcome(summary, None)
 
 
-def _describe(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
+def describe_run(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
     """Before the run, so that even a killed runner's trace can be reported."""
     (folder / results.TASKSET_FILE).write_text(
         format_taskset(taskset), "utf-8", errors="surrogateescape"
@@ -110,7 +110,7 @@ def _end_trace(domain: rtgpu.Domain, folder: ResultsFolder) -> None:
         raise _cannot_finish(folder, error) from None
 
 
-def _write_results(folder: ResultsFolder) -> results.Summary:
+def finish_results(folder: ResultsFolder) -> results.Summary:
     try:
         return results.write_results(folder.work)
     except (Error, OSError) as error:
