@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+"""Bounds on blocking, tardiness and response times. docs/analysis.md has the formulas."""
+
+from rtgpu_analysis.bounds.analysis import analyze
+from rtgpu_analysis.bounds.model import (
+    Analysis,
+    Blocking,
+    Bounds,
+    ClusterBounds,
+    DeadlineTest,
+    TaskBounds,
+)
+
+__all__ = [
+    "Analysis",
+    "Blocking",
+    "Bounds",
+    "ClusterBounds",
+    "DeadlineTest",
+    "TaskBounds",
+    "analyze",
+]

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: MIT
+"""The cost model: for how long the worst job of a task holds each lock."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rtgpu_analysis.bounds.clusters import Cluster
+from rtgpu_analysis.taskset import Migration, Task, TaskSet, TwoLocks
+
+Holds = Sequence[tuple[int, int]]  # a length in nanoseconds, and how many holds have it
+
+
+class Requests(NamedTuple):
+    """Those of one job for one kind of engine."""
+
+    number: int
+    longest_ns: int
+    total_ns: int
+    holds: Holds
+
+
+NO_REQUESTS = Requests(0, 0, 0, ())
+
+
+class Job(NamedTuple):
+    task: Task
+    cpu_ns: int
+    gpu_ns: int  # the token's hold, without waits for engines
+    takes_token: bool
+    migrates: bool
+    execution: Requests
+    copy: Requests
+    copied_bytes: int  # with the state once, however it travels
+
+
+class CostModel:
+    """A hold runs from the hand-over to the unlock, so it has two wake-ups: the owner's when it
+    gets the lock, and another when its work has finished.
+    """
+
+    def __init__(self, taskset: TaskSet, cluster: Cluster, *, threads: bool) -> None:
+        costs, gpusync = taskset.costs, taskset.gpusync
+        self._release_ns = costs.release_ns
+        self._lock_ns = costs.lock_ns + costs.wakeup_ns
+        engine_ns = self._lock_ns + costs.wakeup_ns
+        self._kernel_ns = engine_ns + costs.launch_ns + (0 if threads else costs.process_switch_ns)
+        self._chunk_ns = engine_ns + costs.copy_setup_ns
+        self._chunk_bytes = None if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes
+        self._bytes_per_s = costs.copy_bandwidth_bytes_per_s
+        self._link_ns_per_s = 10**9 * cluster.link_sharers
+        self._has_other_gpus = len(cluster.gpus) > 1
+        self._is_direct = gpusync.migration is Migration.PEER
+        self._inner_lock_ns = self._lock_ns if gpusync.two_locks is TwoLocks.NESTED else 0
+
+    def _chunks(self, copies: Sequence[tuple[int, int]]) -> Requests:
+        """Each copy is a size, and the fixed cost of each of its chunks."""
+        holds = []
+        number = longest_ns = total_ns = 0
+        for size_bytes, fixed_ns in copies:
+            while size_bytes:
+                piece_bytes = min(size_bytes, self._chunk_bytes or size_bytes)
+                count, size_bytes = divmod(size_bytes, piece_bytes)
+                hold_ns = fixed_ns - -piece_bytes * self._link_ns_per_s // self._bytes_per_s
+                holds.append((hold_ns, count))
+                number += count
+                total_ns += count * hold_ns
+                if hold_ns > longest_ns:
+                    longest_ns = hold_ns
+        return Requests(number, longest_ns, total_ns, holds)
+
+    def _kernels(self, kernels_ns: Sequence[int]) -> Requests:
+        if not kernels_ns:
+            return NO_REQUESTS
+        number, fixed_ns = len(kernels_ns), self._kernel_ns
+        holds = [(kernel_ns + fixed_ns, 1) for kernel_ns in kernels_ns]
+        return Requests(
+            number, max(kernels_ns) + fixed_ns, sum(kernels_ns) + number * fixed_ns, holds
+        )
+
+    def job_of(self, task: Task) -> Job | None:
+        """None if the task's costs are unknown. Every job migrates that can."""
+        cost = task.cost
+        if cost is None:
+            return None
+        cpu_ns = self._release_ns + cost.cpu_ns
+        if not cost.uses_gpu:
+            return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
+
+        state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
+        copies = [(cost.input_bytes, self._chunk_ns), (cost.output_bytes, self._chunk_ns)]
+        if state_bytes and self._is_direct:
+            copies.append((state_bytes, self._chunk_ns + self._inner_lock_ns))
+        elif state_bytes:
+            copies += [(state_bytes, self._chunk_ns)] * 2
+        execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
+        gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
+        copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes
+        return Job(task, cpu_ns, gpu_ns, True, state_bytes > 0, execution, copy, copied_bytes)
