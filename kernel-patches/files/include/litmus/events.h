@@ -36,7 +36,8 @@ enum litmus_event_type {
 	LITMUS_EV_JOB,
 	/*
 	 * @pid competes for the CPUs of @cluster, from now on or with another effective priority.
-	 * a: deadline, b: the pid whose priority that is, c: its CPU if LITMUS_EVF_PINNED.
+	 * a: deadline, b: rank << 32 | the pid whose priority that is, c: its CPU if it is
+	 * LITMUS_EVF_PINNED. The rank is a GPUSync member's id, and otherwise all ones.
 	 * Order: boosted first, then by a (signed), by b, and own ahead of inherited.
 	 */
 	LITMUS_EV_READY,

@@ -10,18 +10,17 @@
  *         litmus_cluster::lock
  *           litmus_ring::lock
  *
- * So a protocol may call anything here, and wake tasks, with its lock held. In turn the scheduler
- * holds none of these locks when it calls a protocol.
+ * So a protocol may wake tasks and change what they inherit with its lock held. In turn it cannot
+ * take that lock where the scheduler calls it with rq->lock held.
  */
 #ifndef _KERNEL_SCHED_LITMUS_H
 #define _KERNEL_SCHED_LITMUS_H
 
 #include <linux/hrtimer.h>
-#include <linux/irq_work.h>
-#include <linux/llist.h>
 #include <linux/printk.h>
 #include <linux/rbtree.h>
 #include <linux/sched/litmus.h>
+#include <linux/stop_machine.h>
 #include <litmus/ctrlpage.h>
 
 /* Says why the current task's call fails, and yields @err. Not under a raw spinlock. */
@@ -41,13 +40,15 @@ enum litmus_level {
 /**
  * struct litmus_prio - a priority, passed by value; all zeros is no priority at all
  * @deadline: absolute; at LITMUS_LEVEL_BOOSTED, the time of the boost
- * @pid: the task that it stems from; the lower wins a tie
+ * @rank: the lower wins a tie; see litmus_set_rank()
+ * @pid: the task that it stems from; the lower wins a tie of ranks
  * @cpu: a CPU of that task's cluster, where a guest that inherits it will run if it may
  * @level: an enum litmus_level
  * @inherited: a task outranks those that run at its priority
  */
 struct litmus_prio {
 	s64 deadline;
+	u32 rank;
 	pid_t pid;
 	u16 cpu;
 	u8 level;
@@ -55,6 +56,7 @@ struct litmus_prio {
 };
 
 #define LITMUS_PRIO_NONE ((struct litmus_prio){})
+#define LITMUS_NO_RANK U32_MAX
 
 /*
  * Deadlines wrap, so that a relative deadline of -1 ms lies before the release. Comparing them as
@@ -66,16 +68,22 @@ static inline bool litmus_prio_higher(const struct litmus_prio *a, const struct 
 		return a->level > b->level;
 	if (a->deadline != b->deadline)
 		return a->deadline < b->deadline;
+	if (a->rank != b->rank)
+		return a->rank < b->rank;
 	if (a->pid != b->pid)
 		return a->pid < b->pid;
 	return a->inherited < b->inherited;
 }
 
-/* A task runs at the highest of its job's priority, these, and that of its top rt_mutex waiter. */
+/*
+ * A task runs at the highest of its job's priority, these, and that of its top rt_mutex waiter.
+ * All but FMLP draw a thread of another policy into the class, as a guest. The exception is
+ * SCHED_DEADLINE, whose bandwidth accounting would not survive that.
+ */
 enum litmus_source {
-	LITMUS_FROM_FMLP, /* counts only in policy 7 */
-	LITMUS_FROM_GPUSYNC, /* likewise */
-	LITMUS_FROM_LENDER, /* draws a thread of any policy but SCHED_DEADLINE into the class */
+	LITMUS_FROM_FMLP,
+	LITMUS_FROM_GPUSYNC,
+	LITMUS_FROM_LENDER, /* as a helper thread */
 	LITMUS_NR_SOURCES,
 };
 
@@ -120,7 +128,8 @@ struct litmus_job {
 enum litmus_completion {
 	LITMUS_JOB_GOES_ON,
 	LITMUS_JOB_DONE,
-	LITMUS_JOB_DONE_UNTIL, /* the next release is litmus_task::next_release */
+	LITMUS_JOB_DONE_AT, /* the next release is litmus_task::next_release */
+	LITMUS_JOB_DONE_UNTIL, /* likewise, and even a TASK_EARLY task waits for it */
 };
 
 /*
@@ -137,18 +146,20 @@ struct litmus_task {
 	bool queued; /* runnable, as far as the core knows */
 	bool counted; /* in rq->nr_running */
 	bool killed;
+	bool asleep; /* kept for GPUSync only */
 	bool in_rtlock; /* blocked on what is a spinlock without PREEMPT_RT */
 
 	/* Written under both p->pi_lock and rq->lock. */
 	struct litmus_cluster *home; /* NULL outside policy 7 */
 	struct litmus_prio inherited[LITMUS_NR_SOURCES];
 	struct control_page *ctrl;
+	u32 rank;
 
 	/* Under p->pi_lock, and constant in policy 7. */
 	struct rt_task params;
 
 	/* Under p->pi_lock: waits to have its priority passed along a chain of rt_mutexes. */
-	struct llist_node chain_node;
+	struct cpu_stop_work chain_work;
 	bool chain_stale;
 
 	/* Written by the task itself. */
@@ -159,10 +170,8 @@ struct litmus_task {
 	lt_t sleep_target; /* of the absolute sleep that it is in, or 0 */
 	struct litmus_od *ods;
 
-	/* GPUSync's own. Both start out zero; see gpusync_job_changed() for @watched. */
-	struct gpusync_member *gpusync;
-	bool watched;
-	struct irq_work job_work;
+	/* GPUSync's own; NULL after fork. Set it with smp_store_release(). */
+	void *gpusync;
 
 	unsigned long saved_affinity[]; /* from before admission */
 };
@@ -185,7 +194,7 @@ struct litmus_task_info {
 	unsigned int cluster_cpus;
 };
 
-/* Returns false, and zeros, unless @p is in policy 7. */
+/* Returns false unless @p is in policy 7. Then all is zero, but for @effective of a guest. */
 bool litmus_task_info(struct task_struct *p, struct litmus_task_info *info);
 
 /*
@@ -193,6 +202,15 @@ bool litmus_task_info(struct task_struct *p, struct litmus_task_info *info);
  * context, in any state of @p, dead included. The caller keeps @p from being freed.
  */
 void litmus_inherit(struct task_struct *p, enum litmus_source source, struct litmus_prio prio);
+
+/* Makes @p break ties between deadlines as a protocol does. Any context. */
+void litmus_set_rank(struct task_struct *p, u32 rank);
+
+/*
+ * As LRT_complete_job, but the next job has this @release, past or future. Sleeps until then
+ * unless the task is TASK_EARLY. Returns 0, or -EINVAL outside policy 7.
+ */
+int litmus_complete_job_at(lt_t release);
 
 /* Whether the current task has @p's user, or CAP_SYS_NICE. */
 bool litmus_may_change(struct task_struct *p);

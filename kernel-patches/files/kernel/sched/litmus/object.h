@@ -6,6 +6,8 @@
 #include <linux/path.h>
 #include <linux/types.h>
 
+struct file;
+
 #define LITMUS_FMLP_SEM 0
 #define LITMUS_LAST_UPSTREAM_TYPE 6
 #define LITMUS_FIRST_GPUSYNC_TYPE 32
@@ -42,7 +44,7 @@ struct litmus_od {
 struct litmus_object_ops {
 	struct litmus_object *(*create)(void __user *config);
 	void (*destroy)(struct litmus_object *object);
-	int (*open)(struct litmus_od *od, void __user *config);
+	int (*open)(struct litmus_od *od, struct file *file, void __user *config);
 	void (*close)(struct litmus_od *od);
 	int (*lock)(struct litmus_od *od);
 	int (*unlock)(struct litmus_od *od);
