@@ -56,11 +56,11 @@ def _two_locks(cluster: Cluster, gpusync: GpuSync, holders: int, per_card: int) 
 
 
 def _token_waits(
-    cluster: Cluster, affinity: bool, users: int, has_pins: bool
+    cluster: Cluster, affinity: bool, users: int, on_gpu: int, has_pins: bool
 ) -> tuple[TokenWait, TokenWait]:
-    """Unpinned, then pinned. docs/protocols.md derives both."""
+    """Unpinned, then pinned; see docs/protocols.md. At most `on_gpu` users may take one GPU."""
     per_gpu = cluster.tokens_per_gpu
-    if users <= per_gpu:
+    if on_gpu <= per_gpu:
         return TokenWait(0, 0), TokenWait(0, 0)
     tokens = per_gpu * len(cluster.gpus)
     most_queued = max(cluster.cpus, tokens)
@@ -69,8 +69,8 @@ def _token_waits(
         as_donor = pinned_length if has_pins else length
         return TokenWait(as_donor, length - 1), TokenWait(as_donor, pinned_length - 1)
     if affinity:
-        return TokenWait(0, min(length, users) - 1), TokenWait(0, min(pinned_length, users) - 1)
-    return TokenWait(0, (users - 1) // tokens), TokenWait(0, (users - 1) // per_gpu)
+        return TokenWait(0, min(length, on_gpu) - 1), TokenWait(0, min(pinned_length, on_gpu) - 1)
+    return TokenWait(0, (users - 1) // tokens), TokenWait(0, (on_gpu - 1) // per_gpu)
 
 
 def contention_of(cluster: Cluster, gpusync: GpuSync, users: Sequence[Job]) -> Contention:
@@ -91,5 +91,5 @@ def contention_of(cluster: Cluster, gpusync: GpuSync, users: Sequence[Job]) -> C
         copy = _one_lock(holders - 1, depth)  # a job fetches its state under another GPU's token
     else:
         copy = _two_locks(cluster, gpusync, holders, per_card)
-    waits = _token_waits(cluster, gpusync.affinity, len(users), bool(pins))
+    waits = _token_waits(cluster, gpusync.affinity, len(users), on_gpu, bool(pins))
     return Contention(_one_lock(per_gpu - 1, depth), copy, *waits)

@@ -49,8 +49,10 @@ class CostModel:
         self._bytes_per_s = costs.copy_bandwidth_bytes_per_s
         self._link_ns_per_s = 10**9 * cluster.link_sharers
         self._has_other_gpus = len(cluster.gpus) > 1
-        self._is_direct = gpusync.migration is Migration.PEER
-        self._inner_lock_ns = self._lock_ns if gpusync.two_locks is TwoLocks.NESTED else 0
+        is_peer = gpusync.migration is Migration.PEER
+        is_nested = is_peer and gpusync.two_locks is TwoLocks.NESTED
+        self._state_chunk_ns = self._chunk_ns + is_nested * self._lock_ns
+        self._state_copies = 1 if is_peer and not cluster.spans_hubs else 2
 
     def _chunks(self, copies: Sequence[tuple[int, int]]) -> Requests:
         """Each copy is a size, and the fixed cost of each of its chunks."""
@@ -88,10 +90,8 @@ class CostModel:
 
         state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
         copies = [(cost.input_bytes, self._chunk_ns), (cost.output_bytes, self._chunk_ns)]
-        if state_bytes and self._is_direct:
-            copies.append((state_bytes, self._chunk_ns + self._inner_lock_ns))
-        elif state_bytes:
-            copies += [(state_bytes, self._chunk_ns)] * 2
+        if state_bytes:
+            copies += [(state_bytes, self._state_chunk_ns)] * self._state_copies
         execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
         copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes

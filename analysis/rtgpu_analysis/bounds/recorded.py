@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: MIT
+"""Overheads from a results folder, in place of those under [costs]."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results.folder import OVERHEADS_FILE, TASKSET_FILE, TRACE_FILE
+from rtgpu_analysis.results.measures import is_finished, percentile
+from rtgpu_analysis.results.run_info import read_run_info
+from rtgpu_analysis.taskset import Arbitration, Costs, JobCost, TaskSet, read_taskset
+from rtgpu_analysis.taskset.source import read_text
+from rtgpu_analysis.trace import read_trace
+from rtgpu_analysis.trace.model import Ints, Records, select
+from rtgpu_analysis.units import LARGEST
+
+Statistic = Literal["p50", "p99", "max"]
+
+_PERCENT: Mapping[Statistic, int] = {"p50": 50, "p99": 99, "max": 100}
+_KEY_OF_ROW = {
+    "release_latency": "release",
+    "token_wakeup_latency": "wakeup",
+    "engine_wakeup_latency": "wakeup",
+}
+
+
+@dataclass(frozen=True)
+class RecordedCosts:
+    costs: Costs
+    measured: tuple[str, ...]  # the keys of [costs] that the run gave
+
+
+def _latencies_ns(path: Path, statistic: Statistic) -> dict[str, int]:
+    cure = "`rtgpu report` on its folder writes it anew"
+    column = f"{statistic}_ns"
+    try:
+        rows = csv.DictReader(read_text(path).splitlines(), restval="?", strict=True)
+        if not {"overhead", column} <= set(rows.fieldnames or ()):
+            raise InputError(f"{path}: it lacks the columns overhead and {column}; {cure}")
+        cells = [(rows.line_num, row["overhead"].strip(), row[column].strip()) for row in rows]
+    except csv.Error as error:
+        raise InputError(f"{path}: not CSV ({error}); {cure}") from None
+
+    found_ns: dict[str, int] = {}
+    for line, name, cell in cells:
+        if (key := _KEY_OF_ROW.get(name.lower())) and cell:
+            if not cell.isdecimal() or len(cell) > len(str(LARGEST)) or int(cell) > LARGEST:
+                raise InputError(f"{path}:{line}: {column} is not whole nanoseconds; {cure}")
+            found_ns[key] = max(found_ns.get(key, 0), int(cell))
+    return found_ns
+
+
+def _excesses_ns(
+    jobs: Records, cost: JobCost, chunk_bytes: int | str, bytes_per_s: int
+) -> Iterator[tuple[str, Ints]]:
+    """For each job, what a kernel or a chunk took on average beyond its declared time."""
+    if cost.kernels_ns and not cost.variation:
+        yield "launch", -((sum(cost.kernels_ns) - jobs["execute_ns"]) // len(cost.kernels_ns))
+    for column, size in (("copy_in_ns", cost.input_bytes), ("copy_out_ns", cost.output_bytes)):
+        if size:
+            chunks = 1 if isinstance(chunk_bytes, str) else -(-size // chunk_bytes)
+            transfer_ns = min(size * 10**9 // bytes_per_s, LARGEST)
+            yield "copy_setup", -((transfer_ns - jobs[column]) // chunks)
+
+
+def _device_overheads_ns(folder: Path, statistic: Statistic, bytes_per_s: int) -> dict[str, int]:
+    """From synthetic tasks, whose work is known, that had each engine to themselves."""
+    if not (folder / TRACE_FILE).is_file() or not (folder / TASKSET_FILE).is_file():
+        return {}
+    ran = read_taskset(folder / TASKSET_FILE)
+    if ran.gpusync.arbitration is not Arbitration.GPUSYNC or ran.gpusync.engine_depth > 1:
+        return {}
+    known = {task.name: task.cost for task in ran.tasks if task.command is None}
+    trace, warmup_ns = read_trace(folder / TRACE_FILE), read_run_info(folder).warmup_ns
+    samples_ns: dict[str, list[Ints]] = {}
+    for index, task in enumerate(trace.tasks):
+        jobs = trace.jobs_of(index)
+        jobs = select(jobs, is_finished(jobs) & (jobs["release_ns"] >= warmup_ns))
+        # A best-effort job's times are mostly waits for a CPU.
+        if (cost := known.get(task.name)) and len(jobs) and not task.best_effort:
+            for key, excess_ns in _excesses_ns(jobs, cost, ran.gpusync.chunk_bytes, bytes_per_s):
+                samples_ns.setdefault(key, []).append(excess_ns)
+    return {
+        key: max(percentile(np.sort(np.concatenate(parts)), _PERCENT[statistic]) or 0, 0)
+        for key, parts in samples_ns.items()
+    }
+
+
+def recorded_costs(taskset: TaskSet, folder: Path, statistic: Statistic = "p99") -> RecordedCosts:
+    """The set's costs, with each overhead that the run in `folder` measured. Raises InputError."""
+    if folder.name == OVERHEADS_FILE and folder.is_file():
+        folder = folder.parent
+    if not (folder / OVERHEADS_FILE).is_file():
+        raise InputError(
+            f"{folder}: there is no {OVERHEADS_FILE}; name the results folder of a run"
+        )
+    found_ns = _latencies_ns(folder / OVERHEADS_FILE, statistic)
+    found_ns |= _device_overheads_ns(folder, statistic, taskset.costs.copy_bandwidth_bytes_per_s)
+    if not found_ns:
+        raise InputError(
+            f"{folder}: the run measured none of the overheads under [costs]; record a longer "
+            "one, or use `rtgpu calibrate`"
+        )
+    costs = replace(taskset.costs, **{f"{key}_ns": ns for key, ns in found_ns.items()})
+    return RecordedCosts(costs, tuple(sorted(found_ns)))
