@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: MIT
+"""What every importer fills in: tasks in the words of a task-set file, and notes for the user."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset import keys
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_TASKS
+
+T = TypeVar("T")
+
+_SUBJECTS_NAMED = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """What a file may leave open."""
+
+    cpus: int | None = None
+    time_unit: str | None = None  # of bare numbers, in CSV and SchedCAT files
+    decimal: Literal[",", "."] | None = None  # in CSV files
+    pick: int | None = None  # among a file's sets, from 1
+
+    def __post_init__(self) -> None:
+        if self.cpus is not None and not 1 <= self.cpus <= MAX_CPUS:
+            raise InputError(f"--cpus {self.cpus}: give a number from 1 to {MAX_CPUS}")
+        if self.pick is not None and self.pick < 1:
+            raise InputError(f"--pick {self.pick}: the sets count from 1; give 1 or more")
+
+
+@dataclass
+class Entry:
+    """One [[task]] table, with its values as TOML would give them."""
+
+    line: int
+    values: dict[str, object]
+    affinity: frozenset[int] | None = None
+
+
+class Notes:
+    """What holds for several subjects is said once, followed by their names."""
+
+    def __init__(self) -> None:
+        self._subjects: dict[str, dict[str, None]] = {}
+
+    def add(self, text: str, subject: str | None = None) -> None:
+        subjects = self._subjects.setdefault(text, {})
+        if subject is not None:
+            subjects[subject] = None
+
+    def __iter__(self) -> Iterator[str]:
+        for text, subjects in self._subjects.items():
+            named = ", ".join([*subjects][:_SUBJECTS_NAMED])
+            if len(subjects) > _SUBJECTS_NAMED:
+                named += f" and {len(subjects) - _SUBJECTS_NAMED} more"
+            yield f"{named}: {text}" if named else text
+
+
+@dataclass
+class Draft:
+    name: str  # of the file, for messages
+    options: ImportOptions
+    entries: list[Entry] = field(default_factory=list)
+    cluster_size: int | None = None
+    dropped: Notes = field(default_factory=Notes)  # what the set lacks
+    assumed: Notes = field(default_factory=Notes)  # what the file left open, and what was chosen
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.name}:{line}: {problem}")
+
+    def read(self, line: int, what: str, reader: Callable[[T], object], value: T) -> object:
+        try:
+            return reader(value)
+        except InputError as error:
+            raise self.error(line, f"{what}: {error}") from None
+
+    def value(self, line: int, what: str, key: str, value: object) -> object:
+        """Checks the value of a task's key, which the file calls `what`, and tidies it."""
+        known = keys.TABLES["task"][key]
+        return known.write(self.read(line, what, known.read, value))
+
+    def add(self, entry: Entry) -> None:
+        if len(self.entries) == MAX_TASKS:
+            raise self.error(entry.line, f"the limit is {MAX_TASKS} tasks; remove some")
+        self.entries.append(entry)
+
+    def next_name(self, stem: str) -> str:
+        return f"{stem}{len(self.entries) + 1}"

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: MIT
+"""How often each phase of each rt-app thread runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from rtgpu_analysis.importers.draft import Draft
+from rtgpu_analysis.importers.rt_app_threads import Phase, Thread, ThreadReader
+from rtgpu_analysis.taskset.values import shown
+
+
+@dataclass(frozen=True)
+class Job:
+    """One pass through a phase."""
+
+    phase: Phase
+    cpu_ns: int
+    period_ns: int
+    reason: str | None = None  # for the period, unless it is simply a timer's
+
+    @property
+    def weight(self) -> tuple[Fraction, int]:
+        return Fraction(self.cpu_ns, self.period_ns), self.cpu_ns
+
+
+def _self_paced(phase: Phase, reader: ThreadReader) -> Job | None:
+    if phase.timers:
+        reason = "a job is one pass through all its timer events" if phase.timers[1:] else None
+        return Job(phase, phase.run_ns, phase.timer_ns, reason)
+    if period_ns := reader.time_ns(phase.settings.get("dl-period")):
+        runtime_ns = reader.time_ns(phase.settings.get("dl-runtime"))
+        pauses = phase.yields or phase.sleep_ns or phase.waits
+        if runtime_ns and not (pauses and phase.run_ns):
+            return Job(phase, runtime_ns, period_ns, "no timer, so dl-runtime in each dl-period")
+        return Job(phase, phase.run_ns, period_ns, "no timer, so the period is dl-period")
+    if phase.sleep_ns and not phase.waits:
+        reason = "no timer, so the period is the run and sleep events summed"
+        return Job(phase, phase.run_ns, phase.run_ns + phase.sleep_ns, reason)
+    return None
+
+
+def _wake_gaps_ns(jobs: Sequence[Job]) -> dict[str, int]:
+    """The shortest time between the passes in which a thread wakes each thing."""
+    round_ns = sum(job.period_ns * abs(job.phase.loops) for job in jobs)
+    wakers = defaultdict(list)
+    for job in jobs:
+        for target in job.phase.wakes:
+            wakers[target].append(job)
+    return {
+        target: round_ns
+        if len(some) == 1 and some[0].phase.loops == 1
+        else min(job.period_ns for job in some)
+        for target, some in wakers.items()
+    }
+
+
+def _woken(phase: Phase, gaps_ns: dict[str, dict[str, int]]) -> Job | None:
+    """Wakers of one thing add up, and a pass needs everything that it waits on."""
+    paces = [
+        (max(int(1 / sum(Fraction(1, gap) for gap in gaps.values())), 1), [*gaps])
+        for target in phase.waits
+        if (gaps := gaps_ns.get(target))
+    ]
+    if not paces:
+        return None
+    period_ns, wakers = max(paces)
+    names = " and ".join(map(shown, wakers[:3])) + (" and others" if wakers[3:] else "")
+    return Job(
+        phase, phase.run_ns, period_ns, f"no timer, so the period is how often {names} wakes it"
+    )
+
+
+def jobs_of(threads: Sequence[Thread], draft: Draft) -> dict[str, list[Job]]:
+    """By thread. A pace spreads from the threads that have their own along chains of wake-ups."""
+    jobs = {}
+    for thread in threads:
+        reader = ThreadReader(draft, thread.name)
+        jobs[thread.name] = [job for p in thread.phases if (job := _self_paced(p, reader))]
+    gaps_ns: dict[str, dict[str, int]] = defaultdict(dict)  # by what is woken, then by waker
+    newly_paced = [thread for thread in threads if jobs[thread.name]]
+    while newly_paced:
+        for thread in newly_paced:
+            for target, gap_ns in _wake_gaps_ns(jobs[thread.name]).items():
+                gaps_ns[target][thread.name] = gap_ns
+        waiting = [thread for thread in threads if not jobs[thread.name]]
+        for thread in waiting:
+            jobs[thread.name] = [job for p in thread.phases if (job := _woken(p, gaps_ns))]
+        newly_paced = [thread for thread in waiting if jobs[thread.name]]
+    return jobs

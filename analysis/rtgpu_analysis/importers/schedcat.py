@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: MIT
+"""SchedCAT's XML: a <taskset> of <task>s, or several such sets under one root."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.importers.draft import Draft, Entry
+from rtgpu_analysis.taskset.values import shown
+
+_TIMES = {
+    "period": "period",
+    "wcet": "cpu",
+    "cost": "cpu",
+    "deadline": "deadline",
+    "phase": "phase",
+}
+_START = re.compile(r"\s*<[?!A-Za-z]")
+_DEEPEST = 32
+
+
+@dataclass
+class _Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    children: list["_Element"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["_Element"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def recognises(text: str) -> bool:
+    return bool(_START.match(text))
+
+
+def _parse(text: str, draft: Draft) -> _Element:
+    stripped = text.lstrip()  # XML allows nothing before its declaration, but editors add it
+    offset = text.count("\n", 0, len(text) - len(stripped))
+    parser = expat.ParserCreate("utf-8")
+    stack = [_Element("", {}, 0)]
+
+    def refuse(problem: str) -> InputError:
+        return draft.error(parser.CurrentLineNumber + offset, problem)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(stack) > _DEEPEST:
+            raise refuse("the elements are too deeply nested; remove some")
+        name = tag.rpartition(":")[2].lower()
+        element = _Element(name, attributes, parser.CurrentLineNumber + offset)
+        stack[-1].children.append(element)
+        stack.append(element)
+
+    def doctype(_name: str, system: str | None, _public: str | None, has_subset: int) -> None:
+        if system or has_subset:
+            raise refuse("entities and DTDs are never read; remove the DOCTYPE")
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _tag: stack.pop()
+    parser.StartDoctypeDeclHandler = doctype
+    try:
+        parser.Parse(stripped.encode(), True)
+    except expat.ExpatError as error:
+        raise draft.error(
+            error.lineno + offset,
+            f"this is not valid XML ({expat.ErrorString(error.code)}); close every tag, and put "
+            "each value in straight quotes",
+        ) from None
+    return stack[0].children[0]
+
+
+def read(text: str, draft: Draft) -> None:
+    root = _parse(text, draft)
+    sets = [element for element in root.walk() if element.tag == "taskset"]
+    if not sets and root.tag != "task":
+        raise draft.error(root.line, "this XML is not SchedCAT's; it needs a <taskset> of <task>s")
+    sets = sets or [_Element("taskset", {}, root.line, [root])]
+    number = draft.options.pick or 1
+    if not 1 <= number <= len(sets):
+        raise InputError(
+            f"{draft.name}: --pick {number}: there is no such set; use 1 to {len(sets)}"
+        )
+    if sets[1:]:
+        draft.dropped.add(f"all but set {number} of the file's {len(sets)}; --pick N takes another")
+    chosen = sets[number - 1]
+    if root.tag != "task" and root is not chosen:
+        _note_others(root, draft)
+    _note_others(chosen, draft)
+    for element in chosen.children:
+        if element.tag == "task":
+            draft.add(_entry(element, draft))
+    if draft.options.time_unit is None:
+        draft.assumed.add("times are microseconds, which the file does not say; see --time-unit")
+
+
+def _note_others(parent: _Element, draft: Draft) -> None:
+    for name in parent.attributes:
+        draft.dropped.add(f"attributes of <{parent.tag[:60]}>", shown(name))
+    wanted = "task" if parent.tag == "taskset" else "taskset"
+    for child in parent.children:
+        if child.tag == "properties":
+            draft.dropped.add("<properties>, which follow from the tasks")
+            count = child.attributes.get("count", "").strip()
+            found = str(sum(other.tag == "task" for other in parent.children))
+            if count not in ("", found):
+                draft.assumed.add(f"the {found} tasks are all, though count is {shown(count)}")
+        elif child.tag != wanted:
+            draft.dropped.add(f"the element <{child.tag[:60]}>")
+
+
+def _entry(task: _Element, draft: Draft) -> Entry:
+    attributes = {name.lower(): value.strip() for name, value in task.attributes.items()}
+    name = attributes.pop("name", "") or attributes.pop("id", "")
+    name = f"task{name}" if name.isdecimal() else name or draft.next_name("task")
+    entry = Entry(task.line, {"name": draft.value(task.line, "id", "name", name)})
+    for attribute, value in attributes.items():
+        if key := _TIMES.get(attribute):
+            if key in entry.values:
+                raise draft.error(task.line, "the task has both wcet and cost; remove one")
+            unit = (draft.options.time_unit or "us") if not value[-1:].isalpha() else ""
+            entry.values[key] = draft.value(task.line, attribute, key, value + unit)
+        elif attribute == "partition":
+            entry.values["cluster"] = draft.value(task.line, attribute, "cluster", value)
+        else:
+            draft.dropped.add(f"the attribute {shown(attribute)}", shown(name))
+    for key, attribute in (("period", "period"), ("cpu", "wcet")):
+        if key not in entry.values:
+            raise draft.error(
+                task.line, f'the task has no {attribute}; add {attribute}="10000", say'
+            )
+    for child in task.children:
+        if child.tag != "resources":
+            draft.dropped.add(f"the element <{child.tag[:60]}>", shown(name))
+        elif child.children:
+            draft.dropped.add("shared resources, and so the blocking on their locks", shown(name))
+    return entry

@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: MIT
+"""The commands that a shell script would run, as far as reading it can tell. Nothing is run.
+
+Variables and `for` loops over known words are expanded. What only a run could tell stays in its
+word as written, `$` and all.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rtgpu_analysis.importers.draft import Draft
+
+_SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*+\))*+\)|`[^`\n]*+`|\$\{[^{}\n]*+\}"
+_QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\(?s:.))*+\""""
+_WORD = rf"""(?:{_SUBSTITUTION}|{_QUOTED}|\\.|[^\s;&|()<>'"\\])++"""
+_TOKEN = re.compile(
+    rf"""[^\S\n]++|\\\n|\#[^\n]*+
+    |<<-?[ \t]*+['"]?(?P<mark>\w++)['"]?[^\n]*+(?s:.*?)(?:\n\t*(?P=mark)$|\Z)
+    |(?:[0-9]?|&)[<>]++&?[ \t]*+(?:{_WORD})?
+    |(?P<word>{_WORD}|\(\([^\n]*?\)\)|\([ \t]*\))
+    |(?P<end>&&|[\n;&|()])
+    |(?P<stray>.)""",
+    re.VERBOSE | re.MULTILINE,
+)
+_PART = re.compile(rf"""{_QUOTED}|(?:{_SUBSTITUTION}|\\.|[^'"])++""")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^{}]*))?\})")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_NUMBER = r"([0-9]{1,9})"
+_SEQ = re.compile(rf"(?:\$\(|`) *seq +(?:{_NUMBER} +)?{_NUMBER} *[)`]")
+_RANGE = re.compile(rf"\{{{_NUMBER}\.\.{_NUMBER}\}}")
+_OPENERS = ("for", "while", "until", "select", "if", "case", "{")
+_CLOSERS = ("done", "fi", "esac", "}")
+_LEADERS = ("do", "then", "else", "!")
+_MOST_STEPS = 100_000
+_LONGEST_WORD = 4096
+_DEEPEST = 32
+
+
+@dataclass(frozen=True)
+class Command:
+    line: int
+    words: tuple[str, ...]
+    in_background: bool = False
+    doubt: str | None = None  # what hides how often it runs
+
+
+def _heads_function(words: Sequence[str]) -> bool:
+    """`name ()`, whose `{` may be on the next line."""
+    return words[-1][0] == "(" and words[-1][-1] == ")" and words[0] not in _OPENERS
+
+
+def _split(text: str, draft: Draft) -> Iterator[Command]:
+    """Commands as written. A word that opens a block begins one, and `{` stands alone."""
+    words: list[str] = []
+    line = first_line = 1
+    for token in _TOKEN.finditer(text + "\n"):
+        word = token["word"]
+        if token["stray"] in ("'", '"'):
+            raise draft.error(line, f"a quote is not closed; add the missing {token['stray']}")
+        is_function = (
+            word == "{" and bool(words) and (words[-1][-1] == ")" or words[0] == "function")
+        )
+        if is_function or (word == "{" and not words):
+            yield Command(line, ("{",), doubt="a function" if is_function else None)
+            words = []
+        elif word and (words or word not in _LEADERS):
+            first_line = first_line if words else line
+            words.append(word)
+        elif token["end"] and words and not _heads_function(words):
+            yield Command(first_line, tuple(words), token["end"] == "&")
+            words = []
+        line += token[0].count("\n")
+
+
+class _Script:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._variables: dict[str, str] = {}
+        self._steps = 0
+
+    def _substitute(self, text: str) -> str:
+        def value(match: re.Match[str]) -> str:
+            return self._variables.get(match[1] or match[2], match[3] or match[0])
+
+        return _VARIABLE.sub(value, text[:_LONGEST_WORD])[:_LONGEST_WORD]
+
+    def _expand(self, word: str) -> list[str]:
+        fields = [""]
+        for part in _PART.findall(word):
+            if part[0] in "'\"":
+                fields[-1] += part[1:-1] if part[0] == "'" else self._substitute(part[1:-1])
+                continue
+            text = self._substitute(part)
+            first, *more = [text] if re.search(r"\$\(|`", text) else re.split(r"\s+", text)
+            fields[-1] += first
+            fields += more
+        return [field for field in fields if field]
+
+    def _loop_values(self, words: Sequence[str]) -> list[str] | None:
+        """Of `for NAME in WORDS`. None if only a run could tell."""
+        if words[2:3] != ("in",):
+            return None
+        result: list[str] = []
+        for word in (field for written in words[3:] for field in self._expand(written)):
+            if match := _SEQ.fullmatch(word) or _RANGE.fullmatch(word):
+                first, last = int(match[1] or 1), int(match[2])
+                step = -1 if last < first and word[0] == "{" else 1
+                result += map(str, range(first, last + step, step)[: _MOST_STEPS + 1])
+            elif re.search(r"[$`*?{\[]", word):
+                return None
+            else:
+                result.append(word)
+            if len(result) > _MOST_STEPS:
+                return None
+        return result
+
+    def _step(self, command: Command) -> None:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise self._draft.error(command.line, "the script is too long; keep its rtspin lines")
+
+    def run(self, commands: Sequence[Command], doubt: str | None, depth: int) -> Iterator[Command]:
+        index = 0
+        while index < len(commands):
+            command = commands[index]
+            self._step(command)
+            if command.words[0] in _OPENERS:
+                end = _end_of_block(commands, index)
+                yield from self._block(command, commands[index + 1 : end], doubt, depth + 1)
+                index = end
+            elif words := self._simple(command, doubt):
+                yield Command(command.line, words, command.in_background, doubt)
+            index += 1
+
+    def _block(
+        self, head: Command, body: Sequence[Command], doubt: str | None, depth: int
+    ) -> Iterator[Command]:
+        if depth > _DEEPEST:
+            raise self._draft.error(head.line, "the blocks are too deeply nested; remove some")
+        keyword = head.words[0]
+        if keyword == "for" and (values := self._loop_values(head.words)) is not None:
+            for value in values:
+                self._step(head)
+                self._variables[head.words[1]] = value
+                yield from self.run(body, doubt, depth)
+        else:
+            own = head.doubt if keyword == "{" else f"the `{keyword}` of line {head.line}"
+            yield from self.run(body, doubt or own, depth)
+
+    def _simple(self, command: Command, doubt: str | None) -> tuple[str, ...]:
+        words = command.words[command.words[0] in ("export", "readonly", "local") :]
+        while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
+            name, words = assignment[1], words[1:]
+            if not words or _ASSIGNMENT.fullmatch(words[0]):  # else it is only for that command
+                value = " ".join(self._expand(assignment[2]))
+                self._variables[name] = f"${name}" if doubt else value
+        return tuple(field for word in words for field in self._expand(word))
+
+
+def _end_of_block(commands: Sequence[Command], start: int) -> int:
+    depth = 0
+    for index in range(start, len(commands)):
+        word = commands[index].words[0]
+        depth += (word in _OPENERS) - (word in _CLOSERS)
+        if not depth:
+            return index
+    return len(commands)
+
+
+def commands_of(text: str, draft: Draft) -> Iterator[Command]:
+    return _Script(draft).run([*_split(text, draft)], None, 0)

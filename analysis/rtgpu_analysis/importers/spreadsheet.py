@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: MIT
+"""CSV as spreadsheets save it: a row per task, under a header row that names the task's keys."""
+
+import csv
+import difflib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import cast
+
+from rtgpu_analysis.importers import cells
+from rtgpu_analysis.importers.cells import CellReader, Column
+from rtgpu_analysis.importers.draft import Draft, Entry
+from rtgpu_analysis.taskset import keys
+from rtgpu_analysis.taskset.model import MAX_TASKS
+from rtgpu_analysis.taskset.values import shown
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 100
+_MOST_COLUMNS = 256
+_NOTHING = re.compile(r"[-:\u2013\u2014]*|n/?a|none|null", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:sum|summe|average|mean):?", re.IGNORECASE)
+# A column that is filled in all the way down must neither rename camera to camera-0, nor give a
+# best-effort task keys that it may not have.
+_DEFAULTS = {
+    "count": 1,
+    "release": "periodic",
+    "jitter": "0s",
+    "on_late": "run",
+    "on_overrun": "report",
+    "kernels": [],
+}
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if not _NOTHING.fullmatch(cell)]
+
+
+def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Row]:
+    """Those that hold anything. Without a draft to complain to, they end at the first flaw."""
+    source = io.StringIO(text)
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    line, start = 1, 0
+    try:
+        for row in reader:
+            # An open quote would take the rest of the file into one cell.
+            if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
+                raise draft.error(line, 'a quote is not closed; add the missing "')
+            result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
+            if result.filled:
+                yield result
+            line, start = reader.line_num + 1, source.tell()
+    except csv.Error:
+        if draft:
+            raise draft.error(line, "a cell is too long; close its quote, or shorten it") from None
+
+
+def _find_header(text: str) -> tuple[str, _Row] | None:
+    """The delimiter and the first row under which the most keys are named, at least two."""
+    best, found = 1, None
+    for delimiter in _DELIMITERS:
+        for row in islice(_rows(text, delimiter), _HEADER_WITHIN_ROWS):
+            named = len({cells.column(c).key for c in row.cells[:_MOST_COLUMNS] if c} - {None})
+            if named > best:
+                best, found = named, (delimiter, row)
+    return found
+
+
+def recognises(text: str) -> bool:
+    """A script's comment may list the columns of its rtspin lines."""
+    found = _find_header(text)
+    return found is not None and not (found[1].cells[0].startswith("#") and "rtspin" in text)
+
+
+def read(text: str, draft: Draft) -> None:
+    found = _find_header(text)
+    assert found  # as the text was recognised
+    delimiter, header = found
+    rows = []
+    for row in _rows(text, delimiter, draft):
+        if row.line > header.line and row.cells != header.cells:
+            rows.append(row)
+        elif row.line < header.line and not row.cells[0].lower().startswith("sep="):
+            draft.dropped.add(f"line {row.line}, above the header: {shown(' '.join(row.filled))}")
+        if len(rows) > 2 * MAX_TASKS:
+            raise draft.error(row.line, f"the limit is {MAX_TASKS} tasks; remove some")
+
+    columns = _columns(header, rows, draft)
+    rows = [row for row in rows if _is_task(row, columns, draft)]
+    # Only at the foot of the table: further up, "sum" is as likely to be a task.
+    while rows[1:] and _SUMMARY.fullmatch(rows[-1].filled[0]):
+        _note_no_task(rows.pop(), draft)
+    numbers = [
+        cell
+        for row in rows
+        for column, cell in zip(columns, row.cells, strict=False)
+        if column.key not in (None, *cells.TEXTS)
+        and (column.key != "kernels" or "," not in cell or cell.startswith("0,"))
+    ]
+    decimal = draft.options.decimal or cells.proven_decimal(numbers)
+    reader = CellReader(delimiter, decimal, draft.options.time_unit)
+    for row in rows:
+        draft.add(_entry(row, columns, reader, draft))
+
+
+def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
+    """Takes a row of units from the top of `rows`."""
+    if any(header.cells[_MOST_COLUMNS:]):
+        raise draft.error(header.line, f"the limit is {_MOST_COLUMNS} columns; remove some")
+    columns = [cells.column(heading) for heading in header.cells[:_MOST_COLUMNS]]
+    if rows and all(cells.is_unit(cells.plain(cell).strip("()[]")) for cell in rows[0].filled):
+        for index, cell in enumerate(rows.pop(0).cells[: len(columns)]):
+            if not _NOTHING.fullmatch(cell):
+                columns[index] = replace(columns[index], unit=cells.plain(cell).strip("()[]"))
+
+    present = [column.key for column in columns]
+    absent = [key for key in keys.TABLES["task"] if key not in present]
+    for number, column in enumerate(columns, start=1):
+        title = f"column {shown(column.heading) if column.heading else number}"
+        if column.key:
+            if present.count(column.key) > 1 and column.key != "kernels":
+                raise draft.error(
+                    header.line, f"two columns give {column.key}; remove or rename {title}"
+                )
+            draft.read(header.line, title, cells.check_unit, column)
+            continue
+        word = re.split(r"[(\[]", column.heading[:80].lower())[0].strip()
+        if close := difflib.get_close_matches(word, absent, n=1, cutoff=0.8):
+            raise draft.error(
+                header.line,
+                f"{title} is not a task's key; did you mean {close[0]!r}? If not, remove it",
+            )
+        if column.heading or any(any(row.cells[number - 1 : number]) for row in rows):
+            draft.dropped.add(f"{title}, which is not a task's key")
+    if "period" in absent and "best_effort" in absent:
+        raise draft.error(header.line, 'there is no period column; add one, as "period (ms)"')
+    if "name" in absent:
+        draft.assumed.add("there is no name column, so the tasks are numbered")
+    if {*absent} >= {"cpu", "kernels", "command", *cells.SIZES}:
+        draft.assumed.add("no column gives a cost, such as cpu or kernels, so jobs take no time")
+    return columns
+
+
+def _is_task(row: _Row, columns: Sequence[Column], draft: Draft) -> bool:
+    """A comment, a footnote or a subtotal is not; a task that lacks its period still is."""
+    first, *others = row.filled
+    given = {c.key: cell for c, cell in zip(columns, row.cells, strict=False) if c.key and cell}
+    is_comment = re.match(r"#(?![0-9])", row.cells[0])
+    is_total = _TOTAL.fullmatch(first)
+    is_remark = not others and (" " in first and not first[0].isdigit())
+    if given and not (is_comment or is_remark or is_total):
+        return True
+    _note_no_task(row, draft)
+    return False
+
+
+def _note_no_task(row: _Row, draft: Draft) -> None:
+    draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled))}")
+
+
+def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draft) -> Entry:
+    if any(row.cells[len(columns) :]):
+        raise draft.error(
+            row.line,
+            f"the row has more cells than the header's {len(columns)}; put quotes around a cell "
+            f"that holds {shown(reader.delimiter)}",
+        )
+    entry = Entry(row.line, {})
+    for column, cell in zip(columns, row.cells, strict=False):
+        if column.key and cell and (column.key == "name" or not _NOTHING.fullmatch(cell)):
+            title = f"column {shown(column.heading)}"
+            value = draft.read(row.line, title, partial(reader.value, column), cell)
+            value = draft.value(row.line, title, column.key, value)
+            if isinstance(earlier := entry.values.get(column.key), list):  # kernel 1, kernel 2
+                value = [*earlier, *cast(list[str], value)]
+            if value != _DEFAULTS.get(column.key):
+                entry.values[column.key] = value
+    if all(column.key != "name" for column in columns):
+        entry.values["name"] = draft.next_name("task")
+    elif "name" not in entry.values:
+        raise draft.error(row.line, "the task has no name; give it one, or remove the row")
+    if any(column.key for column in columns[len(row.cells) :]):
+        draft.assumed.add("the row is short, so its last cells are empty", f"line {row.line}")
+    if "command" in entry.values or "cwd" in entry.values:
+        draft.assumed.add("relative paths in command and cwd start at the new set's folder")
+    return entry
