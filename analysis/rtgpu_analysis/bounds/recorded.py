@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.folder import OVERHEADS_FILE, TASKSET_FILE, TRACE_FILE
+from rtgpu_analysis.results.files import OVERHEADS_FILE, TASKSET_FILE, TRACE_FILE
 from rtgpu_analysis.results.measures import is_finished, percentile
 from rtgpu_analysis.results.run_info import read_run_info
 from rtgpu_analysis.taskset import Arbitration, Costs, JobCost, TaskSet, read_taskset
