@@ -10,19 +10,24 @@ from typing import Self
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import RESULT_FILES, RUN_INFO_FILE, TASKSET_FILE, TRACE_FILE
+from rtgpu_analysis.results.files import (
+    COMPARISON_PLOTS,
+    PLOTS_FOLDER,
+    has_own_trace,
+    plots_beside,
+    remove_plots,
+)
 
 COMPARISON_FILE = "comparison.html"
 LOGS = "logs"
 _OWN_FILES = (TRACE_FILE, RUN_INFO_FILE, TASKSET_FILE, COMPARISON_FILE, *RESULT_FILES)
 _STAGE = ".incomplete"
-_TRACE_MAGIC = b"RTGPUTRC"
 
 
 def holds_results(path: Path) -> bool:
     """Even if the trace, which can be large, has been deleted."""
-    with contextlib.suppress(OSError), (path / TRACE_FILE).open("rb") as trace:
-        if trace.read(len(_TRACE_MAGIC)) == _TRACE_MAGIC:
-            return True
+    if has_own_trace(path):
+        return True
     return (path / RUN_INFO_FILE).is_file() and (path / TASKSET_FILE).is_file()
 
 
@@ -86,7 +91,7 @@ class ResultsFolder:
                 )
             self.work = self.path / _STAGE
             shutil.rmtree(self.work, ignore_errors=True)
-        elif in_the_way := sorted(present & {*_OWN_FILES, LOGS}):
+        elif in_the_way := sorted(present & {*_OWN_FILES, LOGS, PLOTS_FOLDER}):
             raise InputError(
                 f"{self.path}: it is not a results folder, so its {in_the_way[0]} is never "
                 "replaced; name another folder with -o"
@@ -109,7 +114,10 @@ class ResultsFolder:
             logs.unlink()
         for file in (*(folder / name for name in _OWN_FILES), *logs.glob("*.log")):
             file.unlink(missing_ok=True)
-        _remove_if_empty(logs)
+        compared = plots_beside(folder / COMPARISON_FILE)
+        remove_plots(compared, COMPARISON_PLOTS)
+        for inner in (logs, folder / PLOTS_FOLDER, compared):
+            _remove_if_empty(inner)
 
     def keep(self) -> None:
         """The tasks have been released: whatever fails from here on, the trace stays."""
@@ -120,10 +128,12 @@ class ResultsFolder:
         if self.work == self.path:
             return
         self._clear(self.path)
-        (self.path / LOGS).mkdir(exist_ok=True)
-        for file in (*(self.work / LOGS).iterdir(), *self.work.iterdir()):
-            if file != self.work / LOGS:
-                file.replace(self.path / file.relative_to(self.work))
+        for entry in sorted(self.work.rglob("*")):
+            target = self.path / entry.relative_to(self.work)
+            if entry.is_dir():
+                target.mkdir(exist_ok=True)
+            else:
+                entry.replace(target)
         shutil.rmtree(self.work)
         self.work = self.path
 
