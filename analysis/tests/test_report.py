@@ -152,7 +152,7 @@ def test_a_thinned_curve_is_true_at_its_points_and_keeps_the_maximum():
     count = 100_000
     panels = Panels("", [Curve("red", np.arange(1, count + 1))], [Limit(9 * count, "red")])
     with drawing():
-        cdf, tail = draw_distributions([panels], [], "").axes
+        cdf, tail = draw_distributions([panels], [], "").figure.axes
     x, y = cdf.lines[-1].get_data()
     assert len(x) < 500
     assert np.allclose(y[1:], x[1:] / count)
@@ -188,6 +188,6 @@ def test_a_comparison_sets_runs_side_by_side_and_changes_neither(tmp_path):
 
 def test_a_comparison_names_the_folder_that_has_no_trace(tmp_path):
     two_tasks().save(tmp_path / "a")
-    with pytest.raises(InputError, match=r"b/trace\.bin"):
+    with pytest.raises(InputError, match=r"b: there is no trace\.bin"):
         write_comparison([tmp_path / "a", tmp_path / "b"], tmp_path / "both.html")
     assert not (tmp_path / "both.html").exists()

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.results import RESULT_FILES, tables, windows, write_results, write_run_info
+from rtgpu_analysis.results.expectations import Expectations
 from rtgpu_analysis.results.measures import percentile
 from rtgpu_analysis.results.overheads import measure_overheads
 from rtgpu_analysis.results.perfetto import write_perfetto
@@ -43,7 +44,7 @@ def measure(file, tmp_path):
 
 def job_rows(trace, warmup_ns=0):
     out = io.BytesIO()
-    tables.write_jobs(out, trace, warmup_ns)
+    tables.write_jobs(out, trace, warmup_ns, Expectations())
     return list(csv.DictReader(io.StringIO(out.getvalue().decode(), newline="")))
 
 
@@ -176,7 +177,7 @@ def test_overheads_leave_out_backlog_and_grants_without_a_wait(file, tmp_path):
     for engine in (1, 4):
         file.event(0, 300, E.ENGINE_GRANT, handed=280, engine=engine)
     overheads = measure_overheads(read_trace(file.run().save(tmp_path)), 0)
-    assert [(o.count, o.max_ns) for o in overheads] == [(1, 40), (1, 30), (1, 20)]
+    assert [(o.count, o.time_ns("max")) for o in overheads] == [(1, 40), (1, 30), (1, 20)]
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", " =a", "\t=a", "'a"])
@@ -219,7 +220,9 @@ def test_a_folder_gets_every_file_and_they_agree(tmp_path):
     two_tasks(late_wait=8 * MS, hardware="NVIDIA H100").run(100 * MS, lost=(3, 0)).save(tmp_path)
     write_run_info(tmp_path, label="trial", warmup_ns=0, threads=True, budgets_ns={})
     summary = write_results(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"trace.bin", "run.json", *RESULT_FILES}
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.*")}
+    drawn = {name for name in RESULT_FILES if "schedule-all" not in name}
+    assert written == {"trace.bin", "run.json", *drawn}
 
     saved = json.loads((tmp_path / "summary.json").read_text())
     origin = {"backend": "posix", "device": "cuda", "hardware": "NVIDIA H100"}

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results import REPORT_FILE, TRACE_FILE, write_comparison, write_results
+from rtgpu_analysis.results import REPORT_FILE, write_comparison, write_results
+from rtgpu_analysis.results.files import OVERHEADS_FILE, check_page_replaceable
 from rtgpu_cli.run.folder import COMPARISON_FILE
 from rtgpu_cli.tables import show_comparison, show_run
 from rtgpu_cli.terminal import say
+
+_SLOWEST_MHZ, _FASTEST_MHZ = 10, 20_000  # beyond these, it was given in GHz or kHz
 
 
 def _check_output(output: Path) -> None:
@@ -19,21 +22,25 @@ def _check_output(output: Path) -> None:
         raise InputError(f"-o {output}: it exists, and is not a report; name an .html file")
 
 
-def report(folders: Sequence[Path], output: Path | None) -> None:
-    for folder in folders:
-        if not (folder / TRACE_FILE).is_file():
-            raise InputError(
-                f"{folder}: there is no {TRACE_FILE} here; name a folder that `rtgpu run -o` wrote"
-            )
+def report(folders: Sequence[Path], output: Path | None, cpu_mhz: float | None = None) -> None:
+    if cpu_mhz is not None and not _SLOWEST_MHZ <= cpu_mhz <= _FASTEST_MHZ:
+        raise InputError(
+            f"--cpu-mhz {cpu_mhz:g}: give the cycle counter's rate in MHz, such as 2400"
+        )
     if output is not None:
         _check_output(output)
 
     if len(folders) > 1:
-        output = output or folders[0] / COMPARISON_FILE
+        if output is None:
+            output = folders[0] / COMPARISON_FILE
+            check_page_replaceable(output)
         show_comparison(write_comparison(folders, output))
     else:
         drawn = folders[0] / REPORT_FILE
-        show_run(write_results(folders[0]))
+        summary = write_results(folders[0], cpu_mhz=cpu_mhz)
+        show_run(summary)
+        if not summary.tasks:
+            say(f"Overheads: {folders[0] / OVERHEADS_FILE}")
         output = output or drawn
         if output.resolve() != drawn.resolve():
             shutil.copyfile(drawn, output)

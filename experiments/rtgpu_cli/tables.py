@@ -8,6 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from rtgpu_analysis.results import Summary, TaskSummary
+from rtgpu_analysis.results.flags import flags_of
+from rtgpu_analysis.trace.model import NO_GPU
 from rtgpu_analysis.units import show_time
 from rtgpu_cli import terminal
 from rtgpu_cli.terminal import counted, printable, say, warn
@@ -26,6 +28,12 @@ def _misses(task: TaskSummary) -> Text:
     return Text(f"{task.misses:,}", "bold red" if task.misses else "")
 
 
+def _bound(task: TaskSummary) -> Text:
+    bound = _time(task.response_bound_ns)
+    bound.style = "bold red" if task.jobs_over_bound else ""
+    return bound
+
+
 def _rate(jobs_per_s: float) -> str:
     return f"{jobs_per_s:,.{0 if jobs_per_s >= 1000 else 1}f}"
 
@@ -39,6 +47,7 @@ _COLUMNS: Mapping[str, Callable[[TaskSummary], Text]] = {
     "p50": lambda task: _time(task.response_p50_ns),
     "p99": lambda task: _time(task.response_p99_ns),
     "max": lambda task: _time(task.response_max_ns),
+    "bound": _bound,
 }
 _COMPARED = ("jobs/s", "misses", "p50", "p99")
 
@@ -46,6 +55,8 @@ _COMPARED = ("jobs/s", "misses", "p50", "p99")
 def _heading(summary: Summary) -> str:
     device = _UNREAL_DEVICES.get(summary.device, summary.hardware)
     facts = [f"{summary.arbitration} arbitration", device, counted(summary.cpus, "CPU")]
+    if summary.device == NO_GPU:
+        facts[0] = "LITMUS^RT trace"
     if not summary.cpu_priorities_enforced:
         facts[-1] += " without priorities"
     return f"{summary.label}: {', '.join(facts)}, {show_time(summary.duration_ns)}"
@@ -63,10 +74,11 @@ def _totals(summary: Summary) -> str:
     return "; ".join(parts)
 
 
-def show_run(summary: Summary) -> None:
+def _show_tasks(summary: Summary) -> None:
     hidden = {
         "skipped": not any(task.skipped for task in summary.tasks),
         "overruns": not any(task.budget_ns for task in summary.tasks),
+        "bound": not any(task.response_bound_ns for task in summary.tasks),
     }
     columns = [column for column in _COLUMNS if not hidden.get(column)]
     table = terminal.plain_table()
@@ -81,6 +93,13 @@ def show_run(summary: Summary) -> None:
     say(f"\n{_heading(summary)}\n")
     terminal.show(table)
     say(f"\n{_totals(summary)}")
+
+
+def show_run(summary: Summary) -> None:
+    if summary.tasks:
+        _show_tasks(summary)
+    for flag in flags_of(summary):
+        say(flag)
     for warning in summary.warnings:
         warn(warning)
 
@@ -123,6 +142,8 @@ def show_comparison(summaries: Sequence[Summary]) -> None:
     say("\np50 and p99 are response times.")
     for summary in summaries:
         say(f"{_heading(summary)}\n  {_totals(summary)}")
+        for flag in flags_of(summary):
+            say(f"  {flag}")
     for summary in summaries:
         for warning in summary.warnings:
             warn(f"{summary.label}: {warning}")

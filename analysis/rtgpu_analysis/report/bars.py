@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from rtgpu_analysis.report import palette, text
 from rtgpu_analysis.report.boxes import Boxes, Paint
@@ -21,7 +20,9 @@ from rtgpu_analysis.report.canvas import (
     time_axis,
 )
 from rtgpu_analysis.report.groups import Pool
+from rtgpu_analysis.report.plots import Plot
 from rtgpu_analysis.results.statistics import PARTS, Parts
+from rtgpu_analysis.results.tables import Cell
 from rtgpu_analysis.trace.model import DISTANCES, Floats
 
 # Work is cool and comes first, so that it lines up from bar to bar; waiting is warm or grey.
@@ -93,7 +94,7 @@ def _draw_part_bars(rows: _Rows, left: float, means_ns: Floats, backlogs_ns: Flo
     boxes.draw(axes)
 
 
-def draw_parts(pools: Sequence[Pool], origin: str) -> Figure:
+def draw_parts(pools: Sequence[Pool], origin: str) -> Plot:
     """A row for each pool, all of which have finished jobs."""
     means_ns = np.array(
         [
@@ -101,6 +102,11 @@ def draw_parts(pools: Sequence[Pool], origin: str) -> Figure:
             [_mean_ns([task.tail_parts for task in pool.tasks]) for pool in pools],
         ]
     )
+    data = [
+        (pool.name, jobs, *map(round, mean_ns.tolist()))
+        for jobs, panel in zip(("all", "slowest 1%"), means_ns, strict=True)
+        for pool, mean_ns in zip(pools, panel, strict=True)
+    ]
     # Under overload the backlog grows without bound, and would squeeze its causes out of sight.
     backlog = means_ns[..., PARTS.index("backlog_ns")]
     written_ns = backlog * (backlog.max() > (means_ns.sum(axis=2) - backlog).max())
@@ -112,7 +118,7 @@ def draw_parts(pools: Sequence[Pool], origin: str) -> Figure:
     for panel, title in enumerate(("The mean job", "The slowest 1% of jobs")):
         rows.canvas.title(rows.lefts[panel], _TOP - 14, title)
         _draw_part_bars(rows, rows.lefts[panel], means_ns[panel], written_ns[panel])
-    return rows.canvas.figure
+    return Plot(rows.canvas.figure, ("series", "jobs", *PARTS), data, origin)
 
 
 def _holds_ns(pool: Pool, distance: int) -> tuple[Floats, Floats]:
@@ -124,7 +130,7 @@ def _holds_ns(pool: Pool, distance: int) -> tuple[Floats, Floats]:
     )
 
 
-def draw_costs(pools: Sequence[Pool], origin: str) -> Figure:
+def draw_costs(pools: Sequence[Pool], origin: str) -> Plot:
     """A panel for each distance that occurred. Every pool has a predicted hold."""
     # By distance, then by row and by side (predicted, actual): the 5th, 50th and 95th percentile.
     holds: dict[int, dict[tuple[int, int], Floats]] = {}
@@ -156,12 +162,16 @@ def draw_costs(pools: Sequence[Pool], origin: str) -> Figure:
             x = 5 * point_ns + (0 if low_ns > 56 * point_ns else top_ns)
             axes.text(x, y, text.time(median_ns), va="center_baseline", size=11)
         boxes.draw(axes)
-    return rows.canvas.figure
+    data = [
+        (pools[row].name, distance, ("predicted", "actual")[side], *map(round, spread_ns.tolist()))
+        for distance, bars in holds.items()
+        for (row, side), spread_ns in bars.items()
+    ]
+    columns = ("series", "distance", "hold", "p5_ns", "p50_ns", "p95_ns")
+    return Plot(rows.canvas.figure, columns, data, origin)
 
 
-def draw_ranges(
-    rows_of_pools: Sequence[Sequence[Pool]], runs: Sequence[Key], origin: str
-) -> Figure:
+def draw_ranges(rows_of_pools: Sequence[Sequence[Pool]], runs: Sequence[Key], origin: str) -> Plot:
     """For each group a bar per run, from the median to the 99th percentile, on to the maximum."""
     keys = [
         *runs,
@@ -176,11 +186,14 @@ def draw_ranges(
     axes = rows.canvas.axes(rows.lefts[0], _TOP, rows.panel_width, rows.height, "x")
     as_rows(axes, rows.height)
     times_ns: list[int] = []
+    data: list[tuple[Cell, ...]] = []
     for row, pools in enumerate(rows_of_pools):
         if row % 2:
             axes.axhspan(row * rows.pitch, (row + 1) * rows.pitch, color=palette.BAND, zorder=0)
         for index, (run, pool) in enumerate(zip(runs, pools, strict=True)):
             y = row * rows.pitch + 20 + 20 * index
+            deadline_ns = min(pool.deadlines_ns, default=None)
+            data.append((pool.name, run.label, *map(pool.response.at, (50, 99, 100)), deadline_ns))
             for due_ns in pool.deadlines_ns[:1]:
                 axes.plot([due_ns] * 2, [y - 10, y + 10], color=palette.MISS, ls="dashed", lw=1.3)
                 times_ns.append(due_ns)
@@ -201,4 +214,5 @@ def draw_ranges(
                 times_ns += (p50_ns, max_ns)
     low_ns, high_ns = min(times_ns) / 1.3, max(times_ns) * 1.1
     time_axis(axes, low_ns, high_ns * (high_ns / low_ns) ** 0.12, 12, log=True)
-    return rows.canvas.figure
+    columns = ("series", "run", "p50_ns", "p99_ns", "max_ns", "deadline_ns")
+    return Plot(rows.canvas.figure, columns, data, origin)

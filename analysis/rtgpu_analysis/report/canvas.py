@@ -36,7 +36,6 @@ _STYLE = {
     "text.parse_math": False,  # a task's name may hold dollar signs
     "text.color": palette.INK,
     "svg.fonttype": "none",
-    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "axes.edgecolor": palette.RULE,
     "axes.labelcolor": palette.MUTED,
     "axes.spines.top": False,

@@ -64,6 +64,12 @@ class Pool:
         return sorted({task.summary.deadline_ns or 0 for task in self.tasks} - {0})
 
     @property
+    def bound_ns(self) -> int | None:
+        """What holds for every job of the pool: its tasks' largest bound, if all have one."""
+        bounds_ns = [task.summary.response_bound_ns or 0 for task in self.tasks]
+        return max(bounds_ns) if bounds_ns and all(bounds_ns) else None
+
+    @property
     def worst_share(self) -> float | None:
         """The largest share of its relative deadline that a finished job took."""
         pairs = ((task.summary.response_max_ns, task.summary.deadline_ns) for task in self.tasks)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 
 from rtgpu_analysis.report.canvas import BITMAP_DPI, drawing, svg_of
 from rtgpu_analysis.results.atomic import make_folder, replacing
@@ -23,9 +25,16 @@ class Plot:
 
 
 def _pdf_of(figure: Figure) -> bytes:
+    """Text becomes outlines. Publishers refuse matplotlib's Type 3 fonts, and embedding TrueType
+    would double the time of a small report."""
+    texts = [(text, text.get_path_effects()) for text in figure.findobj(Text)]
+    for text, effects in texts:
+        text.set_path_effects(effects or [Normal()])
     out = io.BytesIO()
     metadata = {"Creator": "rtgpu", "CreationDate": None}
     figure.savefig(out, format="pdf", dpi=BITMAP_DPI, metadata=metadata)
+    for text, effects in texts:
+        text.set_path_effects(effects)
     return out.getvalue()
 
 

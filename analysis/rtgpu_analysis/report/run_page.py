@@ -2,24 +2,29 @@
 """The report of one run."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from rtgpu_analysis.report import palette, schedule_rows, text, verdict
 from rtgpu_analysis.report.bars import draw_costs, draw_parts
-from rtgpu_analysis.report.canvas import Key, drawing
+from rtgpu_analysis.report.canvas import Key
 from rtgpu_analysis.report.distributions import (
     Curve,
     Limit,
     Panels,
+    bound_keys,
     deadline_key,
     draw_distributions,
 )
 from rtgpu_analysis.report.groups import Pool, group_tasks, pools_of, task_colours
-from rtgpu_analysis.report.page import Picture, render
+from rtgpu_analysis.report.page import publish, render
+from rtgpu_analysis.report.plots import Plot
 from rtgpu_analysis.report.schedule import draw_schedule
 from rtgpu_analysis.report.timeline import draw_timeline
+from rtgpu_analysis.results.files import RUN_PLOTS
+from rtgpu_analysis.results.flags import flags_of
 from rtgpu_analysis.results.statistics import RunStatistics, prediction_errors
 from rtgpu_analysis.results.summary import Overhead
 from rtgpu_analysis.trace.window import Window
@@ -31,23 +36,25 @@ _COLUMNS_UNLESS_ZERO = {
     "unfinished": "Unfinished",
     "migrations": "Migrations",
     "budget_overruns": "Overruns",
+    "jobs_over_bound": "Over bound",
+    "jobs_over_costs": "Over costs",
 }
 
 
-def _responses(pools: Sequence[Pool], with_members: bool, origin: str) -> Figure:
+def _responses(pools: Sequence[Pool], with_members: bool, origin: str) -> Plot:
     keys = [Key(pool.name, pool.colour, line={}) for pool in pools]
     members = [
-        Curve(palette.pale(pool.colour, 0.35), task.responses_ns, width=0.9)
+        Curve(palette.pale(pool.colour, 0.35), task.responses_ns, width=0.9, name=task.summary.name)
         for pool in pools
         for task in pool.tasks
         if with_members and len(pool.tasks) > 1 and task.summary.jobs
     ]
     papers = [
-        Curve(pool.colour, pool.paper_response.ascending_ns, width=1.6, dashes="dotted")
+        Curve(pool.colour, pool.paper_response.ascending_ns, 1.6, "dotted", pool.name, "paper")
         for pool in pools
         if not np.array_equal(pool.paper_response.ascending_ns, pool.response.ascending_ns)
     ]
-    limits = [Limit(due_ns, pool.colour) for pool in pools for due_ns in pool.deadlines_ns[:1]]
+    limits = [Limit(due_ns, p.colour, name=p.name) for p in pools for due_ns in p.deadlines_ns[:1]]
     if members:
         keys.append(Key("single tasks", palette.RULE, line={"linewidth": 0.9}))
     if papers:
@@ -55,13 +62,18 @@ def _responses(pools: Sequence[Pool], with_members: bool, origin: str) -> Figure
     if limits:
         mixed = any(len(pool.deadlines_ns) > 1 for pool in pools)
         keys.append(deadline_key("shortest deadline" if mixed else "deadline"))
-    curves = [*members, *papers, *(Curve(p.colour, p.response.ascending_ns) for p in pools)]
-    return draw_distributions([Panels("", curves, limits)], keys, origin)
+    curves = [
+        Curve(p.colour, p.response.ascending_ns, name=p.name, bound_ns=p.bound_ns) for p in pools
+    ]
+    mixed = any(len({task.summary.response_bound_ns for task in pool.tasks}) > 1 for pool in pools)
+    keys += bound_keys(curves, "largest bound" if mixed else "bound")
+    panels = Panels("", [*members, *papers, *curves], limits)
+    return draw_distributions([panels], keys, origin)
 
 
 def _statistics_figures(
     run: RunStatistics, pools: Sequence[Pool], tasks: Sequence[Pool], origin: str
-) -> Iterator[tuple[str, Figure]]:
+) -> Iterator[tuple[str, Plot]]:
     few = len(tasks) <= _LISTED_TASKS
     if finished := [pool for pool in pools if pool.total("jobs")]:
         yield "responses", _responses(finished, few, origin)
@@ -75,7 +87,7 @@ def _statistics_figures(
 
 def _schedule_figures(
     run: RunStatistics, worst: Window, first: Window, colours: Sequence[str], origin: str
-) -> Iterator[tuple[str, Figure]]:
+) -> Iterator[tuple[str, Plot]]:
     window = worst if run.worst else first
     if not len(window.spans):
         return
@@ -96,22 +108,26 @@ def run_page(
     *,
     name: str,
     overheads: Sequence[Overhead],
+    kernel_overheads: Sequence[Overhead],
     worst: Window,
     first: Window,
     exported: Window,
     taskset: str | None,
+    plots: Path,
 ) -> str:
+    """Saves its pictures in the folder `plots` too."""
     summary = run.summary
     groups = group_tasks(summary.tasks)
     pools, colours = pools_of(run, groups), task_colours(run, groups)
     tasks = [Pool(t.summary.name, c, (t,)) for t, c in zip(run.tasks, colours, strict=True)]
-    origin = f"Arbitration: {text.arbitration(summary)} · {text.origin(summary)}"
-    with drawing():
-        figures = (
-            *_statistics_figures(run, pools, tasks, origin),
-            *_schedule_figures(run, worst, first, colours, origin),
-        )
-        pictures = {name: Picture.of(name, figure) for name, figure in figures}
+    origin = text.origin(summary)
+    if summary.gpus:
+        origin = f"Arbitration: {text.arbitration(summary)} · {origin}"
+    figures = chain(
+        _statistics_figures(run, pools, tasks, origin),
+        _schedule_figures(run, worst, first, colours, origin),
+    )
+    pictures = publish(figures, plots, RUN_PLOTS)
     by_danger = sorted(tasks, key=lambda task: (-task.total("misses"), -(task.worst_share or 0)))
     return render(
         "run.html",
@@ -128,6 +144,9 @@ def run_page(
         pictures=pictures,
         errors=prediction_errors(run),
         overheads=overheads,
+        kernel_overheads=kernel_overheads,
+        flags=flags_of(summary),
+        bound_notes=list(verdict.bound_notes(run)),
         worst_window=worst,
         exported=exported,
         taskset=taskset,

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from rtgpu_analysis.report import palette
+from rtgpu_analysis.report import palette, schedule_data
 from rtgpu_analysis.report.boxes import Boxes, Paint
 from rtgpu_analysis.report.canvas import (
     BELOW_AXES,
@@ -20,6 +19,7 @@ from rtgpu_analysis.report.canvas import (
     text_width,
     time_axis,
 )
+from rtgpu_analysis.report.plots import Plot
 from rtgpu_analysis.report.schedule_rows import Shown
 from rtgpu_analysis.report.text import one_line
 from rtgpu_analysis.results.measures import is_miss
@@ -246,7 +246,7 @@ def draw_schedule(
     colours: Sequence[str],
     focus: WorstJob | None,
     origin: str,
-) -> Figure:
+) -> Plot:
     names = [task.name for task in run.summary.tasks]
     compact = len(shown.cpus) + 3 * len(shown.gpus) > 64
     sheet = _Sheet(window, names, colours, focus, bar=9 if compact else 18)
@@ -282,4 +282,5 @@ def draw_schedule(
             x, y_values, marker, c=colour, ms=8, mec="white", mew=0.8, rasterized=len(x) > 1000
         )
     _name_bars(axes, sheet)
-    return canvas.figure
+    data = list(schedule_data.rows(run, window, shown))
+    return Plot(canvas.figure, schedule_data.COLUMNS, data, origin)

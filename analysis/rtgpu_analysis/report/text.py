@@ -4,6 +4,7 @@
 import re
 
 from rtgpu_analysis.results.summary import Summary
+from rtgpu_analysis.trace.model import NO_GPU
 from rtgpu_analysis.units import show_time
 
 ABSENT = "\N{EN DASH}"
@@ -71,6 +72,8 @@ def _origin(summary: Summary) -> str:
         return f"SIMULATED CPUs and GPUs, {NOT_REAL}"
     if summary.device == "emulated":
         return f"EMULATED GPU, {NOT_REAL} · {summary.backend} backend"
+    if summary.device == NO_GPU:
+        return f"LITMUS^RT trace · {summary.hardware}"
     return f"{summary.hardware} · {summary.device} device · {summary.backend} backend"
 
 

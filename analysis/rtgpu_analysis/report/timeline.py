@@ -1,26 +1,42 @@
 # SPDX-License-Identifier: MIT
 """How near jobs came to their deadlines, and how many missed them, over the run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rtgpu_analysis.report import palette
 from rtgpu_analysis.report.boxes import Boxes, Paint
 from rtgpu_analysis.report.canvas import BELOW_AXES, WIDTH, Canvas, Key, log_ticks, time_axis
 from rtgpu_analysis.report.groups import Pool
-from rtgpu_analysis.trace.model import Floats
+from rtgpu_analysis.report.plots import Plot
+from rtgpu_analysis.results.tables import Cell
+from rtgpu_analysis.trace.model import Floats, Ints
 
 _LEFT = 64
 _PANEL_WIDTH = WIDTH - _LEFT - 24
+_COLUMNS = ("series", "released_from_ns", "released_until_ns", "worst_share_of_deadline", "misses")
+
+
+def _worst_shares(pool: Pool) -> Floats:
+    return np.asarray(np.fmax.reduce([task.worst_share_in_bin for task in pool.tasks]))
+
+
+def _misses(pool: Pool) -> Ints:
+    return np.asarray(np.sum([task.misses_in_bin for task in pool.tasks], axis=0))
+
+
+def _data(pools: Sequence[Pool], edges_ns: Floats) -> Iterator[tuple[Cell, ...]]:
+    for pool in pools:
+        for at, (share, misses) in enumerate(zip(_worst_shares(pool), _misses(pool), strict=True)):
+            yield pool.name, round(edges_ns[at]), round(edges_ns[at + 1]), float(share), int(misses)
 
 
 def _draw_shares(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
     middles_ns = (edges_ns[:-1] + edges_ns[1:]) / 2
-    shares = np.array([np.fmax.reduce([t.worst_share_in_bin for t in p.tasks]) for p in pools])
+    shares = np.array([_worst_shares(pool) for pool in pools])
     highest = float(np.fmax.reduce(shares, axis=None, initial=1))
     if highest > 4:
         lowest = max(float(np.fmin.reduce(shares, axis=None, initial=0.5)), 1e-3)
@@ -45,7 +61,7 @@ def _draw_misses(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
     below, boxes = np.zeros(len(edges_ns) - 1), Boxes()
     gap_ns = (edges_ns[-1] - edges_ns[0]) / _PANEL_WIDTH
     for pool in pools:
-        above = below + np.sum([task.misses_in_bin for task in pool.tasks], axis=0)
+        above = below + _misses(pool)
         for at in np.flatnonzero(above > below):
             left_ns, right_ns = edges_ns[at] + gap_ns, edges_ns[at + 1] - gap_ns
             boxes.add(Paint(pool.colour), left_ns, right_ns, below[at], above[at] - below[at])
@@ -57,7 +73,7 @@ def _draw_misses(axes: Axes, pools: Sequence[Pool], edges_ns: Floats) -> None:
     axes.set_yticks(ticks, [f"{tick:,.0f}" for tick in ticks])
 
 
-def draw_timeline(pools: Sequence[Pool], edges_ns: Floats, origin: str) -> Figure:
+def draw_timeline(pools: Sequence[Pool], edges_ns: Floats, origin: str) -> Plot:
     """`pools` are those with deadlines. Without misses, there is no panel for them."""
     missed = any(pool.total("misses") for pool in pools)
     keys = [Key(pool.name, pool.colour, line={}) for pool in pools]
@@ -73,4 +89,4 @@ def draw_timeline(pools: Sequence[Pool], edges_ns: Floats, origin: str) -> Figur
         time_axis(axes, edges_ns[0], edges_ns[-1], 10)
         _draw_misses(axes, pools, edges_ns)
     axes.set_xlabel("Time of release")
-    return canvas.figure
+    return Plot(canvas.figure, _COLUMNS, list(_data(pools, edges_ns)), origin)

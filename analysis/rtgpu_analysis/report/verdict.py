@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: MIT
 """The answer to "did everyone meet their deadlines", and what limits trust in it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from rtgpu_analysis.report import text
 from rtgpu_analysis.report.text import counted
+from rtgpu_analysis.results.flags import listed
 from rtgpu_analysis.results.statistics import RunStatistics
 from rtgpu_analysis.results.summary import Summary
+from rtgpu_analysis.trace.model import NO_GPU
 from rtgpu_analysis.units import show_size
-
-_NAMES_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,6 @@ class Verdict:
     tone: Literal["met", "missed", "unsure"]
     headline: str
     detail: str
-
-
-def _listed(names: list[str]) -> str:
-    rest = len(names) - _NAMES_LISTED
-    return ", ".join(names[:_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def worst_job(run: RunStatistics) -> str:
@@ -53,10 +49,12 @@ def verdict_of(run: RunStatistics) -> Verdict:
             f"{summary.misses:,} of {counted(released, 'job')} missed "
             f"{'its deadline' if summary.misses == 1 else 'their deadlines'} "
             f"({text.percent(summary.misses / released)})",
-            f"Tasks with misses: {_listed([task.name for task in missing])}. "
+            f"Tasks with misses: {listed([task.name for task in missing])}. "
             + (f"The misses include {counted(skipped, 'skipped job')}. " if skipped else "")
             + worst_job(run),
         )
+    if not summary.tasks and summary.device == NO_GPU:
+        return Verdict("unsure", "Overheads only", "The folder has no schedule trace with a job.")
     if not jobs:
         headline = "No job with a deadline finished" if tasks else "No task had a deadline"
         return Verdict("unsure", headline, worst_job(run))
@@ -76,7 +74,7 @@ def notes_of(summary: Summary) -> list[str]:
         ([task.name for task in summary.tasks if task.budget_overruns], "Overran the CPU budget"),
     ):
         if names:
-            notes.append(f"{what}: {_listed(names)}.")
+            notes.append(f"{what}: {listed(names)}.")
     if not summary.cpu_priorities_enforced:
         why = summary.why_unenforced.rstrip(".")
         notes.append(
@@ -92,9 +90,34 @@ def notes_of(summary: Summary) -> list[str]:
     return notes
 
 
+def bound_notes(run: RunStatistics) -> Iterator[str]:
+    """Why a bound is missing, or need not hold."""
+    summary, expected = run.summary, run.expectations
+    bounded = [task for task in summary.tasks if task.response_bound_ns]
+    if unbounded := [t.name for t in summary.tasks if not (t.best_effort or t.response_bound_ns)]:
+        which = f" for {listed(unbounded)}" if bounded else ""
+        yield f"There is no bound{which}. {expected.why_unbounded}"
+    if not bounded:
+        return
+    if not any(task.jobs_over_bound for task in bounded):
+        share = max((task.response_max_ns or 0) / (task.response_bound_ns or 1) for task in bounded)
+        yield f"No job exceeded its bound; the nearest took {text.percent(share)} of it."
+    if expected.without_overheads and summary.device != "simulated":
+        yield "The task set declares no overheads, so the bounds have none; see rtgpu calibrate."
+
+
 def facts_of(run: RunStatistics) -> dict[str, str]:
     summary, platform = run.summary, run.platform
     clusters = len(platform.clusters)
+    if summary.device == NO_GPU:
+        facts = {"Hardware": summary.hardware, "Backend": summary.backend}
+        facts |= {"Scheduler": platform.scheduler or "not recorded", "CPUs": str(summary.cpus)}
+        if summary.tasks:
+            facts |= {
+                "Tasks": f"{len(summary.tasks):,}",
+                "Duration": text.time(summary.duration_ns),
+            }
+        return facts
     facts = {
         "Arbitration": text.arbitration(summary),
         "Hardware": summary.hardware,

@@ -1,14 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Results folders: the statistics of a run, and the files that hold them."""
 
-from rtgpu_analysis.results.folder import (
-    REPORT_FILE,
-    RESULT_FILES,
-    TASKSET_FILE,
-    TRACE_FILE,
-    write_comparison,
-    write_results,
-)
+from rtgpu_analysis.results.files import REPORT_FILE, RESULT_FILES, TASKSET_FILE, TRACE_FILE
+from rtgpu_analysis.results.folder import write_comparison, write_results
 from rtgpu_analysis.results.run_info import RUN_INFO_FILE, write_run_info
 from rtgpu_analysis.results.summary import Summary, TaskSummary
 

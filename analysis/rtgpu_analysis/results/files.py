@@ -5,11 +5,12 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.trace.layout import MAGIC
 
 TRACE_FILE = "trace.bin"
 TASKSET_FILE = "taskset.toml"
@@ -28,6 +29,13 @@ RUN_PLOTS = (
     "schedule-all",
     "schedule-start",
 )
+SCHEDULES_COMPARED = 4
+COMPARISON_PLOTS = (
+    "ranges",
+    "responses",
+    "parts",
+    *(f"{window}-{run}" for run in range(SCHEDULES_COMPARED) for window in ("start", "worst")),
+)
 
 SVG_PROLOGUE = b'<?xml version="1.0" encoding="utf-8"?>\n<!-- Drawn by rtgpu -->\n'
 _BEGINNINGS = {
@@ -35,7 +43,7 @@ _BEGINNINGS = {
     JOBS_FILE: rb"task,job,release_ns,deadline_ns,finish_ns,response_ns,token_wait_ns,",
     OVERHEADS_FILE: rb"overhead,count,min_ns,mean_ns,p50_ns,",
     PERFETTO_FILE: rb'\{"traceEvents":\[\n\{"ph": "M", "pid": 1, "name": "process_name"',
-    REPORT_FILE: rb'(?s)\s*<!DOCTYPE html>.*<meta name="generator" content="rtgpu">',
+    REPORT_FILE: rb"(?s)\s*<!DOCTYPE html>.*<title>[^<]* \xc2\xb7 rtgpu</title>",
 }
 
 
@@ -60,9 +68,13 @@ def _begins(path: Path, pattern: bytes) -> bool:
         return False
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            return re.match(pattern, file.read(1024)) is not None
+            return re.match(pattern, file.read(2**16)) is not None
     except (OSError, EOFError, zlib.error):
         return False
+
+
+def has_own_trace(folder: Path) -> bool:
+    return _begins(folder / TRACE_FILE, MAGIC)
 
 
 def _is_own_plot(stem: Path) -> bool:
@@ -83,6 +95,10 @@ def check_plots_replaceable(plots: Path, names: Iterable[str]) -> None:
         _refuse_any([] if _is_own_plot(plots / name) else plot_files(plots / name))
 
 
+def check_page_replaceable(page: Path) -> None:
+    _refuse_any([] if _begins(page, _BEGINNINGS[REPORT_FILE]) else [page])
+
+
 def check_results_replaceable(folder: Path) -> None:
     """For a folder that no run made, in which any name may be the user's."""
     _refuse_any(
@@ -91,7 +107,7 @@ def check_results_replaceable(folder: Path) -> None:
     check_plots_replaceable(folder / PLOTS_FOLDER, RUN_PLOTS)
 
 
-def remove_plots(plots: Path, names: Collection[str]) -> None:
+def remove_plots(plots: Path, names: Iterable[str]) -> None:
     """Only those that rtgpu drew."""
     for stem in (plots / name for name in names):
         for path in reversed(plot_files(stem)) if _is_own_plot(stem) else ():

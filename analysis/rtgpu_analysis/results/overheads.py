@@ -5,23 +5,38 @@ from fractions import Fraction
 
 import numpy as np
 
+from rtgpu_analysis.litmus.overheads import Samples
 from rtgpu_analysis.results.measures import eligible_ns, is_finished, mean, percentile
 from rtgpu_analysis.results.summary import Overhead
 from rtgpu_analysis.trace.model import NO_TIME, EventType, Ints, Trace, select, sorted_by_task
 
 
+def _figures(samples: Ints) -> tuple[int | None, ...]:
+    """By OVERHEAD_FIGURES. Sorts the samples."""
+    samples.sort()
+    tail = (percentile(samples, percent) for percent in (50, 90, 99, Fraction(999, 10), 100))
+    return percentile(samples, 0), mean(samples), *tail
+
+
 def _overhead(name: str, parts_ns: list[Ints]) -> Overhead:
     samples_ns = np.concatenate([np.empty(0, np.int64), *parts_ns])
-    samples_ns.sort()
-    ranks = (50, 90, 99, Fraction(999, 10), 100)
-    tail_ns = (percentile(samples_ns, percent) for percent in ranks)
-    return Overhead(name, len(samples_ns), percentile(samples_ns, 0), mean(samples_ns), *tail_ns)
+    return Overhead(name, len(samples_ns), _figures(samples_ns))
+
+
+def kernel_overhead(samples: Samples, cpu_mhz: float | None) -> Overhead:
+    """Cycles become times only if their rate is known."""
+    if not samples.in_cycles:
+        return _overhead(samples.name, [samples.values])
+    cycles = _figures(samples.values)
+    times_ns = (None if n is None or not cpu_mhz else round(n * 1000 / cpu_mhz) for n in cycles)
+    return Overhead(samples.name, len(samples.values), tuple(times_ns), cycles)
 
 
 def _release_latencies_ns(trace: Trace, task: int, warmup_ns: int) -> Ints:
     jobs = trace.jobs_of(task)
     release_ns = jobs["release_ns"]
     prompt = is_finished(jobs) & (eligible_ns(jobs) == release_ns) & (release_ns >= warmup_ns)
+    prompt &= jobs["start_ns"] >= release_ns  # LITMUS^RT can let a job start early
     return np.asarray(jobs["start_ns"][prompt] - release_ns[prompt])
 
 

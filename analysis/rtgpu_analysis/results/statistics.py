@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: MIT
 """Reduces a run's jobs to the figures that the summary lists and the report draws."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from rtgpu_analysis.results import measures
+from rtgpu_analysis.results.expectations import Expectation, Expectations
 from rtgpu_analysis.results.measures import mean, percentile
 from rtgpu_analysis.results.run_info import RunInfo
-from rtgpu_analysis.results.summary import FORMAT, Summary, TaskSummary
+from rtgpu_analysis.results.summary import FORMAT, CostExcess, Summary, TaskSummary
 from rtgpu_analysis.trace.model import (
     DISTANCES,
     MEASURED_PARTS,
@@ -75,6 +77,7 @@ class RunStatistics:
     bin_edges_ns: Floats
     worst: WorstJob | None
     jobs_missing: bool  # records of jobs were lost or damaged
+    expectations: Expectations
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,16 @@ def _jobs_per_s(task: Task, finished: Records, start_ns: int, end_ns: int) -> fl
     return round(len(finished) * 1e9 / max(end_ns - start_ns, 1), 3)
 
 
-def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) -> TaskStatistics:
+def _costs_exceeded(finished: Records, expected: Expectation) -> Iterator[CostExcess]:
+    for allowance in expected.allowances:
+        if jobs := int(allowance.is_exceeded(finished).sum()):
+            max_ns = int(allowance.measured_ns(finished).max())
+            yield CostExcess(allowance.cost, allowance.declared_ns, max_ns, jobs)
+
+
+def _task_statistics(
+    trace: Trace, index: int, info: RunInfo, expected: Expectation, edges_ns: Floats
+) -> TaskStatistics:
     task, jobs = trace.tasks[index], trace.jobs_of(index)
     counted = jobs["release_ns"] >= info.warmup_ns
     done = counted & measures.is_finished(jobs)
@@ -160,6 +172,10 @@ def _task_statistics(trace: Trace, index: int, info: RunInfo, edges_ns: Floats) 
         budget_ns=budget_ns,
         budget_overruns=0 if budget_ns is None else int((finished["cpu_ns"] > budget_ns).sum()),
         died=index in trace.died,
+        response_bound_ns=expected.bound_ns,
+        jobs_over_bound=int((counted & expected.is_over_bound(jobs, trace.end_ns)).sum()),
+        jobs_over_costs=int(expected.is_over_costs(finished).sum()),
+        costs_exceeded=tuple(_costs_exceeded(finished, expected)),
     )
 
     parts = _parts(finished, eligible_ns)
@@ -220,10 +236,14 @@ def _warnings(trace: Trace, info: RunInfo) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def measure_run(trace: Trace, info: RunInfo) -> RunStatistics:
+def measure_run(trace: Trace, info: RunInfo, expected: Expectations | None = None) -> RunStatistics:
     """Jobs released before the end of the warm-up are left out."""
     platform, edges_ns = trace.platform, _bin_edges_ns(trace, info.warmup_ns)
-    tasks = tuple(_task_statistics(trace, i, info, edges_ns) for i in range(len(trace.tasks)))
+    expected = expected or Expectations()
+    tasks = tuple(
+        _task_statistics(trace, index, info, expected.of(task), edges_ns)
+        for index, task in enumerate(trace.tasks)
+    )
     summary = Summary(
         format=FORMAT,
         label=info.label,
@@ -240,11 +260,11 @@ def measure_run(trace: Trace, info: RunInfo) -> RunStatistics:
         warmup_ns=info.warmup_ns,
         trace_complete=trace.complete,
         trace_records_lost=trace.events_lost + trace.jobs_lost,
-        warnings=_warnings(trace, info),
+        warnings=_warnings(trace, info) + expected.warnings,
         tasks=tuple(task.summary for task in tasks),
     )
     worst = _worst_job(trace, info.warmup_ns)
-    return RunStatistics(summary, platform, tasks, edges_ns, worst, trace.jobs_lost > 0)
+    return RunStatistics(summary, platform, tasks, edges_ns, worst, trace.jobs_lost > 0, expected)
 
 
 def prediction_errors(run: RunStatistics) -> list[PredictionError]:

@@ -4,6 +4,15 @@
 from dataclasses import dataclass
 
 FORMAT = 1
+OVERHEAD_FIGURES = ("min", "mean", "p50", "p90", "p99", "p999", "max")
+
+
+@dataclass(frozen=True)
+class CostExcess:
+    cost: str  # its key in the task set: cpu, input, kernels or output
+    declared_ns: int
+    max_ns: int
+    jobs: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class TaskSummary:
     budget_ns: int | None
     budget_overruns: int
     died: bool
+    response_bound_ns: int | None
+    jobs_over_bound: int
+    jobs_over_costs: int
+    costs_exceeded: tuple[CostExcess, ...]
 
 
 @dataclass(frozen=True)
@@ -63,10 +76,8 @@ class Summary:
 class Overhead:
     overhead: str
     count: int
-    min_ns: int | None
-    mean_ns: int | None
-    p50_ns: int | None
-    p90_ns: int | None
-    p99_ns: int | None
-    p999_ns: int | None
-    max_ns: int | None
+    times_ns: tuple[int | None, ...]  # by OVERHEAD_FIGURES
+    cycles: tuple[int | None, ...] = ()  # the same, if a cycle counter gave them
+
+    def time_ns(self, figure: str) -> int | None:
+        return self.times_ns[OVERHEAD_FIGURES.index(figure)]

@@ -3,13 +3,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
 from rtgpu_analysis.results import measures
-from rtgpu_analysis.results.summary import Overhead, Summary
+from rtgpu_analysis.results.expectations import Expectation, Expectations
+from rtgpu_analysis.results.summary import OVERHEAD_FIGURES, Overhead, Summary
 from rtgpu_analysis.trace.model import DISTANCES, NO_TIME, NONE, Ints, Mask, Records, Trace
 
 JOB_COLUMNS = (
@@ -35,6 +36,8 @@ JOB_COLUMNS = (
     "distance",
     "predicted_hold_ns",
     "actual_hold_ns",
+    "over_bound",
+    "over_costs",
 )
 _ROWS_AT_ONCE = 8192
 
@@ -63,12 +66,16 @@ def write_csv(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Ce
     file.write("".join(lines).encode(errors="replace"))
 
 
-def _job_rows(name: str, jobs: Records, eligible_ns: Ints, warmup_ns: int) -> Iterable[str]:
+def _job_rows(
+    name: str, jobs: Records, eligible_ns: Ints, warmup_ns: int, expected: Expectation
+) -> Iterable[str]:
     derived = {
         "response_ns": jobs["finish_ns"] - jobs["release_ns"],
         "paper_response_ns": jobs["finish_ns"] - eligible_ns,
         "missed": measures.is_miss(jobs, end_ns=0).astype(np.uint8),
         "warmup": (jobs["release_ns"] < warmup_ns).astype(np.uint8),
+        "over_bound": expected.is_over_bound(jobs, end_ns=0).astype(np.uint8),
+        "over_costs": expected.is_over_costs(jobs).astype(np.uint8),
     }
     absent: dict[str, Mask] = {
         "deadline_ns": jobs["deadline_ns"] == NO_TIME,
@@ -76,6 +83,8 @@ def _job_rows(name: str, jobs: Records, eligible_ns: Ints, warmup_ns: int) -> It
         "distance": jobs["distance"] >= DISTANCES,
         "predicted_hold_ns": jobs["predicted_hold_ns"] == 0,
         "actual_hold_ns": jobs["actual_hold_ns"] == 0,
+        "over_bound": np.full(len(jobs), expected.bound_ns is None),
+        "over_costs": np.full(len(jobs), not expected.allowances),
     }
     columns = []
     for column in JOB_COLUMNS[1:]:
@@ -88,7 +97,7 @@ def _job_rows(name: str, jobs: Records, eligible_ns: Ints, warmup_ns: int) -> It
     return map(row.__mod__, zip(*columns, strict=True))
 
 
-def write_jobs(file: BinaryIO, trace: Trace, warmup_ns: int) -> None:
+def write_jobs(file: BinaryIO, trace: Trace, warmup_ns: int, expected: Expectations) -> None:
     file.write(",".join(JOB_COLUMNS).encode() + b"\n")
     for index, task in enumerate(trace.tasks):
         jobs = trace.jobs_of(index)
@@ -96,17 +105,23 @@ def write_jobs(file: BinaryIO, trace: Trace, warmup_ns: int) -> None:
         eligible_ns = measures.eligible_ns(jobs)
         for first in range(0, len(finished), _ROWS_AT_ONCE):
             at = finished[first : first + _ROWS_AT_ONCE]
-            rows = _job_rows(task.name, jobs.take(at), eligible_ns[at], warmup_ns)
+            rows = _job_rows(
+                task.name, jobs.take(at), eligible_ns[at], warmup_ns, expected.of(task)
+            )
             file.write("".join(rows).encode())
 
 
 def write_overheads(file: BinaryIO, overheads: Sequence[Overhead], summary: Summary) -> None:
     origin = ("backend", "device", "hardware")
-    write_csv(
-        file,
-        [*(field.name for field in fields(Overhead)), *origin],
-        ([*astuple(row), *(getattr(summary, name) for name in origin)] for row in overheads),
+    columns = ["overhead", "count", *(f"{figure}_ns" for figure in OVERHEAD_FIGURES), *origin]
+    cycles = [f"{figure}_cycles" for figure in OVERHEAD_FIGURES]
+    cycles *= any(row.cycles for row in overheads)
+    where = [getattr(summary, name) for name in origin]
+    rows = (
+        [row.overhead, row.count, *row.times_ns, *where, *(row.cycles or [None] * len(cycles))]
+        for row in overheads
     )
+    write_csv(file, columns + cycles, rows)
 
 
 def write_summary(file: BinaryIO, summary: Summary) -> None:

@@ -19,6 +19,7 @@ NONE = 0xFFFF  # no task, CPU, GPU or engine
 NO_DISTANCE = 0xFF
 NO_TIME = -(2**63)
 DISTANCES = 4
+NO_GPU = "none"  # the device and the arbitration of a trace that has CPUs only
 
 
 class Outcome(IntEnum):
@@ -109,6 +110,7 @@ class Task:
     period_ns: int | None  # None for a best-effort task, as is the deadline
     deadline_ns: int | None
     cluster: int = 0
+    cost_ns: int | None = None  # its declared CPU time per job, if the trace has that
 
     @property
     def best_effort(self) -> bool:
@@ -138,6 +140,7 @@ class Platform:
     tokens_per_gpu: int | None  # None: unlimited
     engine_order: str
     chunk_bytes: int | None  # None: copies are not chunked
+    scheduler: str = ""  # the LITMUS^RT plugin, if known
 
     @property
     def sees_context_switches(self) -> bool:

@@ -8,7 +8,10 @@ from typer import Argument, Option
 
 
 def command(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Results folders.")],
+    folders: Annotated[
+        list[Path],
+        Argument(metavar="DIR...", help="Results folders, or folders of LITMUS^RT traces."),
+    ],
     output: Annotated[
         Path | None,
         Option(
@@ -18,11 +21,15 @@ def command(
             help="Default: report.html, or comparison.html, in the first DIR.",
         ),
     ] = None,
+    cpu_mhz: Annotated[
+        float | None,
+        Option(metavar="MHZ", help="The rate of the cycles in LITMUS^RT overhead traces."),
+    ] = None,
 ) -> None:
-    """Redraw a run's report, or compare several runs.
+    """Draw the report of a run or of LITMUS^RT traces, or compare several.
 
     Example: rtgpu report results/driver results/gpusync -o comparison.html
     """
     from rtgpu_cli.report import report
 
-    report(folders, output)
+    report(folders, output, cpu_mhz)

@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: MIT
+"""What a run's jobs are held against: the analysis' bounds, and the tasks' declared costs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from rtgpu_analysis.bounds import Analysis, analyze
+from rtgpu_analysis.bounds.clusters import split
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results.measures import is_finished
+from rtgpu_analysis.taskset import Arbitration, JobCost, TaskSet, read_taskset
+from rtgpu_analysis.taskset.keys import OVERHEADS
+from rtgpu_analysis.trace.model import Ints, Mask, Outcome, Records, Task, Trace
+
+# A measurement includes some of the library's and the driver's time, which a task set need not
+# declare. A cost counts as exceeded only beyond this margin.
+_MARGIN_PERCENT = 10
+_MARGIN_PER_STEP_NS = 100_000
+_EMULATED_MARGIN_PER_STEP_NS = 1_000_000  # its engines are threads, which wait for CPUs too
+_GPU_PARTS = {"input": "copy_in_ns", "kernels": "execute_ns", "output": "copy_out_ns"}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    cost: str  # its key in the task set
+    declared_ns: int
+    limit_ns: int  # with overheads and the margin
+
+    def measured_ns(self, jobs: Records) -> Ints:
+        """GPU work is timed until the task sees it complete, and so includes waits for a CPU.
+
+        The hold that the predictor sampled leaves those out; what it lacks is taken off.
+        """
+        if self.cost not in _GPU_PARTS:
+            return np.asarray(jobs["cpu_ns"])
+        seen_ns = sum((jobs[part] for part in _GPU_PARTS.values()), jobs["migration_ns"])
+        sampled = (jobs["tokens"] == 1) & (jobs["actual_hold_ns"] > 0)
+        waited_ns = np.maximum(seen_ns - jobs["actual_hold_ns"], 0) * sampled
+        return np.asarray(jobs[_GPU_PARTS[self.cost]] - waited_ns)
+
+    def is_exceeded(self, jobs: Records) -> Mask:
+        return is_finished(jobs) & (self.measured_ns(jobs) > self.limit_ns)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    bound_ns: int | None = None
+    allowances: tuple[Allowance, ...] = ()
+
+    def is_over_bound(self, jobs: Records, end_ns: int) -> Mask:
+        """An unfinished job is, if the recording lasted longer than its bound."""
+        if self.bound_ns is None:
+            return np.zeros(len(jobs), bool)
+        until_ns = np.where(is_finished(jobs), jobs["finish_ns"], end_ns)
+        over = until_ns - jobs["release_ns"] > min(self.bound_ns, 2**62)
+        return np.asarray(over & (jobs["outcome"] != Outcome.SKIPPED))
+
+    def is_over_costs(self, jobs: Records) -> Mask:
+        over = np.zeros(len(jobs), bool)
+        for allowance in self.allowances:
+            over |= allowance.is_exceeded(jobs)
+        return over
+
+
+@dataclass(frozen=True)
+class Expectations:
+    by_name: Mapping[str, Expectation] = field(default_factory=dict)
+    why_unbounded: str = ""  # a sentence, if a real-time task has no bound
+    without_overheads: bool = False  # the task set declares none, so the bounds have none
+    warnings: tuple[str, ...] = ()
+
+    def of(self, task: Task) -> Expectation:
+        """Without a task set, a trace may still have the cost that its task declared."""
+        if task.name in self.by_name:
+            return self.by_name[task.name]
+        if not task.cost_ns:
+            return Expectation()
+        return Expectation(None, (_allowance("cpu", task.cost_ns, 0, _MARGIN_PER_STEP_NS),))
+
+
+def _allowance(cost: str, declared_ns: int, overhead_ns: int, margin_ns: int) -> Allowance:
+    limit_ns = (declared_ns + overhead_ns) * (100 + _MARGIN_PERCENT) // 100
+    return Allowance(cost, declared_ns, min(limit_ns + margin_ns, 2**62))
+
+
+def _allowances(
+    cost: JobCost, taskset: TaskSet, link_sharers: int, step_ns: int
+) -> Iterator[Allowance]:
+    costs, sync = taskset.costs, taskset.gpusync
+
+    def chunks(size_bytes: int) -> int:
+        return (
+            int(size_bytes > 0) if sync.chunk_bytes == "off" else -(-size_bytes // sync.chunk_bytes)
+        )
+
+    kernels = len(cost.kernels_ns)
+    locks = 1 + kernels + chunks(cost.input_bytes) + chunks(cost.output_bytes)
+    locks += 2 * chunks(cost.state_bytes)
+    yield _allowance("cpu", cost.cpu_ns, locks * costs.lock_ns, locks * _MARGIN_PER_STEP_NS)
+    # Unless an engine has one user at a time, its work is timed together with the driver's queue.
+    if sync.arbitration != Arbitration.GPUSYNC or sync.engine_depth > 1:
+        return
+    per_kernel_ns = costs.launch_ns + costs.process_switch_ns
+    yield _allowance(
+        "kernels", sum(cost.kernels_ns), kernels * per_kernel_ns, max(kernels, 1) * step_ns
+    )
+    for key, size_bytes in (("input", cost.input_bytes), ("output", cost.output_bytes)):
+        copy_ns = -(-size_bytes * 10**9 // costs.copy_bandwidth_bytes_per_s)
+        shared_link_ns = copy_ns * max(link_sharers - 1, 0)
+        setup_ns = chunks(size_bytes) * costs.copy_setup_ns
+        yield _allowance(
+            key, copy_ns, setup_ns + shared_link_ns, max(chunks(size_bytes), 1) * step_ns
+        )
+
+
+def _bounds_ns(analysis: Analysis, taskset: TaskSet, trace: Trace) -> tuple[dict[str, int], str]:
+    """With the reason why a real-time task has none."""
+    declared = {task.name: (task.period_ns, task.deadline_ns) for task in taskset.tasks}
+    for task in trace.tasks:
+        if declared.get(task.name) != (task.period_ns, task.deadline_ns):
+            return {}, (
+                f"The task set does not describe this run: it has no task {task.name} with the "
+                "recorded period and deadline."
+            )
+    bounds_ns = {task.name: task.response_ns for task in analysis.tasks if task.response_ns}
+    return bounds_ns, "".join(
+        f"In {reason.replace(': ', ', ', 1)}." for reason in analysis.reasons[:1]
+    )
+
+
+def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectations:
+    """A run's figures never depend on its task set, so a bad one costs only a warning."""
+    if not trace.tasks:
+        return Expectations()
+    if not path.exists():
+        return Expectations(why_unbounded=f"The folder has no {path.name}.")
+    try:
+        taskset = read_taskset(path)
+        analysis = analyze(taskset, threads=threads)
+    except InputError as error:
+        return Expectations(
+            why_unbounded=f"{path.name} could not be analysed.",
+            warnings=(f"No bound or declared cost is checked: {error}.",),
+        )
+
+    bounds_ns, why_unbounded = _bounds_ns(analysis, taskset, trace)
+    link_sharers = max(cluster.link_sharers for cluster in split(taskset))
+    emulated = trace.platform.device == "emulated"
+    step_ns = _EMULATED_MARGIN_PER_STEP_NS if emulated else _MARGIN_PER_STEP_NS
+    by_name = {
+        task.name: Expectation(
+            bounds_ns.get(task.name),
+            tuple(_allowances(task.cost, taskset, link_sharers, step_ns)) if task.cost else (),
+        )
+        for task in taskset.tasks
+    }
+    overheads_ns = (getattr(taskset.costs, f"{key}_ns") for key in OVERHEADS)
+    return Expectations(by_name, why_unbounded, not any(overheads_ns))

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT
+"""Says which jobs exceeded their bounds and which tasks their costs, for page and terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rtgpu_analysis.results.summary import Summary, TaskSummary
+from rtgpu_analysis.units import show_time
+
+_NAMES_LISTED = 5
+_TASKS_FLAGGED = 3
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _over_bound(task: TaskSummary) -> str:
+    bound_ns, max_ns = task.response_bound_ns or 0, task.response_max_ns or 0
+    worst = f"up to {show_time(max_ns)}" if max_ns > bound_ns else "unfinished"
+    return (
+        f"{task.name} exceeded its bound of {show_time(bound_ns)} in {task.jobs_over_bound:,} of "
+        f"{task.released:,} jobs ({worst})."
+    )
+
+
+def _over_costs(task: TaskSummary) -> str:
+    costs = "; ".join(
+        f"{excess.cost} up to {show_time(excess.max_ns)}, declared "
+        f"{show_time(excess.declared_ns) if excess.declared_ns else 'none'}"
+        for excess in task.costs_exceeded
+    )
+    return (
+        f"{task.name} exceeded its declared costs in {task.jobs_over_costs:,} of {task.jobs:,} "
+        f"jobs ({costs})."
+    )
+
+
+def _flags(summary: Summary) -> Iterator[str]:
+    for count, sentence, what in (
+        ("jobs_over_bound", _over_bound, "bounds"),
+        ("jobs_over_costs", _over_costs, "declared costs"),
+    ):
+        tasks = [task for task in summary.tasks if getattr(task, count)]
+        tasks.sort(key=lambda task: -getattr(task, count) / task.released)
+        shown = len(tasks) if len(tasks) <= _TASKS_FLAGGED + 1 else _TASKS_FLAGGED
+        yield from map(sentence, tasks[:shown])
+        if rest := [task.name for task in tasks[shown:]]:
+            yield f"These exceeded their {what} too: {listed(rest)}."
+
+
+def flags_of(summary: Summary) -> list[str]:
+    flags = list(_flags(summary))
+    if any(t.jobs_over_bound for t in summary.tasks) and not summary.cpu_priorities_enforced:
+        flags.append("The bounds assume CPU priorities, which this run did not have.")
+    return flags
