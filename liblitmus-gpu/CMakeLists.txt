@@ -37,7 +37,9 @@ install(FILES cmake/litmus-gpu-config.cmake
 	${CMAKE_CURRENT_BINARY_DIR}/litmus-gpu-config-version.cmake
 	DESTINATION ${RTGPU_ROOT}/lib/cmake/litmus-gpu)
 
-add_subdirectory(bench)
+if(NOT RTGPU_SANITIZE)
+	add_subdirectory(bench)
+endif()
 if(RTGPU_TESTS)
 	add_subdirectory(tests)
 endif()

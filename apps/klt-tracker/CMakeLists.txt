@@ -21,10 +21,8 @@ set_source_files_properties(io/stb.cpp PROPERTIES COMPILE_OPTIONS "-O2;-w")
 
 if(RTGPU_HAVE_NVCC)
 	target_sources(klt-tracker-app PRIVATE device/select.cu device/track.cu)
-	# Before 3.25.2, CMake cannot ask nvcc for C++20.
-	set_property(TARGET klt-tracker-app PROPERTY CUDA_STANDARD)
 	target_compile_options(klt-tracker-app PRIVATE
-		"$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;-fmad=false;--expt-relaxed-constexpr>")
+		"$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;--expt-relaxed-constexpr>")
 	find_package(CUDAToolkit REQUIRED)
 	target_link_libraries(klt-tracker-app PRIVATE CUDA::cudart_static)
 else()
@@ -49,5 +47,8 @@ if(RTGPU_TESTS)
 	rtgpu_add_test(klt-test LIBRARIES klt-test-support SOURCES
 		tests/command_test.cpp tests/frames_test.cpp tests/gyro_test.cpp
 		tests/selection_test.cpp tests/sharing_test.cpp tests/tracking_test.cpp)
-	rtgpu_add_test(klt-gpu-test LIBRARIES klt-test-support SOURCES tests/gpu_test.cpp LABELS gpu)
+	if(NOT RTGPU_SANITIZE)
+		rtgpu_add_test(klt-gpu-test LIBRARIES klt-test-support SOURCES tests/gpu_test.cpp
+			LABELS gpu)
+	endif()
 endif()

@@ -1,7 +1,4 @@
 # SPDX-License-Identifier: MIT
-if(NOT TARGET klt-tracker-app)
-	return()
-endif()
 add_executable(rtgpu-threads main.cpp)
 target_link_libraries(rtgpu-threads PRIVATE gpuspin-app klt-tracker-app)
 rtgpu_install_helper(rtgpu-threads)

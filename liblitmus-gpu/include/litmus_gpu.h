@@ -82,7 +82,7 @@ struct lgpu_task_params {
  * Makes the calling thread a task. Under `rtgpu run` the task set's name and timing replace those
  * in @params, which may then be NULL; without a task set, NULL gives -EINVAL.
  */
-int lgpu_task_start(lgpu_task **task, const struct lgpu_task_params *params);
+int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params);
 /* Gives up whatever the task holds, and frees it with its buffers. */
 int lgpu_task_stop(lgpu_task *task);
 /* Whether a task set has declared a task for this thread. */
@@ -122,11 +122,11 @@ int lgpu_job_finish(lgpu_task *task);
 #define LGPU_BUFFER_STATE 1U /* the contents follow the task from GPU to GPU */
 
 /* Zeroed memory on every GPU that the task may be given. */
-int lgpu_buffer_create(lgpu_task *task, lgpu_buffer **buffer, size_t size, unsigned int flags);
+int lgpu_buffer_create(lgpu_task *task, lgpu_buffer **created, size_t size, unsigned int flags);
 /* The buffer's device address on @gpu, or NULL if the task cannot be given that GPU. */
 void *lgpu_buffer_address(const lgpu_buffer *buffer, int gpu);
 /* Pinned host memory. Copies of any other host memory pass through a staging buffer. */
-int lgpu_host_alloc(lgpu_task *task, void **memory, size_t size);
+int lgpu_host_alloc(lgpu_task *task, void **allocated, size_t size);
 
 /* Tokens, copies and kernels: each call returns when its work on the GPU has finished */
 

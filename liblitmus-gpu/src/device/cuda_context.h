@@ -69,7 +69,7 @@ static inline unsigned int engine_context(const struct device *device, unsigned 
 					       card_context(device, gpu);
 }
 
-int cuda_open(struct device **device, struct platform *platform);
+int cuda_open(struct device **opened, struct platform *platform);
 void cuda_close(struct device *device);
 /* Makes the contexts and pools of the GPUs in the mask, where that has not been done. */
 int cuda_open_gpus(struct device *device, uint64_t gpus);
