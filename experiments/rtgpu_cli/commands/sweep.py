@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+"""`rtgpu sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    study: Annotated[Path, Argument(metavar="STUDY.toml", help="The study.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="DIR", help="For the curves. A study in it is resumed."),
+    ],
+    samples: Annotated[
+        int | None, Option(metavar="N", help="Task sets per point. Default: the study's.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: the study's.")] = None,
+    jobs: Annotated[
+        int | None, Option("--jobs", "-j", metavar="N", help="Processes. Default: one per CPU.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, not on this host.")
+    ] = None,
+    save_sets: Annotated[
+        int, Option(metavar="N", help="Also write the first N task sets of each point.")
+    ] = 0,
+    force: Annotated[
+        bool, Option("--force", help="Replace results in DIR that are not this study's.")
+    ] = False,
+) -> None:
+    """Test random task sets, and draw the share that is schedulable.
+
+    Example: rtgpu sweep experiments/sweeps/bounds.toml -o results/bounds
+    """
+    from rtgpu_cli.sweep import choose_pool, load_study, sweep_and_show
+
+    sweep_and_show(
+        load_study(study, samples=samples, seed=seed),
+        output,
+        choose_pool(jobs, scheduler),
+        source=study,
+        save_sets=save_sets,
+        force=force,
+    )
