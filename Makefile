@@ -61,3 +61,5 @@ gpu-check:
 
 clean:
 	rm -rf build .venv .bundle
+
+include kernel-patches/kernel.mk

@@ -127,3 +127,23 @@ claim_tree() { # VARIANT'S FOLDER
 	cp -al "$pristine" "$1/linux"
 	cp "$cache/source" "$1/source"
 }
+
+# The rest work on the variant in $folder.
+
+architecture=()
+kbuild() {
+	env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS make -s -C "${folder:?}/linux" O="$folder/out" \
+		-j "${JOBS:-$(nproc)}" "${architecture[@]}" "$@" >&2
+}
+
+# Of two lines about one option, the later holds.
+merge_options() {
+	tac | awk 'match($0, /CONFIG_[A-Za-z0-9_]+/) && !seen[substr($0, RSTART, RLENGTH)]++' | tac
+}
+
+# Kconfig drops an option whose dependencies are unmet without a word.
+check_options() { # WANTED WHERE
+	local missing
+	missing=$(grep '^CONFIG_' "$1" | grep -vxFf "$folder/out/.config" | paste -sd ' ') || true
+	[ -z "$missing" ] || die "Kconfig refused $missing: turn on what that depends on in $2"
+}

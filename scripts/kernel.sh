@@ -13,46 +13,36 @@ architecture=(ARCH=x86_64)
 image=arch/x86/boot/bzImage
 case $variant in
 debug) fragments=(small vm debug litmus) ;;
-kasan) fragments=(small vm debug litmus kasan) ;;
+kasan) fragments=(small vm debug litmus kasan distro) ;;
 rt) fragments=(small vm debug litmus rt) ;;
 release) fragments=(small vm release litmus) ;;
 unpatched) fragments=(small vm release) ;;
 off) fragments=(small) ;;
-distro) fragments=(small litmus distro) ;;
 arm64)
 	fragments=(small litmus)
 	architecture=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
 	image=arch/arm64/boot/Image
 	;;
-*) die "there is no variant '$variant': choose debug, kasan, rt, release, unpatched, off, distro or arm64" ;;
+*) die "there is no variant '$variant': choose debug, kasan, rt, release, unpatched, off or arm64" ;;
 esac
-
-kbuild() {
-	env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS make -s -C "$folder/linux" O="$folder/out" \
-		-j "${JOBS:-$(nproc)}" "${architecture[@]}" "$@" >&2
-}
-
-# Kconfig drops an option whose dependencies are unmet without a word.
-check_options() { # WANTED
-	local missing
-	missing=$(grep '^CONFIG_' "$1" | grep -vxFf "$folder/out/.config" | paste -sd ' ') || true
-	[ -z "$missing" ] || die "Kconfig refused $missing: add what it depends on in kernel-patches/configs"
-}
 
 configure() {
 	local wanted=$folder/wanted.new fragment
-	# Of two lines about one option, the later holds.
-	for fragment in "${fragments[@]}"; do
-		cat "$patch_set/configs/$fragment.config"
-	done | cat "$pristine"/kernel/configs/tiny{-base,}.config - | tac |
-		awk 'match($0, /CONFIG_[A-Za-z0-9_]+/) && !seen[substr($0, RSTART, RLENGTH)]++' | tac >"$wanted"
-	find "$patch_set/files" -name 'Kconfig*' -exec cat {} + 2>/dev/null | cksum | sed 's/^/# /' >>"$wanted" || true
+	{
+		cat "$pristine"/kernel/configs/tiny{-base,}.config
+		for fragment in "${fragments[@]}"; do
+			cat "$patch_set/configs/$fragment.config"
+		done
+	} | merge_options >"$wanted"
+	find "$patch_set/files" -name 'Kconfig*' -exec cat {} + | cksum | sed 's/^/# /' >>"$wanted"
 	cmp -s "$wanted" "$folder/wanted.config" && return
 	kbuild KCONFIG_ALLCONFIG="$wanted" allnoconfig
-	grep -vxFf "$pristine/kernel/configs/tiny.config" "$wanted" | check_options -
+	check_options <(grep -vxFf "$pristine/kernel/configs/tiny.config" "$wanted") kernel-patches/configs
 	mv "$wanted" "$folder/wanted.config"
 }
 
+scripts/setup.sh kernel >&2
+[ "$variant" != arm64 ] || scripts/setup.sh kernel-arm64 >&2
 claim_tree "$folder"
 [ "$variant" = unpatched ] || sync_tree "$folder"
 configure

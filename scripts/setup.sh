@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# Installs what is missing for one purpose: build, demo or test. System packages come through apt,
-# Python's into .venv. With nothing missing it changes nothing, and needs no network.
+# Installs what is missing for one purpose: see the end of this file. System packages come
+# through apt, Python's into .venv. With nothing missing it changes nothing, and needs no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -100,7 +100,22 @@ test)
 	install_python_packages bench,test
 	install_checkpatch
 	;;
+kernel)
+	install_packages gcc libc6-dev make bc bison flex libelf-dev patch perl git xz-utils
+	;;
+kernel-source)
+	install_packages linux-source-6.12
+	;;
+kernel-arm64)
+	[ "$(uname -m)" = aarch64 ] || install_packages gcc-aarch64-linux-gnu
+	;;
+kernel-deb)
+	install_packages cpio debhelper dpkg-dev kmod libssl-dev pahole python3 rsync zstd
+	;;
+vm)
+	install_packages qemu-system-x86 busybox-static rt-tests gcc libc6-dev cmake ninja-build
+	;;
 *)
-	die "give a purpose: build, demo or test"
+	die "give a purpose: build, demo, test, kernel, kernel-source, kernel-arm64, kernel-deb or vm"
 	;;
 esac

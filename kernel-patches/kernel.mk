@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+# The kernel's targets. docs/kernel.md describes them.
+
+VARIANT ?= debug
+CPUS ?= 4
+TIMEOUT ?= 600
+export JOBS KERNEL_SOURCE
+
+# Make would expand these on exporting them, and a recipe's shell would parse them once more.
+unexport CMD CONFIG
+MAKEOVERRIDES := $(filter-out CMD=% CONFIG=%,$(MAKEOVERRIDES))
+vm: export RTGPU_VM_COMMAND := $(value CMD)
+kernel-deb: export RTGPU_KERNEL_CONFIG := $(value CONFIG)
+
+.PHONY: kernel vm kernel-series kernel-deb kernel-tests kernel-objects kernel-variants \
+	test-kernel test-kernel-kasan test-kernel-rt
+
+kernel:
+	@scripts/kernel.sh "$(VARIANT)"
+
+vm: kernel
+	@scripts/setup.sh vm >&2
+	@scripts/vm.sh --kernel "$(VARIANT)" --cpus "$(CPUS)" --timeout "$(TIMEOUT)" \
+		$(if $(ICOUNT),--icount) "$$RTGPU_VM_COMMAND"
+
+kernel-series:
+	@scripts/kernel-series.sh
+
+kernel-deb:
+	@scripts/kernel-deb.sh "$$RTGPU_KERNEL_CONFIG"
+
+kernel-tests:
+	@scripts/setup.sh vm
+	@cmake -S kernel-patches/tests -B build/kernel/tests -G Ninja --log-level=WARNING
+	@cmake --build build/kernel/tests
