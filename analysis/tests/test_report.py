@@ -184,6 +184,9 @@ def test_a_comparison_sets_runs_side_by_side_and_changes_neither(tmp_path):
     assert {"before", "after", "<b>other", "p99 50.0 ms"} <= set(page.pictures["ranges"])
     assert all(any("EMULATED" in t for t in texts) for texts in page.pictures.values())
     assert [path.name for path in (tmp_path / "after").iterdir()] == ["trace.bin"]
+    assert {path.name for path in (tmp_path / "both-plots").iterdir()} == {
+        f"{name}.{kind}" for name in page.pictures for kind in ("pdf", "svg", "csv")
+    }
 
 
 def test_a_comparison_names_the_folder_that_has_no_trace(tmp_path):

@@ -76,14 +76,14 @@ def _mostly(mask: Mask) -> bool:
 
 def _is_schedule(head: bytes) -> bool:
     records = np.frombuffer(head, SCHED_RECORD, len(head) // SCHED_RECORD.itemsize)
-    records = records[records["type"] != 0]  # a slot that its writer never filled
-    return _mostly(is_sound(records)) and bool((records["type"] <= Sched.SYS_RELEASE).any())
+    sound = is_sound(records)
+    return _mostly(sound) and bool((records["type"][sound] <= Sched.SYS_RELEASE).any())
 
 
 def _is_overheads(head: bytes) -> bool:
     records = np.frombuffer(head, STAMP_RECORD, len(head) // STAMP_RECORD.itemsize)
     steps = np.abs(np.diff(records["sequence"]).astype(np.int32))
-    counts_up = not len(steps) or float(np.mean((steps > 0) & (steps < 2**16))) > 0.5
+    counts_up = _mostly((steps > 0) & (steps < 2**16)) or len(head) == STAMP_RECORD.itemsize
     return counts_up and _mostly(np.isin(records["event"], layout.STAMP_EVENTS))
 
 
