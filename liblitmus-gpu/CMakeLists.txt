@@ -4,15 +4,20 @@
 add_library(litmus-gpu-objects OBJECT
 	src/error.c src/util.c
 	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_spin.c
-	src/device/emulated.c
+	src/device/emulated.c src/device/interrupts.c
 	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
 	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
+	src/litmus/jobs.c src/litmus/locks.c src/litmus/plugin.c
 	src/posix/cluster.c src/posix/effects.c src/posix/fifo.c src/posix/jobs.c src/posix/locks.c
 	src/posix/ranks.c src/posix/recovery.c
 	src/task/copy.c src/task/engine.c src/task/job.c src/task/memory.c src/task/task.c
 	src/task/thread.c src/task/token.c
 	src/trace/recorder.c)
-target_include_directories(litmus-gpu-objects PUBLIC include src)
+target_include_directories(litmus-gpu-objects PUBLIC include src
+	${PROJECT_SOURCE_DIR}/kernel-patches/files/include/uapi)
+# After the system's, since this folder has a linux/ that is not for user space.
+target_compile_options(litmus-gpu-objects PUBLIC
+	$<$<COMPILE_LANGUAGE:C>:-idirafter${PROJECT_SOURCE_DIR}/kernel-patches/files/include>)
 target_compile_definitions(litmus-gpu-objects PUBLIC _GNU_SOURCE)
 target_compile_options(litmus-gpu-objects PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_libraries(litmus-gpu-objects PUBLIC gpusync Threads::Threads ${CMAKE_DL_LIBS})

@@ -38,7 +38,7 @@ struct lgpu_domain_params {
 	const uint32_t *cpus; /* CPU numbers; default: the first @cpu_count of the caller's */
 	const uint8_t *distances; /* classes 0 to 3, a row per GPU; default: probed */
 	uint32_t flags;
-	uint32_t backend; /* enum lgpu_backend */
+	uint32_t backend; /* enum lgpu_backend; auto: $LGPU_BACKEND, or litmus where it can run */
 	uint32_t device; /* enum lgpu_device; auto: $LGPU_DEVICE, or cuda where there is a card */
 	uint32_t max_tasks; /* default: 64 */
 	uint32_t cpu_count; /* default: all of the caller's */

@@ -6,8 +6,8 @@ target_include_directories(litmus-gpu-inspected PUBLIC . ../bench)
 target_link_libraries(litmus-gpu-inspected PUBLIC litmus-gpu-objects gpusync-check GTest::gtest)
 
 rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
-	copy_test.cpp death_test.cpp domain_test.cpp job_test.cpp lock_test.cpp misuse_test.cpp
-	priority_test.cpp topology_test.cpp trace_test.cpp)
+	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp job_test.cpp lock_test.cpp
+	misuse_test.cpp priority_test.cpp topology_test.cpp trace_test.cpp)
 
 add_library(standin-cuda SHARED standin/driver.cpp)
 target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)

@@ -91,10 +91,11 @@ TEST(Death, ADeadWaitersPriorityIsTakenBack)
 	EXPECT_EQ(holder.inspect().effective, holder.id);
 }
 
-// The victim dies inside the state mutex, half way through releasing its token.
+// The victim dies inside the state mutex, half way through releasing its token. Only the posix
+// backend has steps that a death can cut short.
 void die_in_a_step(bool after_the_commit)
 {
-	const Domain domain(free_running({ .tokens_per_gpu = 1 }));
+	const Domain domain(free_running({ .backend = LGPU_BACKEND_POSIX, .tokens_per_gpu = 1 }));
 	Child victim([&] {
 		const Task task(domain.name(), due_in(9));
 

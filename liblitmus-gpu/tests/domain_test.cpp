@@ -162,7 +162,8 @@ TEST(Domains, WhatIsPastALimitIsRefusedByName)
 		{ { .distances = far_from_itself }, "distances[0][0]" },
 		{ { .copy_engines = 3 }, "copy_engines" },
 		{ { .trace_events = 3 }, "power of two" },
-		{ { .backend = LGPU_BACKEND_LITMUS }, "posix backend" },
+		{ { .flags = LGPU_DOMAIN_NO_CPU_PRIORITIES, .backend = LGPU_BACKEND_LITMUS },
+		  "always enforces" },
 		{ { .group = "no-such-group" }, "no group" },
 	};
 

@@ -20,11 +20,15 @@ namespace {
 std::atomic<long> heap_calls;
 
 // From here on, any system call of this thread but an exit or a clock read kills the process. The
-// clock is read without one, unless the machine's clock source rules that out.
-void forbid_system_calls()
+// clock is read without one, unless the machine's clock source rules that out. The litmus
+// backend's locks are in the kernel, so it may make ioctls too.
+void forbid_system_calls(const Task &task)
 {
+	const bool in_kernel = task.info().backend == LGPU_BACKEND_LITMUS;
+	const uint32_t also_allowed = in_kernel ? SYS_ioctl : SYS_exit_group;
 	sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, also_allowed, 3, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 2, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
@@ -66,7 +70,7 @@ TEST(Footprint, AnUncontendedEngineLockMakesNoSystemCallEvenWhenTraced)
 			       const Task task(domain.name(), due_in(1));
 
 			       task.enter();
-			       forbid_system_calls();
+			       forbid_system_calls(task);
 			       const int result = lock_execute(task) | unlock_execute(task);
 
 			       extra();

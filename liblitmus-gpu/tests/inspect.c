@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "inspect.h"
 
+#include <fcntl.h>
+#include <linux/litmus_gpusync.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
+#include "device/interrupts.h"
 #include "gpusync_check.h"
-#include "posix/cluster.h"
+#include "litmus/backend.h"
 
 static void lock(const struct cluster_view *view)
 {
@@ -13,21 +18,80 @@ static void lock(const struct cluster_view *view)
 		abort();
 }
 
+/* The protocol's state, held still: the shared one under its mutex, or a copy of the kernel's. */
+struct look {
+	struct gpusync core;
+	void *copy;
+};
+
+static struct look copy_from_kernel(const struct cluster_view *view)
+{
+	int od = litmus_open_object(view, LITMUS_GPUSYNC_NONE, NO_GPU);
+	struct litmus_gpusync_snapshot snapshot = { (uint32_t)od };
+	int size = ioctl(control_fd_of(view), LRT_gpusync_snapshot, &snapshot);
+	struct look look = { .copy = size > 0 ? malloc(size) : NULL };
+
+	snapshot.size = (uint32_t)size;
+	snapshot.buffer = (uintptr_t)look.copy;
+	if (!look.copy || ioctl(control_fd_of(view), LRT_gpusync_snapshot, &snapshot) != size ||
+	    gpusync_attach(&look.core, look.copy, size, NULL))
+		abort();
+	litmus_close_object(view, od);
+	return look;
+}
+
+static struct look begin_look(const struct cluster_view *view)
+{
+	if (view->gpus && domain_info(view->domain)->backend == LGPU_BACKEND_LITMUS)
+		return copy_from_kernel(view);
+	lock(view);
+	return (struct look){ view->core };
+}
+
+static void end_look(const struct cluster_view *view, const struct look *look)
+{
+	if (look->copy)
+		free(look->copy);
+	else
+		cluster_unlock_with_effects(view, NULL);
+}
+
 struct inspected_task inspect_task(lgpu_domain *domain, int id)
 {
 	const struct cluster_view *view = &domain->clusters[domain->slots[id].task.cluster];
 	struct inspected_task task = { .helper_tid = domain->slots[id].helper_tid };
+	struct look look = begin_look(view);
 
-	lock(view);
-	task.waits = gpusync_waits(&view->core, id);
-	task.effective = (int)gpusync_effective(&view->core, id);
+	task.waits = gpusync_waits(&look.core, id);
+	task.effective = (int)gpusync_effective(&look.core, id);
 	for (unsigned int i = 0; i < 2; i++) {
-		uint32_t engine = gpusync_owned_lock(&view->core, id, i);
+		uint32_t engine = gpusync_owned_lock(&look.core, id, i);
 
 		task.owns[i] = engine == GPUSYNC_NONE ? -1 : (int)engine;
 	}
-	cluster_unlock_with_effects(view, NULL);
+	end_look(view, &look);
 	return task;
+}
+
+uint64_t inspect_deadline_ns(int tid)
+{
+	struct litmus_gpusync_priority priority = { tid ?: gettid() };
+	int fd = open("/dev/litmus/ctrl", O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return 0;
+	if (ioctl(fd, LRT_gpusync_get_priority, &priority))
+		abort();
+	close(fd);
+	return priority.deadline_ns;
+}
+
+int inspect_interrupt_thread(const char *pci_address)
+{
+	struct helpers helpers = { 0 };
+
+	find_interrupt_threads(&helpers, pci_address, 0);
+	return helpers.count ? helpers.list[0].tid : 0;
 }
 
 static bool ranks_are_in_order(const struct ranks *ranks, unsigned int tasks)
@@ -56,13 +120,13 @@ const char *inspect_invariants(lgpu_domain *domain)
 
 	for (unsigned int i = 0; !broken && i < domain_info(domain)->clusters; i++) {
 		const struct cluster_view *view = &domain->clusters[i];
+		struct look look = begin_look(view);
 
-		lock(view);
-		if (view->gpus && !gpusync_check(&view->core, &violation))
+		if (view->gpus && !gpusync_check(&look.core, &violation))
 			broken = violation.text;
 		if (!ranks_are_in_order(&view->shared->ranks, domain_info(domain)->max_tasks))
 			broken = "the ranks are not in EDF order";
-		cluster_unlock_with_effects(view, NULL);
+		end_look(view, &look);
 	}
 	return broken;
 }

@@ -20,6 +20,10 @@ struct inspected_task {
 struct inspected_task inspect_task(lgpu_domain *domain, int id);
 /* NULL if the protocol's invariants hold and the ranks are in EDF order, in every cluster. */
 const char *inspect_invariants(lgpu_domain *domain);
+/* The deadline at which LITMUS^RT schedules a thread (0: the caller); 0 if it does not. */
+uint64_t inspect_deadline_ns(int tid);
+/* The first thread that serves that device's interrupts, or 0. */
+int inspect_interrupt_thread(const char *pci_address);
 
 /* Takes cluster 0's mutex, as a task that is then stopped or killed would have. */
 void inspect_lock(lgpu_domain *domain);

@@ -23,7 +23,7 @@ TEST_F(Priorities, FollowDeadlinesInWhateverOrderJobsCome)
 	std::map<int, Actor> by_deadline;
 
 	for (const int hours : { 50, 10, 90, 30, 20, 25, 24, 23, 22, 5, 95, 21 }) {
-		int above = 100;
+		int64_t above = INT64_MAX;
 
 		by_deadline.try_emplace(hours, domain, due_in(hours));
 		for (const auto &[deadline, actor] : by_deadline) {
@@ -66,7 +66,7 @@ TEST_F(Priorities, ADonationReachesAnEngineOwnerAndIsTakenBack)
 {
 	const Domain domain(free_running({ .cpu_count = 1, .tokens_per_gpu = 2 }));
 	Actor owner(domain, due_in(50)), donee(domain, due_in(60)), donor(domain, due_in(10));
-	const int own_rank = owner.rank(), donee_rank = donee.rank();
+	const int64_t own_rank = owner.rank(), donee_rank = donee.rank();
 
 	ASSERT_OK(owner.run(lgpu_token_acquire));
 	ASSERT_OK(donee.run(lgpu_token_acquire));
@@ -96,13 +96,13 @@ TEST_F(Priorities, AnHeirFollowsWhenItsSourceIsRenumbered)
 
 	ASSERT_OK(holder.run(lgpu_token_acquire));
 	auto token = waiter.block_in(lgpu_token_acquire);
-	const int first_rank = waiter.rank();
+	const int64_t first_rank = waiter.rank();
 
 	for (int hours = 49; hours > 20; hours--) {
 		others.emplace_back(domain, due_in(hours));
 		EXPECT_EQ(holder.rank(), waiter.rank());
 	}
-	EXPECT_NE(waiter.rank(), first_rank);
+	EXPECT_EQ(waiter.rank() == first_rank, on_litmus()); // which has no numbers to run out of
 	ASSERT_OK(holder.run(lgpu_token_release));
 	EXPECT_OK(token.get());
 }
@@ -118,22 +118,25 @@ TEST_F(Priorities, ABestEffortHolderAndItsEngineAreRealTimeOnlyWhileTheyInherit)
 	auto token = urgent.block_in(lgpu_token_acquire);
 
 	EXPECT_EQ(batch.rank(), urgent.rank());
-	EXPECT_GT(rank_of_thread(helper), urgent.rank());
+	if (on_litmus()) // there it has its task's priority, for as long as that sleeps
+		EXPECT_TRUE(eventually([&] { return rank_of_thread(helper) == urgent.rank(); }));
+	else
+		EXPECT_GT(rank_of_thread(helper), urgent.rank());
 	ASSERT_OK(batch.run(lgpu_token_release));
 	EXPECT_OK(token.get());
 	EXPECT_EQ(batch.rank() + rank_of_thread(helper), 0);
 	EXPECT_EQ(getpriority(PRIO_PROCESS, status_of(domain, batch.id).tid), 5);
 }
 
-TEST_F(Priorities, ATaskBetweenJobsOutranksAllAndItsThreadsAreNotRealTime)
+TEST_F(Priorities, ATaskBetweenJobsOutranksAllOnPosixAndItsThreadsAreNotRealTime)
 {
 	const Domain domain(free_running());
 	Actor early(domain, due_in(1)), late(domain, due_in(2));
 
 	ASSERT_OK(late.run(lgpu_job_finish));
-	EXPECT_GT(late.rank(), early.rank());
+	EXPECT_EQ(late.rank() > early.rank(), !on_litmus());
 	EXPECT_EQ(early.run([](lgpu_task *) {
-		return std::async(std::launch::async, rank_of_thread, 0).get();
+		return std::async(std::launch::async, rank_of_thread, 0).get() != 0;
 	}),
 		  0);
 }
@@ -164,6 +167,7 @@ TEST(Unenforced, WithoutTheRightTheDomainSaysWhyAndStrictRefuses)
 			free_running({ .name = name.c_str(), .flags = LGPU_DOMAIN_STRICT });
 		lgpu_domain *refused = nullptr;
 
+		unsetenv("LGPU_BACKEND"); // the default falls back to posix
 		ASSERT_EQ(setrlimit(RLIMIT_RTPRIO, &none), 0);
 		ASSERT_TRUE(geteuid() || !seteuid(65534));
 		EXPECT_EQ(lgpu_domain_create(&refused, &strict), -EPERM);

@@ -21,6 +21,11 @@ lgpu_task_params due_in(uint64_t hours)
 	return { .period_ns = 1 * us, .deadline_ns = hours * 3600 * second };
 }
 
+bool on_litmus()
+{
+	return Domain(free_running()).info().backend == LGPU_BACKEND_LITMUS;
+}
+
 bool eventually(const std::function<bool()> &condition)
 {
 	for (const uint64_t limit_ns = lgpu_now_ns() + 30 * second; lgpu_now_ns() < limit_ns;
@@ -110,15 +115,17 @@ std::future<int> Actor::block_in(Step step)
 	return result;
 }
 
-int rank_of_thread(int tid)
+int64_t rank_of_thread(int tid)
 {
 	sched_param param{};
 
+	if (const uint64_t deadline_ns = inspect_deadline_ns(tid))
+		return INT64_MAX - static_cast<int64_t>(deadline_ns);
 	EXPECT_EQ(sched_getparam(tid, &param), 0);
 	return param.sched_priority;
 }
 
-int Actor::rank() const
+int64_t Actor::rank() const
 {
 	return rank_of_thread(status_of(domain, id).tid);
 }

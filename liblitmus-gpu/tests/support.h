@@ -27,6 +27,8 @@ lgpu_domain_params free_running(lgpu_domain_params params = {});
 lgpu_task_params due_in(uint64_t hours);
 constexpr lgpu_task_params best_effort = { .release = LGPU_BEST_EFFORT };
 
+// Whether the tests' domains get the litmus backend; $LGPU_BACKEND can choose.
+bool on_litmus();
 // Whether the condition comes true within half a minute.
 bool eventually(const std::function<bool()> &condition);
 std::vector<unsigned char> random_bytes(size_t size, unsigned int seed);
@@ -48,8 +50,7 @@ public:
 	std::future<int> block_in(Step step);
 
 	inspected_task inspect() const { return inspect_task(domain, id); }
-	// Its SCHED_FIFO priority as the kernel has it; 0 if it is not real-time.
-	int rank() const;
+	int64_t rank() const;
 	int gpu();
 
 	int id = -1;
@@ -66,7 +67,8 @@ private:
 
 int lock_execute(lgpu_task *task);
 int unlock_execute(lgpu_task *task);
-int rank_of_thread(int tid);
+// A thread's priority as the kernel has it, higher if more urgent; 0 if it is not real-time.
+int64_t rank_of_thread(int tid);
 
 // A task in a process of its own. Make it before the test starts any thread.
 class Child {

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "device/cuda_context.h"
+#include "device/interrupts.h"
+#include "posix/fifo.h"
 
 struct queue {
 	struct device *device;
@@ -247,6 +249,27 @@ static int create_event(struct queue *queue, unsigned int context)
 	return enter_context(queue, context) ?: CUDA(cuEventCreate, &queue->events[context], flags);
 }
 
+static void raise_driver_threads(int rank)
+{
+	struct helpers helpers = { 0 };
+
+	cuda_find_driver_threads(&helpers);
+	for (unsigned int i = 0; i < helpers.count; i++)
+		fifo_set_rank(helpers.list[i].tid, rank);
+}
+
+static void cuda_find_helpers(struct queue *queue, uint64_t gpus, struct helpers *helpers)
+{
+	cuda_find_driver_threads(helpers);
+	for (; gpus; gpus &= gpus - 1) {
+		unsigned int gpu = (unsigned int)__builtin_ctzll(gpus);
+		struct lgpu_card_info card;
+
+		if (!cuda_describe_card(card_context(queue->device, gpu), &card))
+			find_interrupt_threads(helpers, card.pci_address, gpu);
+	}
+}
+
 static int cuda_queue_open(struct device *device, const struct queue_params *params,
 			   struct queue **opened, pid_t *helper)
 {
@@ -276,7 +299,7 @@ static int cuda_queue_open(struct device *device, const struct queue_params *par
 		return err;
 	}
 	if (params->helper_rank)
-		cuda_raise_driver_threads(params->helper_rank);
+		raise_driver_threads(params->helper_rank);
 	*helper = 0;
 	*opened = queue;
 	return 0;
@@ -288,6 +311,7 @@ const struct device_ops cuda_device = {
 	.close = cuda_close,
 	.queue_open = cuda_queue_open,
 	.queue_close = cuda_queue_close,
+	.find_helpers = cuda_find_helpers,
 	.use_stream = cuda_use_stream,
 	.alloc = cuda_alloc,
 	.free = cuda_free,

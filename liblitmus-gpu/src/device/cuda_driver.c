@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "domain/sysfs.h"
-#include "posix/fifo.h"
 
 struct cuda_driver cuda;
 static char why_unusable[LGPU_TEXT_SIZE];
@@ -203,7 +202,7 @@ static bool is_driver_thread(const char *name)
 	       (!strncmp(name, "cuda", 4) && strspn(name + 4, "0123456789abcdef") >= 8);
 }
 
-void cuda_raise_driver_threads(int rank)
+void cuda_find_driver_threads(struct helpers *helpers)
 {
 	DIR *threads = opendir("/proc/self/task");
 	char path[64], name[32];
@@ -215,7 +214,7 @@ void cuda_raise_driver_threads(int rank)
 
 		snprintf(path, sizeof(path), "/proc/self/task/%d/comm", tid);
 		if (tid > 0 && read_line(path, name, sizeof(name)) && is_driver_thread(name))
-			fifo_set_rank(tid, rank);
+			helpers_add(helpers, tid, LGPU_TRACE_NONE);
 	}
 	closedir(threads);
 }

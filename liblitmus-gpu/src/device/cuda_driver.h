@@ -35,7 +35,7 @@ int cuda_describe_card(unsigned int card, struct lgpu_card_info *info);
 /* Cuts a card into @count equal sets of SMs, as large as the hardware allows. */
 int cuda_split_card(unsigned int card, unsigned int count, struct cu_resource *parts);
 int cuda_probe(struct card *cards, unsigned int count, unsigned int partitions);
-/* A task asleep on the GPU is woken through the driver's threads, so they must outrank it. */
-void cuda_raise_driver_threads(int rank);
+/* A task asleep on the GPU is woken through these threads of the driver's. */
+void cuda_find_driver_threads(struct helpers *helpers);
 
 #endif

@@ -53,6 +53,23 @@ struct queue_params {
 	int helper_rank; /* SCHED_FIFO priority for threads that tasks wait for; 0: none */
 };
 
+#define MAX_HELPERS 128
+
+/* Threads that have to run before a task's work is done, or before it hears of that. */
+struct helpers {
+	unsigned int count;
+	struct helper {
+		pid_t tid;
+		unsigned int gpu; /* that an interrupt thread serves; otherwise LGPU_TRACE_NONE */
+	} list[MAX_HELPERS];
+};
+
+static inline void helpers_add(struct helpers *helpers, pid_t tid, unsigned int gpu)
+{
+	if (helpers->count < MAX_HELPERS)
+		helpers->list[helpers->count++] = (struct helper){ tid, gpu };
+}
+
 struct device;
 struct queue;
 
@@ -65,6 +82,7 @@ struct device_ops {
 	int (*queue_open)(struct device *device, const struct queue_params *params,
 			  struct queue **queue, pid_t *helper);
 	void (*queue_close)(struct queue *queue);
+	void (*find_helpers)(struct queue *queue, uint64_t gpus, struct helpers *helpers);
 	void (*use_stream)(struct queue *queue, void *stream);
 
 	int (*alloc)(struct queue *queue, unsigned int gpu, size_t size, void **memory);

@@ -167,6 +167,12 @@ static void emulated_queue_close(struct queue *queue)
 	free(queue);
 }
 
+static void emulated_find_helpers(struct queue *queue, uint64_t gpus, struct helpers *helpers)
+{
+	(void)gpus;
+	helpers_add(helpers, queue->tid, LGPU_TRACE_NONE);
+}
+
 static void emulated_use_stream(struct queue *queue, void *stream)
 {
 	(void)queue;
@@ -249,6 +255,7 @@ const struct device_ops emulated_device = {
 	.close = emulated_close,
 	.queue_open = emulated_queue_open,
 	.queue_close = emulated_queue_close,
+	.find_helpers = emulated_find_helpers,
 	.use_stream = emulated_use_stream,
 	.alloc = emulated_alloc,
 	.free = emulated_free,

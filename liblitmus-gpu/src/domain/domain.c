@@ -10,7 +10,7 @@
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 1
+#define SHARED_VERSION 2
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)
@@ -50,8 +50,10 @@ __attribute__((destructor)) static void leave_domains(void)
 {
 	if (pthread_mutex_trylock(&registry_mutex))
 		return;
-	for (const struct lgpu_domain *domain = registry; domain; domain = domain->next)
+	for (struct lgpu_domain *domain = registry; domain; domain = domain->next) {
 		segment_leave(&domain->segment);
+		plugin_put_back(&domain->plugin);
+	}
 	unlock_registry();
 }
 
@@ -176,7 +178,7 @@ static int build(struct lgpu_domain *domain, const struct lgpu_domain_params *pa
 	memset(plan, 0, sizeof(*plan));
 	plan->ring_events = params->trace_events ?: DEFAULT_RING_EVENTS;
 	err = is_ring_size(plan->ring_events) ?
-		      platform_plan(&plan->platform, params, &plan->top_rank) :
+		      platform_plan(&plan->platform, params, &domain->plugin, &plan->top_rank) :
 		      fail(EINVAL, "trace_events must be a power of two, up to %u",
 			   MAX_RING_EVENTS);
 	if (!err) {
@@ -215,7 +217,9 @@ static int adopt(struct lgpu_domain *domain)
 			    "the domain %s is in another PID namespace: run all its tasks "
 			    "in one",
 			    segment->name);
-	return attach(domain, false);
+	if (shared->platform.info.backend == LGPU_BACKEND_LITMUS)
+		err = plugin_open(&domain->plugin, &shared->platform.info, false);
+	return err ?: attach(domain, false);
 }
 
 static void destroy(struct lgpu_domain *domain)
@@ -223,6 +227,7 @@ static void destroy(struct lgpu_domain *domain)
 	if (domain->device)
 		device_ops_of(domain_info(domain)->device)->close(domain->device);
 	segment_close(&domain->segment);
+	plugin_close(&domain->plugin);
 	free(domain->clusters);
 	free(domain);
 }
@@ -241,6 +246,7 @@ static int enrol(struct lgpu_domain **result, const char *name,
 		if (!domain)
 			return refuse(ENOMEM);
 		domain->segment.fd = -1;
+		domain->plugin = NO_PLUGIN;
 		err = segment_set_name(&domain->segment, name);
 		err = err ?: params ? build(domain, params) : adopt(domain);
 		if (err) {

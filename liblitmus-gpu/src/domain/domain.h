@@ -8,6 +8,7 @@
 
 #include "domain/platform.h"
 #include "domain/segment.h"
+#include "litmus/plugin.h"
 #include "trace/ring.h"
 
 #define NO_GPU LGPU_TRACE_NONE
@@ -15,7 +16,7 @@
 struct shared {
 	uint64_t magic;
 	uint32_t version; /* of this layout: all members run one version */
-	int32_t top_rank; /* 0: CPU priorities are not enforced */
+	int32_t top_rank; /* 0: SCHED_FIFO is not used */
 	uint64_t pid_namespace;
 	uint32_t ring_events;
 	_Atomic uint32_t tracing;
@@ -46,6 +47,7 @@ struct slot {
 	_Atomic uint32_t abandoned;
 	_Atomic int32_t rank;
 	_Atomic uint32_t settling;
+	_Atomic uint32_t counted;
 	uint64_t granted_ns;
 	uint32_t traced_effective;
 
@@ -68,6 +70,7 @@ struct recorder;
 
 struct lgpu_domain {
 	struct segment segment;
+	struct plugin plugin;
 	struct shared *shared;
 	struct slot *slots;
 	struct cluster_view *clusters;

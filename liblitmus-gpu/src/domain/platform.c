@@ -46,8 +46,8 @@ static int check_ranges(const struct lgpu_domain_params *params)
 				    (unsigned long long)fields[i].most);
 	if (!all_zero(params->reserved, ARRAY_SIZE(params->reserved)))
 		return fail(EINVAL, "the reserved fields of the domain's parameters must be zero");
-	if (params->backend == LGPU_BACKEND_LITMUS)
-		return fail(ENOTSUP, "this release has no litmus backend: use the posix backend");
+	if (params->backend == LGPU_BACKEND_LITMUS && params->flags & LGPU_DOMAIN_NO_CPU_PRIORITIES)
+		return fail(EINVAL, "the litmus backend always enforces CPU priorities");
 	return 0;
 }
 
@@ -64,6 +64,39 @@ static int choose_device(uint32_t asked)
 	if (!strcmp(name, "emulated"))
 		return LGPU_DEVICE_EMULATED;
 	return fail(EINVAL, "LGPU_DEVICE is '%s': set it to auto, cuda or emulated", name);
+}
+
+static int asked_backend(const struct lgpu_domain_params *params)
+{
+	const char *name = getenv("LGPU_BACKEND");
+
+	if (params->backend != LGPU_BACKEND_AUTO)
+		return (int)params->backend;
+	if (params->flags & LGPU_DOMAIN_NO_CPU_PRIORITIES)
+		return LGPU_BACKEND_POSIX;
+	if (!name || !*name || !strcmp(name, "auto"))
+		return LGPU_BACKEND_AUTO;
+	if (!strcmp(name, "litmus"))
+		return LGPU_BACKEND_LITMUS;
+	if (!strcmp(name, "posix"))
+		return LGPU_BACKEND_POSIX;
+	return fail(EINVAL, "LGPU_BACKEND is '%s': set it to auto, litmus or posix", name);
+}
+
+/* The clusters are laid out by now, as it depends on them whether the kernel can serve. */
+static int plan_backend(struct lgpu_domain_info *info, const struct lgpu_domain_params *params,
+			struct plugin *plugin)
+{
+	int asked = asked_backend(params), err;
+
+	if (asked < 0 || asked == LGPU_BACKEND_POSIX)
+		return asked < 0 ? asked : 0;
+	err = plugin_open(plugin, info, true);
+	if (err)
+		return asked == LGPU_BACKEND_LITMUS ? err : 0;
+	info->backend = LGPU_BACKEND_LITMUS;
+	info->cpu_priorities_enforced = true;
+	return 0;
 }
 
 /* Returns the highest SCHED_FIFO priority that the domain will use, or 0. */
@@ -84,7 +117,8 @@ static int plan_priorities(struct lgpu_domain_info *info)
 	return 0;
 }
 
-int platform_plan(struct platform *platform, const struct lgpu_domain_params *params, int *top_rank)
+int platform_plan(struct platform *platform, const struct lgpu_domain_params *params,
+		  struct plugin *plugin, int *top_rank)
 {
 	struct lgpu_domain_info *info = &platform->info;
 	int device = check_ranges(params) ?: choose_device(params->device), err;
@@ -127,6 +161,9 @@ int platform_plan(struct platform *platform, const struct lgpu_domain_params *pa
 	}
 	if (info->tokens_per_gpu > LGPU_MAX_TASKS)
 		info->tokens_per_gpu = info->max_tasks;
+	err = plan_backend(info, params, plugin);
+	if (err || info->backend == LGPU_BACKEND_LITMUS)
+		return err;
 	*top_rank = plan_priorities(info);
 	return *top_rank < 0 ? *top_rank : 0;
 }

@@ -3,10 +3,14 @@
 #define LGPU_PLATFORM_H
 
 #include "device/device.h"
+#include "litmus/plugin.h"
 
-/* Checks the parameters, resolves their defaults, and lays out clusters, GPUs and engines. */
+/*
+ * Checks the parameters, resolves their defaults, and lays out clusters, GPUs and engines. Opens
+ * @plugin if the backend is litmus.
+ */
 int platform_plan(struct platform *platform, const struct lgpu_domain_params *params,
-		  int *top_rank);
+		  struct plugin *plugin, int *top_rank);
 /* The two halves of that which look at the machine. @platform->info has the counts. */
 int topology_plan_cpus(struct platform *platform, const struct lgpu_domain_params *params);
 int topology_plan_gpus(struct platform *platform, const struct lgpu_domain_params *params);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *root(void)
 {
@@ -47,6 +48,18 @@ int sysfs_pci_node(const char *address)
 
 	snprintf(path, sizeof(path), "%s/bus/pci/devices/%s/numa_node", root(), address);
 	return read_line(path, line, sizeof(line)) ? (int)strtol(line, NULL, 10) : -1;
+}
+
+bool sysfs_pci_raises(const char *address, long interrupt)
+{
+	char path[PATH_MAX], line[16];
+
+	snprintf(path, sizeof(path), "%s/bus/pci/devices/%s/msi_irqs/%ld", root(), address,
+		 interrupt);
+	if (!access(path, F_OK))
+		return true;
+	snprintf(path, sizeof(path), "%s/bus/pci/devices/%s/irq", root(), address);
+	return read_line(path, line, sizeof(line)) && strtol(line, NULL, 10) == interrupt;
 }
 
 /* The card's place in the tree, as "pci0000:00/ROOT-PORT/SWITCH/SWITCH-PORT/CARD", or NULL. */

@@ -5,7 +5,8 @@
 /* A best-effort job's priority is its release plus this: below every deadline, oldest first. */
 #define BEST_EFFORT_NS (UINT64_C(1) << 63)
 
-static void configure(struct gpusync_config *config, const struct platform *platform, uint64_t gpus)
+void cluster_configure(struct gpusync_config *config, const struct platform *platform,
+		       uint64_t gpus)
 {
 	const struct lgpu_domain_info *info = &platform->info;
 	unsigned int row = 0;
@@ -52,7 +53,7 @@ size_t cluster_bytes(const struct platform *platform, unsigned int index)
 
 	if (!gpus)
 		return sizeof(struct cluster);
-	configure(&config, platform, gpus);
+	cluster_configure(&config, platform, gpus);
 	return sizeof(struct cluster) + log_bytes(&config) +
 	       align_up(gpusync_state_bytes(&config), CACHE_LINE);
 }
@@ -64,7 +65,7 @@ static int attach_core(struct cluster_view *view, const struct platform *platfor
 	void *state;
 	int result;
 
-	configure(&config, platform, view->gpus);
+	cluster_configure(&config, platform, view->gpus);
 	state = (char *)log + log_bytes(&config);
 	result = gpusync_config_check(&config);
 	if (!result && initialise) {
@@ -133,6 +134,12 @@ void cluster_end_job(const struct cluster_view *view, unsigned int id)
 	cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
 }
 
+void cluster_count_job(const struct cluster_view *view, struct slot *slot, bool is_pending)
+{
+	if (atomic_exchange(&slot->counted, is_pending) != is_pending)
+		atomic_fetch_add(&view->shared->pending_count, is_pending ? 1 : -1);
+}
+
 void cluster_evict(const struct cluster_view *view, unsigned int id)
 {
 	if (view->gpus) {
@@ -140,6 +147,7 @@ void cluster_evict(const struct cluster_view *view, unsigned int id)
 		gpusync_undo_commit(view->core.log);
 	}
 	cluster_end_job(view, id);
+	cluster_count_job(view, &view->slots[id], false);
 	store_relaxed(&view->slots[id].abandoned, ABANDONED_NOTHING);
 }
 

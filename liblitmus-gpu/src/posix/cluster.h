@@ -50,12 +50,17 @@ struct member {
 	const struct cluster_view *cluster;
 	struct slot *slot;
 	unsigned int id;
+	bool on_litmus;
+	int od; /* litmus: its descriptor of the cluster's GPUSync object, or below 0 */
 	struct tracer tracer;
 	uint64_t timeout_ns;
 	uint64_t spin_ns;
 	uint64_t busy_wait_ns; /* CPU time spent in waits, for the task layer to take off */
 };
 
+/* For the cluster that has the domain's GPUs in the mask @gpus. */
+void cluster_configure(struct gpusync_config *config, const struct platform *platform,
+		       uint64_t gpus);
 size_t cluster_bytes(const struct platform *platform, unsigned int index);
 int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsigned int index,
 		   void *memory, bool initialise);
@@ -107,6 +112,10 @@ void cluster_sweep(const struct cluster_view *view);
 void cluster_apply_effects(const struct cluster_view *view, bool all);
 void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank);
 
+/* Gives up the member's slot, and all that it holds here. Takes the mutex. */
+void cluster_leave(struct member *member);
+/* The litmus backend's count of pending jobs, which needs no mutex. Harmless to repeat. */
+void cluster_count_job(const struct cluster_view *view, struct slot *slot, bool is_pending);
 /* Evicts one task if it has died. Takes the mutex. */
 void cluster_check_task(struct lgpu_domain *domain, unsigned int id);
 

@@ -4,7 +4,7 @@
 
 #include "posix/backend.h"
 
-int backend_join(struct member *member)
+int posix_join(struct member *member)
 {
 	const struct cluster_view *view = member->cluster;
 	struct slot *slot = member->slot;
@@ -23,7 +23,7 @@ int backend_join(struct member *member)
 	return 0;
 }
 
-void backend_leave(struct member *member)
+void cluster_leave(struct member *member)
 {
 	const struct cluster_view *view = member->cluster;
 	int err = cluster_lock(view, member->timeout_ns);
@@ -37,7 +37,7 @@ void backend_leave(struct member *member)
 	cluster_unlock_with_effects(view, NULL);
 }
 
-int backend_ready(struct member *member)
+int posix_ready(struct member *member)
 {
 	int top_rank = member->cluster->top_rank, err;
 
@@ -53,7 +53,7 @@ int backend_ready(struct member *member)
 	return 0;
 }
 
-int backend_job_begin(struct member *member, uint64_t deadline_ns)
+int posix_job_begin(struct member *member, uint64_t deadline_ns)
 {
 	int err = cluster_lock(member->cluster, LGPU_FOREVER);
 
@@ -64,7 +64,7 @@ int backend_job_begin(struct member *member, uint64_t deadline_ns)
 	return 0;
 }
 
-int backend_job_end(struct member *member)
+int posix_job_end(struct member *member)
 {
 	int err = cluster_lock(member->cluster, LGPU_FOREVER);
 

@@ -145,7 +145,7 @@ static int wait_for_token(struct member *member, uint64_t *waited_ns)
 	return err;
 }
 
-int backend_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns)
+int posix_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns)
 {
 	const struct cluster_view *view = member->cluster;
 	int err = cluster_lock(view, member->timeout_ns), result;
@@ -166,34 +166,24 @@ int backend_token_acquire(struct member *member, struct token *token, uint64_t *
 	return 0;
 }
 
-int backend_token_release(struct member *member, uint64_t sample_ns, unsigned int state_gpu)
+int posix_token_release(struct member *member, unsigned int gpu, const uint64_t *cost_ns)
 {
 	const struct cluster_view *view = member->cluster;
+	uint32_t last_gpu;
 	int result;
 
 	trace_event(&member->tracer, LGPU_EVENT_TOKEN_RELEASE, trace_now_ns(&member->tracer),
-		    about(read_token(member).gpu, LGPU_TRACE_NONE), 0);
+		    about(gpu, LGPU_TRACE_NONE), 0);
 	result = cluster_lock(view, LGPU_FOREVER);
 	if (result)
 		return result;
-	result = gpusync_token_release(&view->core, member->id, sample_ns);
-	if (!result)
-		result = gpusync_task_set_last_gpu(&view->core, member->id,
-						   cluster_local_gpu(view, state_gpu));
+	last_gpu = gpusync_last_gpu(&view->core, member->id);
+	result = gpusync_token_release(&view->core, member->id,
+				       cost_ns ? *cost_ns : GPUSYNC_NO_SAMPLE);
+	if (!result && !cost_ns)
+		result = gpusync_task_set_last_gpu(&view->core, member->id, last_gpu);
 	cluster_unlock(view, member);
 	return result ? refused(result) : 0;
-}
-
-static inline void trace_engines(const struct member *member, enum lgpu_event_type type,
-				 struct engine_set set, uint64_t value)
-{
-	uint64_t time_ns;
-
-	if (!is_tracing(&member->tracer))
-		return;
-	time_ns = now_ns();
-	for (unsigned int i = 0; i < set.count; i++)
-		trace_event(&member->tracer, type, time_ns, about(NO_GPU, set.engine[i]), value);
 }
 
 __attribute__((noinline)) static int wait_for_engines(struct member *member, struct engine_set set,
@@ -230,11 +220,9 @@ static inline int request_engines(struct member *member, struct engine_set set, 
 	return 0;
 }
 
-static int request_nested(struct member *member, struct engine_set set, uint64_t *waited_ns)
+static int request_nested(struct member *member, struct engine_set outer, struct engine_set inner,
+			  uint64_t *waited_ns)
 {
-	bool in_order = gpusync_lock_precedes(&member->cluster->core, set.engine[0], set.engine[1]);
-	struct engine_set outer = { 1, { set.engine[!in_order] } };
-	struct engine_set inner = { 1, { set.engine[in_order] } };
 	int err = request_engines(member, outer, waited_ns);
 
 	if (err)
@@ -248,15 +236,16 @@ static int request_nested(struct member *member, struct engine_set set, uint64_t
 	return err;
 }
 
-int backend_engines_lock(struct member *member, struct engine_set set, uint64_t *waited_ns)
+int posix_engines_lock(struct member *member, struct engine_set set, uint64_t *waited_ns)
 {
-	if (unlikely(set.count == 2) &&
-	    domain_info(member->cluster->domain)->two_locks == LGPU_LOCKS_NESTED)
-		return request_nested(member, set, waited_ns);
+	struct engine_set outer, inner;
+
+	if (split_nested(member, set, &outer, &inner))
+		return request_nested(member, outer, inner, waited_ns);
 	return request_engines(member, set, waited_ns);
 }
 
-int backend_engines_unlock(struct member *member, struct engine_set set)
+int posix_engines_unlock(struct member *member, struct engine_set set)
 {
 	const struct cluster_view *view = member->cluster;
 	int result;

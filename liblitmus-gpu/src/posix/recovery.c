@@ -102,7 +102,8 @@ static void recover(const struct cluster_view *view)
 {
 	if (view->gpus)
 		gpusync_undo_rollback(view->core.log);
-	rebuild_ranks(view);
+	if (domain_info(view->domain)->backend == LGPU_BACKEND_POSIX)
+		rebuild_ranks(view);
 	for (unsigned int id = 0; id < domain_info(view->domain)->max_tasks; id++)
 		evict_if_dead(view, id);
 	pthread_mutex_consistent(&view->shared->mutex);

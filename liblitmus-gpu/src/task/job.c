@@ -124,11 +124,24 @@ static int end_run(struct lgpu_task *task)
 	return LGPU_STOP;
 }
 
+/* As late as this, since a warm-up may have started some. On posix they have a fixed rank. */
+static int register_helpers(struct lgpu_task *task)
+{
+	struct helpers helpers = { 0 };
+
+	if (!task->member.on_litmus || !task->queue)
+		return 0;
+	task->ops->find_helpers(task->queue, task->gpus, &helpers);
+	return litmus_add_helpers(&task->member, &helpers);
+}
+
 /* Gives the first job's release in *@release_ns, unless it returns LGPU_STOP or an error. */
 static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
 {
 	uint64_t ready_ns, start_ns;
-	int err = thread_become_ready(task) ?: backend_ready(&task->member);
+	int err = thread_become_ready(task)	 ?:
+			  register_helpers(task) ?:
+						   backend_ready(&task->member);
 
 	if (err)
 		return err;
@@ -173,6 +186,9 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 		uint64_t job = load_relaxed(&slot->open_job);
 
 		store_release(&slot->open_release_ns, release_ns);
+		err = backend_job_expect(&task->member, release_ns);
+		if (err)
+			return err;
 		/* A backlog is not worked off after the end. */
 		if (now_ns() >= atomic_load(&shared->end_ns) ||
 		    !sleep_until_release(shared, release_ns))

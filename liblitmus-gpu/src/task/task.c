@@ -72,6 +72,8 @@ static int set_up(struct lgpu_task *task, unsigned int id)
 		.cluster = &domain->clusters[domain->slots[id].task.cluster],
 		.slot = &domain->slots[id],
 		.id = id,
+		.on_litmus = info->backend == LGPU_BACKEND_LITMUS,
+		.od = -1,
 		.timeout_ns = LGPU_FOREVER,
 		.spin_ns = info->spin_ns,
 	};

@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-#include "posix/backend.h"
+#include "backend.h"
 
 #define NO_ENGINE (-1)
 

@@ -13,9 +13,9 @@ static int migrate_state(struct lgpu_task *task)
 	return err;
 }
 
-static int give_back(struct lgpu_task *task, uint64_t sample_ns)
+static int give_back(struct lgpu_task *task, uint64_t *cost_ns)
 {
-	int err = backend_token_release(&task->member, sample_ns, task->state_gpu);
+	int err = backend_token_release(&task->member, task->token.gpu, cost_ns);
 
 	task->token.gpu = NO_GPU;
 	return err;
@@ -35,7 +35,7 @@ int lgpu_token_acquire(lgpu_task *task)
 	err = migrate_state(task);
 	if (err) {
 		/* Nothing has written to the old GPU, so the state is still whole there. */
-		give_back(task, NO_SAMPLE);
+		give_back(task, NULL);
 		return err;
 	}
 	task->state_gpu = task->token.gpu;
@@ -62,5 +62,5 @@ int lgpu_token_release(lgpu_task *task)
 	job->gpu = (uint16_t)task->token.gpu;
 	job->distance = (uint8_t)task->token.distance;
 	job->tokens += job->tokens < UINT16_MAX;
-	return give_back(task, job->actual_hold_ns);
+	return give_back(task, &job->actual_hold_ns);
 }

@@ -125,7 +125,7 @@ static void *recorder_main(void *arg)
 	const struct lgpu_domain *domain = recorder->domain;
 
 	/* Above the system's ordinary load, and yet it takes no time from a real-time job. */
-	if (domain->shared->top_rank)
+	if (domain_info(domain)->cpu_priorities_enforced)
 		fifo_set_rank(0, RECORDER_RANK);
 	while (!atomic_load(&recorder->ending)) {
 		write_run(recorder, false);

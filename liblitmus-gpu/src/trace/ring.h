@@ -59,6 +59,13 @@ static inline uint64_t trace_now_ns(const struct tracer *tracer)
 	return is_tracing(tracer) ? now_ns() : 0;
 }
 
+static inline void trace_lost(const struct tracer *tracer, uint64_t events)
+{
+	if (is_tracing(tracer))
+		store_relaxed(&tracer->event_ring->lost,
+			      load_relaxed(&tracer->event_ring->lost) + events);
+}
+
 static inline bool ring_has_room(struct ring *ring, uint64_t written, uint32_t capacity)
 {
 	/* Pairs with the release in drain(): the reader is done with what it has counted. */

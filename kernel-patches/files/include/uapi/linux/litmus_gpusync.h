@@ -144,6 +144,7 @@ enum litmus_gpusync_event {
 				    */
 	/* After each join. a: g << 32 | tokens per GPU; b: depth << 8 | order << 1 | nested */
 	LITMUS_EV_GPUSYNC_CONFIG,
+	LITMUS_EV_GPUSYNC_STEP_DONE, /* all is carried out, and the invariants hold again */
 };
 
 #endif /* _UAPI_LINUX_LITMUS_GPUSYNC_H */

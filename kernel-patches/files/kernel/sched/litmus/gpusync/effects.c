@@ -157,6 +157,8 @@ void gpusync_settle(struct gpusync_member *actor, struct litmus_gpusync_call *ca
 	gpusync_for_each_changed(&object->core, id)
 		update(object->members[id], call, now_ns);
 	gpusync_changed_clear(&object->core);
+	litmus_event(.type = LITMUS_EV_GPUSYNC_STEP_DONE, .pid = task_of_member(actor)->pid,
+		     .c = object->base.serial, .cluster = object->cluster);
 	count_request(actor);
 }
 

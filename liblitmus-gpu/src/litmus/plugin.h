@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A process's connection to LITMUS^RT on behalf of one domain. The kernel has one plugin for the
+ * whole machine, and each cluster of the domain must be one of the plugin's. Every process holds a
+ * shared flock() on the plugin's file, so no domain changes the plugin under another.
+ */
+#ifndef LGPU_PLUGIN_H
+#define LGPU_PLUGIN_H
+
+#include "util.h"
+
+#define PLUGIN_WORD_SIZE 16
+
+struct plugin {
+	int control_fd; /* -1 on the posix backend */
+	int lock_fd;
+	/* What this process found, if it has changed the plugin; empty otherwise. */
+	char old_name[PLUGIN_WORD_SIZE];
+	char old_cluster[PLUGIN_WORD_SIZE];
+};
+
+#define NO_PLUGIN ((struct plugin){ .control_fd = -1, .lock_fd = -1 })
+
+/* With @may_switch, activates C-EDF if the present plugin does not fit and is not in use. */
+int plugin_open(struct plugin *plugin, const struct lgpu_domain_info *info, bool may_switch);
+/* Puts back the plugin that was found, unless another domain or a real-time task uses this one. */
+void plugin_put_back(struct plugin *plugin);
+/* Does that too. */
+void plugin_close(struct plugin *plugin);
+
+#endif
