@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """`make demo`: real footage tracked beside a batch load, under the driver and under GPUSync."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-import rtgpu
 from rtgpu import paths
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.results import Summary, write_comparison
@@ -31,7 +29,7 @@ from rtgpu_cli.run.folder import COMPARISON_FILE
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.runner import run
 from rtgpu_cli.tables import show_comparison
-from rtgpu_cli.terminal import say, warn
+from rtgpu_cli.terminal import say
 
 _MIB = 2**20
 _MS = 10**6
@@ -96,19 +94,6 @@ def demo_taskset(
     return TaskSet(tasks=(*streams, *batch), gpusync=gpusync, costs=load.costs)
 
 
-def _choose_device(asked: DeviceName) -> DeviceName:
-    if asked is DeviceName.AUTO and os.environ.get("LGPU_DEVICE") in ("cuda", "emulated"):
-        asked = DeviceName(os.environ["LGPU_DEVICE"])
-    if asked is not DeviceName.AUTO:
-        return asked
-    if not rtgpu.probe_host().cards:
-        return DeviceName.EMULATED
-    if paths.helper("bench-interference").exists():
-        return DeviceName.CUDA
-    warn("the tracker was built without nvcc, so the demo emulates the GPU; see `rtgpu doctor`")
-    return DeviceName.EMULATED
-
-
 def _worst_p99(summary: Summary) -> str:
     times = [task.response_p99_ns for task in summary.tasks if not task.best_effort]
     return "no job finished" if None in times else show_time(max(filter(None, times)))
@@ -127,7 +112,7 @@ def demo(
     if not sequences:
         raise RunError(f"there is no footage below {footage.root()}; {footage.CURE}")
     require(paths.command("klt-tracker"))
-    device = _choose_device(device)
+    device = footage.tracker_device(device)
 
     folders: list[Path] = []
     for arbitration in (Arbitration.DRIVER, Arbitration.GPUSYNC):
