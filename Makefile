@@ -24,7 +24,7 @@ demo: all
 	@scripts/setup.sh demo
 	@"$(VENV)/bin/python" -m rtgpu_cli.demo
 
-test: test-quick test-address test-thread
+test: test-quick test-address test-thread test-kernel
 
 test-quick: test-native test-python lint
 

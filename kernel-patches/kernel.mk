@@ -12,8 +12,7 @@ MAKEOVERRIDES := $(filter-out CMD=% CONFIG=%,$(MAKEOVERRIDES))
 vm: export RTGPU_VM_COMMAND := $(value CMD)
 kernel-deb: export RTGPU_KERNEL_CONFIG := $(value CONFIG)
 
-.PHONY: kernel vm kernel-series kernel-deb kernel-tests kernel-objects kernel-variants \
-	test-kernel test-kernel-kasan test-kernel-rt
+.PHONY: kernel vm kernel-series kernel-deb kernel-tests test-kernel
 
 kernel:
 	@scripts/kernel.sh "$(VARIANT)"
@@ -33,3 +32,7 @@ kernel-tests:
 	@scripts/setup.sh vm
 	@cmake -S kernel-patches/tests -B build/kernel/tests -G Ninja --log-level=WARNING
 	@cmake --build build/kernel/tests
+
+test-kernel: test-build kernel kernel-tests kernel-series
+	"$(VENV)/bin/python" -m pytest kernel-patches/tests/vm --kernel "$(VARIANT)" --durations=0
+	$(if $(filter debug,$(VARIANT)),scripts/lint.sh --kernel)

@@ -46,9 +46,6 @@ done
 rm -rf "$series"
 in_work format-patch -q --no-signature -o "$series" "$base"
 
-changed=$(in_work diff --numstat --diff-filter=M "$base" | awk '{ sum += $1 + $2 } END { print sum }')
-[ "$changed" -lt 400 ] || die "the patches change $changed lines of existing files; keep that under 400"
-
 # The series must apply to the files as they came, and give the tree that the builds use.
 wanted=$(in_work rev-parse 'HEAD^{tree}')
 in_work checkout -q "$base"
@@ -59,4 +56,4 @@ in_work am -q "$series"/*.patch
 printf '%s\0' "$series"/*.patch | (cd "$pristine" && xargs -0 -n 1 -P "$(nproc)" scripts/checkpatch.pl \
 	--quiet --terse --showfile --show-types --no-signoff --ignore FILE_PATH_CHANGES) ||
 	die "checkpatch refuses the series, as shown above"
-echo "The series is in build/kernel/series. It changes $changed lines of existing files."
+echo "The series is in build/kernel/series."

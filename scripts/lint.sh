@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
 # lint.sh BUILD runs every linter, with the compile commands in that folder, and fails if any does.
+# lint.sh --kernel runs clang-tidy on the kernel's files and tests, which must have been built.
 # lint.sh --format formats the code instead.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
@@ -27,22 +28,48 @@ check_format() {
 
 # CUDA files are left to nvcc's own warnings. In tests the analyser would follow every branch of
 # GoogleTest's macros, at ten times the cost.
-check_tidy() { # BUILD
-	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet
+check_tidy() { # BUILD [OPTION...]
+	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${@:2}"
 		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1
 	grep -v '/tests/' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" || status=1
 	grep '/tests/' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
-	clang-tidy --quiet liblitmus-gpu/template/task.c -- -Iliblitmus-gpu/include \
-		-fno-caret-diagnostics || status=1
 	return $status
 }
 
+# kbuild's commands for our files, less the options that only gcc knows.
+check_kernel_tidy() {
+	local tree=build/kernel/debug commands=build/kernel/tidy
+	mkdir -p $commands
+	python $tree/linux/scripts/clang-tools/gen_compile_commands.py -d $tree/out \
+		-o $commands/compile_commands.json $tree/out/kernel/sched/litmus || return
+	sed -Ei 's/ -(f(conserve-stack|no-allow-store|min-function|sched|no-var)|m(preferred|indirect|function|no-fp-ret|skip-rax|record)|W)[^ ]*//g' \
+		$commands/compile_commands.json
+	check_tidy $commands --config-file=kernel-patches/kernel.clang-tidy
+}
+
+checkpatch() {
+	xargs -0 -n 8 -P "$(nproc)" .venv/share/checkpatch/checkpatch.pl --no-tree --quiet --terse \
+		--show-types "$@"
+}
+
+# Only whoever submits the patches can sign them off.
 check_patch() {
-	.venv/share/checkpatch/checkpatch.pl --no-tree --quiet --terse --show-types \
-		--file kernel-patches/gpusync/*.[ch]
+	local status=0
+	sources 'kernel-patches/(gpusync/[^/]*\.[ch]|files/.*)' | checkpatch --file || status=1
+	sources 'kernel-patches/patches/.*\.patch' | checkpatch --no-signoff || status=1
+	return $status
+}
+
+# The less of Linux is changed, the smaller is the step to its next release.
+check_patch_size() {
+	local changed
+	changed=$(cd kernel-patches/patches && cat ./*.patch | GIT_DIR=/dev/null git apply --numstat |
+		awk '{ sum += $1 + $2 } END { print sum }') || return
+	echo "The patches change $changed lines of existing files, and must stay under 400."
+	[ "$changed" -lt 400 ]
 }
 
 check_shell() {
@@ -53,13 +80,21 @@ if [ "${1-}" = --format ]; then
 	native | xargs -0 clang-format -i && ruff check --quiet --fix --select I && ruff format --quiet
 	exit
 fi
-check clang-format check_format
-check checkpatch check_patch
-check shellcheck check_shell
-check ruff ruff check --quiet
-check ruff-format ruff format --quiet --diff
-check mypy mypy
-check clang-tidy check_tidy "${1:?give a build folder}"
+if [ "${1:?give a build folder}" = --kernel ]; then
+	check kernel-clang-tidy check_kernel_tidy
+	check kernel-tests-clang-tidy check_tidy build/kernel/tests
+else
+	check clang-format check_format
+	check checkpatch check_patch
+	check patch-size check_patch_size
+	check shellcheck check_shell
+	check ruff ruff check --quiet
+	check ruff-format ruff format --quiet --diff
+	check mypy mypy
+	check clang-tidy check_tidy "$1"
+	check template clang-tidy --quiet liblitmus-gpu/template/task.c -- -Iliblitmus-gpu/include \
+		-fno-caret-diagnostics
+fi
 if [ ${#failed[@]} != 0 ]; then
 	echo "lint: failed: ${failed[*]}" >&2
 	exit 1

@@ -59,6 +59,7 @@ for program in qemu-system-x86_64 busybox; do
 done
 
 work=$(mktemp -d)
+# shellcheck disable=SC2317 # the trap calls it
 clean_up() {
 	[ -z "${qemu:-}" ] || kill "$qemu" 2>/dev/null || true
 	[ -z "$log" ] || cp "$work/console" "$log" || true

@@ -21,3 +21,8 @@ add_executable(abi-tests
 	abi/main.c abi/runtests.c abi/admission.c abi/headers.c abi/jobs.c abi/locks.c
 	abi/migration.c abi/proc.c abi/rt_mutex.c abi/safety.c abi/tracing.c)
 target_link_libraries(abi-tests PRIVATE support)
+
+foreach(program bench fuzz record workload)
+	add_executable(${program} load/${program}.c)
+	target_link_libraries(${program} PRIVATE support)
+endforeach()
