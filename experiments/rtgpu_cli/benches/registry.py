@@ -63,6 +63,15 @@ BENCHES: Mapping[str, Bench] = {
         ),
         [Target("p99_gain", ">=", 30, needs_gpu=True)],
     ),
+    "kernel": Bench(
+        "the patched kernel beside SCHED_DEADLINE and an unpatched one, in QEMU; builds both",
+        partial(_run_module, "kernel"),
+        [
+            Target("release_vs_deadline", "<=", 1.5),
+            Target("cyclictest_vs_unpatched", "<=", 1.05),
+            Target("schedule_cost_growth", "<=", 2),
+        ],
+    ),
     "klt": Bench(
         "the tracker's accuracy beside OpenCV's and, with a GPU, its speed",
         partial(_run_module, "klt"),
