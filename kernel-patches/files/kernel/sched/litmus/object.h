@@ -51,6 +51,8 @@ struct litmus_object_ops {
 };
 
 extern const struct litmus_object_ops litmus_fmlp_ops;
+/* Whether the active plugin has the FMLP. */
+bool litmus_fmlp_offered(void);
 
 /* The current thread's descriptor @number, or NULL if that is not open. */
 struct litmus_od *litmus_od_get(unsigned long number);
