@@ -17,7 +17,7 @@ enum st_id {
 	ST_COMPLETION,
 	ST_BLOCK,
 	ST_RESUME,
-	ST_ACTION,
+	ST_ACTION, /* never written: st-draw cannot decode it */
 	ST_SYS_RELEASE,
 	ST_SPORADIC_COMPLETION,
 };
@@ -143,11 +143,6 @@ void litmus_st_block(struct task_struct *p)
 void litmus_st_resume(struct task_struct *p)
 {
 	put_now(ST_RESUME, p, 0);
-}
-
-void litmus_st_action(struct task_struct *p, u8 code)
-{
-	put_now(ST_ACTION, p, code);
 }
 
 void litmus_st_sys_release(lt_t start)

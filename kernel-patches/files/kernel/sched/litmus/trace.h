@@ -39,7 +39,6 @@ void litmus_st_completion(struct task_struct *p, bool forced);
 void litmus_st_sporadic_completion(struct task_struct *p);
 void litmus_st_block(struct task_struct *p);
 void litmus_st_resume(struct task_struct *p);
-void litmus_st_action(struct task_struct *p, u8 code);
 void litmus_st_sys_release(lt_t start);
 
 #endif /* _KERNEL_SCHED_LITMUS_TRACE_H */
