@@ -18,11 +18,14 @@ target_compile_options(support PUBLIC
 	"SHELL:-idirafter ${PROJECT_SOURCE_DIR}/../files/include/uapi/linux")
 
 add_executable(abi-tests
-	abi/main.c abi/runtests.c abi/admission.c abi/headers.c abi/jobs.c abi/locks.c
-	abi/migration.c abi/proc.c abi/rt_mutex.c abi/safety.c abi/tracing.c)
+	abi/main.c abi/runtests.c abi/admission.c abi/control_page.c abi/feather_trace.c
+	abi/headers.c abi/jobs.c abi/liblitmus_tools.c abi/locks.c abi/migration.c abi/proc.c
+	abi/rt_mutex.c abi/safety.c abi/trace_devices.c abi/tracing.c)
 target_link_libraries(abi-tests PRIVATE support)
 
 foreach(program bench fuzz record workload)
 	add_executable(${program} load/${program}.c)
 	target_link_libraries(${program} PRIVATE support)
 endforeach()
+
+add_subdirectory(gpusync)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Parameters, entering and leaving the policy, the control page and the small calls. */
-#include <sys/mman.h>
-
+/* Parameters, entering and leaving the policy, and the small calls. */
 #include "test.h"
 
 #define NO_SUCH_THREAD 4000000
@@ -150,45 +148,6 @@ TEST(exec_keeps_the_policy, EDF)
 	EXPECT_EQ(reap(child), POLICY_LITMUS);
 }
 
-static int try_map(size_t length, int flags, off_t offset)
-{
-	void *address = mmap(NULL, length, PROT_READ | PROT_WRITE, flags, ctrl_fd, offset);
-
-	return address == MAP_FAILED ? -errno : 0;
-}
-
-TEST(the_control_page_is_one_private_page, CEDF)
-{
-	EXPECT_EQ(try_map(8192, MAP_PRIVATE, 0), -EINVAL);
-	EXPECT_EQ(try_map(4096, MAP_PRIVATE, 4096), -EINVAL);
-	EXPECT_EQ(try_map(4096, MAP_SHARED, 0), -EINVAL);
-	EXPECT(mremap(page, 4096, 8192, MREMAP_MAYMOVE) == MAP_FAILED);
-}
-
-TEST(a_second_mapping_shows_the_same_page, CEDF)
-{
-	volatile struct control_page *first = page;
-
-	first->ts_syscall_start = 42;
-	map_control_page();
-	EXPECT_EQ(mlockall(MCL_CURRENT | MCL_FUTURE), 0);
-	EXPECT(page != first);
-	EXPECT_EQ(page->ts_syscall_start, 42);
-	become(periodic(LONG));
-	EXPECT_EQ(first->job_index, 1);
-	EXPECT_EQ(page->job_index, 1);
-}
-
-TEST(interrupts_are_counted_in_the_control_page, CEDF | TIMED)
-{
-	become(periodic(LONG));
-
-	uint64_t before = page->irq_count;
-
-	burn(20 * MS);
-	EXPECT_BETWEEN(page->irq_count - before, 4, 10); /* five ticks */
-}
-
 TEST(the_small_calls_answer_an_ordinary_task, LINUX | CEDF)
 {
 	struct reservation_config config = { .polling_params = { 10 * MS, MS } };
@@ -203,6 +162,7 @@ TEST(the_small_calls_answer_an_ordinary_task, LINUX | CEDF)
 	EXPECT_EQ(call_with(LRT_od_open, WILD), -EFAULT);
 	EXPECT_EQ(call(LRT_wait_for_ts_release, 0), -EPERM);
 	EXPECT_EQ(call_with(LRT_release_ts, WILD), -EFAULT);
+	EXPECT_EQ(release_at(-1), -EINVAL);
 	EXPECT_EQ(release_at(now()), 0);
 	EXPECT_EQ(get_budget(NULL, NULL), 0);
 	EXPECT_EQ(get_budget(WILD, NULL), -EFAULT);

@@ -101,7 +101,35 @@ TEST(a_wait_for_the_fmlp_is_killable, GSN | PSN)
 	EXPECT_TEXT(notes(), "b");
 }
 
-static void start_job(char name, lt_t phase, lt_t deadline, bool locks)
+TEST(a_lock_opened_under_one_plugin_is_refused_under_another, GSN)
+{
+	hold_lock();
+	EXPECT_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	use_plugin("C-EDF", NULL);
+	become(periodic(LONG));
+	EXPECT_EQ(unlock(0), 0);
+	EXPECT_EQ(lock(0), -ENXIO);
+	EXPECT_EQ(call(LRT_od_close, 0), 0);
+}
+
+TEST(a_late_handover_starts_a_sporadic_job_only_under_the_global_plugin, GSN | PSN | TIMED)
+{
+	pid_t child;
+
+	hold_lock();
+	CHILD(child) {
+		int od = open_object(FMLP, 0, NULL);
+
+		become(sporadic(MS, 10 * MS));
+		EXPECT_EQ(lock(od), 0);
+		EXPECT_EQ(page->job_index, plugin == GSN ? 2 : 1);
+	}
+	WAIT_UNTIL(sleeps_in_call(child, LRT_litmus_lock));
+	usleep(20000);
+	EXPECT_EQ(unlock(0), 0);
+}
+
+static pid_t start_job(char name, lt_t phase, lt_t deadline, bool locks)
 {
 	pid_t child;
 
@@ -117,6 +145,7 @@ static void start_job(char name, lt_t phase, lt_t deadline, bool locks)
 			EXPECT_EQ(unlock(od), 0);
 		note(name + 'A' - 'a');
 	}
+	return child;
 }
 
 TEST(an_owner_inherits_from_its_most_urgent_waiter, GSN | TIMED)
@@ -128,6 +157,33 @@ TEST(an_owner_inherits_from_its_most_urgent_waiter, GSN | TIMED)
 	release_together(4);
 	reap_all();
 	EXPECT_TEXT(notes(), "uUlhHmML");
+}
+
+TEST(the_next_owner_inherits_from_those_behind_it, GSN | TIMED)
+{
+	start_job('l', 0, 900 * MS, true);
+	start_job('k', MS / 2, 800 * MS, true);
+	start_job('h', MS, 100 * MS, true);
+	start_job('m', 2 * MS, 500 * MS, false);
+	release_together(4);
+	reap_all();
+	EXPECT_TEXT(notes(), "lkhHmMKL");
+}
+
+TEST(an_owner_stops_inheriting_from_a_killed_waiter, GSN | TIMED)
+{
+	pid_t doomed = start_job('h', MS / 2, 100 * MS, true), killer;
+
+	start_job('l', 0, 900 * MS, true);
+	start_job('m', MS, 500 * MS, false);
+	CHILD(killer) {
+		await_release(3 * MS / 2, 50 * MS);
+		kill(doomed, SIGKILL);
+	}
+	release_together(4);
+	EXPECT_EQ(reap(doomed), -SIGKILL);
+	reap_all();
+	EXPECT_TEXT(notes(), "mMlL");
 }
 
 TEST(an_owner_is_boosted_above_all_deadlines, PSN | TIMED)

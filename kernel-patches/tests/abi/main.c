@@ -40,6 +40,14 @@ bool noted(char step)
 	return memchr(steps->text, step, steps->length);
 }
 
+struct rt_task sporadic(lt_t cost, lt_t period)
+{
+	return (struct rt_task){ .exec_cost = cost,
+				 .period = period,
+				 .priority = LITMUS_LOWEST_PRIORITY,
+				 .cls = RT_CLASS_SOFT };
+}
+
 void await_release(lt_t phase, lt_t relative_deadline)
 {
 	struct rt_task params = periodic(LONG);
@@ -69,10 +77,31 @@ void reap_all(void)
 		EXPECT_EQ(status, 0);
 }
 
+static _Noreturn void exec_with(const char *mode, const char *name)
+{
+	execl("/proc/self/exe", "abi-tests", mode, name, NULL);
+	FAIL("exec: %s", strerror(errno));
+}
+
 void exec_self(bool stay)
 {
-	execl("/proc/self/exe", "abi-tests", stay ? "--stay" : "--policy", NULL);
-	FAIL("exec: %s", strerror(errno));
+	exec_with(stay ? "--stay" : "--policy", NULL);
+}
+
+void exec_test(const char *name)
+{
+	exec_with("--exec", name);
+}
+
+static int run_after_exec(const char *name)
+{
+	for (const struct test *test = tests; test; test = test->next) {
+		if (strcmp(test->name, name) == 0) {
+			test->run();
+			return 0;
+		}
+	}
+	FAIL("there is no test %s", name);
 }
 
 static bool passes(const struct test *test)
@@ -84,6 +113,7 @@ static bool passes(const struct test *test)
 		setpgid(0, 0);
 		EXPECT_EQ(mlockall(MCL_CURRENT | MCL_FUTURE), 0);
 		map_control_page();
+		EXPECT_EQ(mlockall(MCL_CURRENT | MCL_FUTURE), 0);
 		test->run();
 		reap_all();
 	}
@@ -109,6 +139,8 @@ int main(int argc, char **argv)
 		return sched_getscheduler(0);
 	if (strcmp(mode, "--stay") == 0)
 		return sleep(life_limit_s);
+	if (strcmp(mode, "--exec") == 0 && argc > 2)
+		return run_after_exec(argv[2]);
 	if (cpu_count() != (timed ? 1 : 4))
 		FAIL("run this through scripts/vm.sh: with --icount for --timed, else on 4 CPUs");
 	setvbuf(stdout, NULL, _IONBF, 0);

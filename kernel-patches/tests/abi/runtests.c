@@ -50,7 +50,7 @@ TEST(runtests_an_ordinary_task_has_no_jobs, LINUX | EDF)
 /* The period is liblitmus's, and far shorter than any decision. */
 TEST(runtests_a_child_gets_neither_policy_nor_control_page, EDF)
 {
-	become(periodic(100));
+	become(sporadic(10, 100));
 
 	pid_t child = fork();
 
@@ -87,7 +87,7 @@ TEST(runtests_masks_are_in_the_kernels_bitmap_text, EDF)
 
 static void admit_child(bool asleep)
 {
-	struct rt_task params = periodic(10 * MS);
+	struct rt_task params = sporadic(10 * MS, 100 * MS);
 	int pipe_fds[2];
 	char byte = 0;
 
@@ -194,10 +194,10 @@ TEST(runtests_a_child_gets_no_descriptors, GSN | PSN)
 	pid_t child;
 
 	CHILD(child) {
-		become(periodic(100 * MS));
+		become(sporadic(10 * MS, 100 * MS));
 		expect_not_open(od);
 	}
-	become(periodic(100 * MS));
+	become(sporadic(10 * MS, 100 * MS));
 	EXPECT_EQ(lock(od), 0);
 	EXPECT_EQ(unlock(od), 0);
 	EXPECT_EQ(call(LRT_od_close, od), 0);
@@ -215,7 +215,7 @@ TEST(runtests_each_lock_allows_one_unlock, GSN | PSN)
 {
 	int od = open_object(FMLP, 0, NULL);
 
-	become(periodic(100 * MS));
+	become(sporadic(10 * MS, 100 * MS));
 	for (int round = 0; round < 3; round++) {
 		EXPECT_EQ(lock(od), 0);
 		EXPECT_EQ(unlock(od), 0);
@@ -227,7 +227,7 @@ TEST(runtests_an_owner_can_unlock_after_leaving, GSN | PSN)
 {
 	int od = open_object(FMLP, 0, NULL);
 
-	become(periodic(100 * MS));
+	become(sporadic(10 * MS, 100 * MS));
 	EXPECT_EQ(lock(od), 0);
 	EXPECT_EQ(set_policy(0, SCHED_OTHER, 0), 0);
 	EXPECT_EQ(unlock(od), 0);
@@ -240,11 +240,11 @@ TEST(runtests_an_owners_exit_frees_the_lock, GSN | PSN)
 	pid_t child;
 
 	CHILD(child) {
-		become(periodic(100 * MS));
+		become(sporadic(10 * MS, 100 * MS));
 		EXPECT_EQ(lock(open_object(FMLP, 0, NULL)), 0);
 	}
 	EXPECT_EQ(reap(child), 0);
-	become(periodic(100 * MS));
+	become(sporadic(10 * MS, 100 * MS));
 	EXPECT_EQ(lock(od), 0);
 }
 
@@ -252,7 +252,7 @@ TEST(runtests_locks_do_not_nest, GSN | PSN)
 {
 	int ods[2] = { open_object(FMLP, 0, NULL), open_object(FMLP, 1, NULL) };
 
-	become(periodic(100 * MS));
+	become(sporadic(10 * MS, 100 * MS));
 	for (int first = 0; first < 2; first++) {
 		EXPECT_EQ(lock(ods[first]), 0);
 		EXPECT_EQ(lock(ods[first]), -EBUSY);
@@ -263,14 +263,18 @@ TEST(runtests_locks_do_not_nest, GSN | PSN)
 
 TEST(runtests_a_wrapped_deadline_preempts_on_waking, PSN | TIMED)
 {
+	struct rt_task params = sporadic(10 * SECOND, 100 * SECOND);
 	pid_t spinner, urgent;
 
 	CHILD(spinner) {
-		await_release(0, 100 * SECOND);
+		become(params);
+		EXPECT_EQ(call(LRT_wait_for_ts_release, 0), 0);
 		burn(200 * MS);
 	}
 	CHILD(urgent) {
-		await_release(0, -1000000ULL);
+		params.relative_deadline -= MS;
+		become(params);
+		EXPECT_EQ(call(LRT_wait_for_ts_release, 0), 0);
 
 		int64_t start = now();
 

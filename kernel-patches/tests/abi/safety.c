@@ -5,7 +5,6 @@
 #include "test.h"
 
 #define USER 1000
-#define CPU_3_ONLINE "/sys/devices/system/cpu/cpu3/online"
 #define EXECUTION_ENGINE 0
 
 static void become_user(uid_t user, rlim_t rtprio)

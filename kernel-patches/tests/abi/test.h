@@ -21,6 +21,7 @@ enum {
 /* A period whose first job outlasts any test. */
 #define LONG (1000 * SECOND)
 #define WILD ((void *)0x123)
+#define CPU_3_ONLINE "/sys/devices/system/cpu/cpu3/online"
 
 struct test {
 	const char *name;
@@ -48,6 +49,8 @@ void note(char step);
 const char *notes(void);
 bool noted(char step);
 
+/* Parameters with the defaults of liblitmus, by which a task is sporadic. */
+struct rt_task sporadic(lt_t cost, lt_t period);
 /* Admits the caller, which then waits until @phase after the release and has this deadline. */
 void await_release(lt_t phase, lt_t relative_deadline);
 /* Releases that many waiters, and returns the time of the release. */
@@ -56,5 +59,7 @@ int64_t release_together(int waiters);
 void reap_all(void);
 /* Replaces the process by one that exits with its policy or, with @stay, sleeps. */
 _Noreturn void exec_self(bool stay);
+/* Replaces the process by one that runs only this test, with nothing set up. Its flags are 0. */
+_Noreturn void exec_test(const char *name);
 
 #endif /* TESTS_TEST_H */

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The devices that feather-trace-tools reads. */
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-
+/* The records that feather-trace-tools reads. */
 #include "recorder.h"
 #include "test.h"
 
-enum { NAME = 1, PARAM, RELEASE, SWITCH_TO = 5, SWITCH_AWAY, COMPLETION, BLOCK, RESUME };
-enum { SYS_RELEASE = 11, CALIBRATE = 0x1410, CAPACITY = 8192 };
+#define CAPACITY 8192
 
 static struct sched_record *records;
 static int count;
@@ -54,26 +50,26 @@ TEST(the_schedule_trace_tells_a_tasks_life, EDF | TIMED)
 
 	reap_all();
 	stop(recorder);
-	EXPECT_TEXT(find(NAME, child, 1)->name, "abi-tests");
+	EXPECT_TEXT(find(ST_NAME, child, 1)->name, "abi-tests");
 
-	const uint32_t *param = find(PARAM, child, 1)->u32;
+	const uint32_t *param = find(ST_PARAM, child, 1)->u32;
 
 	EXPECT(param[0] == 2 * MS && param[1] == 20 * MS && param[2] == 3 * MS);
 	EXPECT_EQ(param[3] & 0xffff, RT_CLASS_SOFT << 8);
-	EXPECT_EQ(find(SYS_RELEASE, 0, 0)->u64[1], start);
-	EXPECT_EQ(find(RELEASE, child, 2)->u64[0], release);
-	EXPECT_EQ(find(RELEASE, child, 2)->u64[1], release + 20 * MS);
-	EXPECT_BETWEEN(find(BLOCK, child, 2)->u64[0] - release, MS, MS + SLACK);
-	EXPECT_BETWEEN(find(RESUME, child, 2)->u64[0] - release, 6 * MS, 6 * MS + SLACK);
-	EXPECT_BETWEEN(find(SWITCH_TO, child, 3)->u64[0] - release, 20 * MS, 20 * MS + SLACK);
-	EXPECT_EQ(find(COMPLETION, child, 2)->u64[1] & 1, 0);
-	EXPECT_BETWEEN(find(COMPLETION, child, 2)->u64[1] >> 1, MS, MS + SLACK);
-	EXPECT_EQ(find(COMPLETION, child, 3)->u64[1] & 1, 1); /* by the budget */
-	EXPECT_EQ(find(COMPLETION, child, 4)->u64[1] & 1, 1); /* by the exit */
+	EXPECT_EQ(find(ST_SYS_RELEASE, 0, 0)->u64[1], start);
+	EXPECT_EQ(find(ST_RELEASE, child, 2)->u64[0], release);
+	EXPECT_EQ(find(ST_RELEASE, child, 2)->u64[1], release + 20 * MS);
+	EXPECT_BETWEEN(find(ST_BLOCK, child, 2)->u64[0] - release, MS, MS + SLACK);
+	EXPECT_BETWEEN(find(ST_RESUME, child, 2)->u64[0] - release, 6 * MS, 6 * MS + SLACK);
+	EXPECT_BETWEEN(find(ST_SWITCH_TO, child, 3)->u64[0] - release, 20 * MS, 20 * MS + SLACK);
+	EXPECT_EQ(find(ST_COMPLETION, child, 2)->u64[1] & 1, 0);
+	EXPECT_BETWEEN(find(ST_COMPLETION, child, 2)->u64[1] >> 1, MS, MS + SLACK);
+	EXPECT_EQ(find(ST_COMPLETION, child, 3)->u64[1] & 1, 1); /* by the budget */
+	EXPECT_EQ(find(ST_COMPLETION, child, 4)->u64[1] & 1, 1); /* by the exit */
 	for (int i = 0; i < count; i++) {
-		if (records[i].type != SWITCH_TO && records[i].type != SWITCH_AWAY)
+		if (records[i].type != ST_SWITCH_TO && records[i].type != ST_SWITCH_AWAY)
 			continue;
-		EXPECT_EQ(records[i].type, running ? SWITCH_AWAY : SWITCH_TO);
+		EXPECT_EQ(records[i].type, running ? ST_SWITCH_AWAY : ST_SWITCH_TO);
 		running = !running;
 	}
 }
@@ -90,9 +86,9 @@ TEST(a_sporadic_job_ends_in_the_trace_where_it_last_slept, CEDF | TIMED)
 
 	usleep(30000);
 	stop(recorder);
-	EXPECT_BETWEEN(find(COMPLETION, getpid(), 1)->u64[0] - asleep, 0, SLACK);
-	EXPECT_EQ(find(COMPLETION, getpid(), 1)->u64[1] & 1, 0);
-	EXPECT_EQ(find(RELEASE, getpid(), 2)->u64[0], page->release);
+	EXPECT_BETWEEN(find(ST_COMPLETION, getpid(), 1)->u64[0] - asleep, 0, SLACK);
+	EXPECT_EQ(find(ST_COMPLETION, getpid(), 1)->u64[1] & 1, 0);
+	EXPECT_EQ(find(ST_RELEASE, getpid(), 2)->u64[0], page->release);
 }
 
 TEST(each_cpu_records_only_its_own_enabled_events, PSN)
@@ -107,38 +103,9 @@ TEST(each_cpu_records_only_its_own_enabled_events, PSN)
 	stop(first);
 	EXPECT_EQ(count, 0);
 	stop(third);
-	EXPECT_EQ(find(RELEASE, getpid(), 3)->cpu, 2);
+	EXPECT_EQ(find(ST_RELEASE, getpid(), 3)->cpu, 2);
 	for (int i = 0; i < count; i++)
-		EXPECT_EQ(records[i].type, RELEASE);
-}
-
-static int disabled_in_handler;
-
-static void disable(int signal)
-{
-	(void)signal;
-	ioctl(disabled_in_handler, 1, 501);
-}
-
-TEST(a_read_waits_until_the_last_event_is_disabled, CEDF)
-{
-	int fd = open("/dev/litmus/sched_trace1", O_RDWR | O_NONBLOCK);
-	char buffer[4096];
-	pid_t reader;
-
-	EXPECT_EQ(read(fd, buffer, sizeof(buffer)), 0);
-	EXPECT_EQ(ioctl(fd, 1, 502), 0);
-	EXPECT_EQ(result_of(ioctl(fd, CALIBRATE, 0)), -ENOTTY);
-	EXPECT_EQ(ioctl(fd, 0, 501), 0);
-	EXPECT_EQ(result_of(read(fd, buffer, sizeof(buffer))), -EAGAIN);
-	EXPECT_EQ(fcntl(fd, F_SETFL, 0), 0);
-	CHILD(reader) {
-		disabled_in_handler = fd;
-		signal(SIGUSR1, disable);
-		EXPECT_EQ(read(fd, buffer, sizeof(buffer)), 0);
-	}
-	WAIT_UNTIL(sleeps_in_syscall(reader, SYS_read));
-	kill(reader, SIGUSR1);
+		EXPECT_EQ(records[i].type, ST_RELEASE);
 }
 
 TEST(the_last_close_disables_its_events, PSN)
@@ -183,42 +150,45 @@ TEST(overheads_come_in_numbered_pairs, GSN | TIMED)
 	EXPECT_EQ(seen[RELEASE_LATENCY], 10);
 	for (int event = SCHED_START; event <= RELEASE_START + 1; event++)
 		EXPECT_BETWEEN(seen[event], 10, 100);
-	EXPECT(seen[110] > 0); /* ticks */
+	EXPECT(seen[TICK_START] > 0);
 }
 
-TEST(an_ipi_is_recorded_on_its_targets_device, PSN)
+/* Returns the ids that the caller's two calls left, as in "30 31 40 41 ". */
+static const char *ids_of_lock_and_unlock(int od, struct overhead_record *stamps)
+{
+	static char ids[256];
+	struct recorder recorder = start_recording("ft_cpu_trace0", 10, 41);
+	char *end = ids;
+
+	note('r');
+	page->irq_syscall_start = page->irq_count - 3;
+	page->ts_syscall_start = 12345;
+	EXPECT_EQ(lock(od), 0);
+	EXPECT_EQ(unlock(od), 0);
+	count = stop_recording(recorder, stamps, sizeof(*stamps), CAPACITY);
+	EXPECT_BETWEEN(count, 1, 40);
+	for (int i = 0; i < count; i++)
+		if (stamps[i].pid == getpid())
+			end += sprintf(end, "%d ", stamps[i].event);
+	return ids;
+}
+
+TEST(a_lock_call_is_stamped_from_user_space_to_the_end_of_its_wait, GSN | TIMED)
 {
 	struct overhead_record *stamps = calloc(CAPACITY, sizeof(*stamps));
-	struct recorder recorder = start_recording("ft_msg_trace0", 190, 193);
-	int sent = 0, received = 0;
-	pid_t child;
+	pid_t owner;
 
-	EXPECT_EQ(pin(0, 1), 0);
-	EXPECT_EQ(ioctl(recorder.fd, CALIBRATE, 0), 0);
-	for (int i = 0; i < 10; i++) {
-		CHILD(child) {
-			await_release(0, LONG);
-		}
-		release_together(1);
-		reap_all();
+	CHILD(owner) {
+		become(periodic(2 * LONG));
+		EXPECT_EQ(lock(open_object(FMLP, 0, NULL)), 0);
+		note('o');
+		WAIT_UNTIL(noted('r'));
 	}
-	count = stop_recording(recorder, stamps, sizeof(*stamps), CAPACITY);
-	for (int i = 0; i < count; i++) {
-		EXPECT_EQ(stamps[i].cpu, 0);
-		sent += stamps[i].event % 2 == 0;
-		received += stamps[i].event % 2 == 1;
-	}
-	EXPECT(sent > 0 && received > 0);
-}
-
-TEST(whole_records_can_be_written_to_a_cpus_device, CEDF)
-{
-	struct overhead_record mine = { .stamp = 12345, .event = 250 }, stamps[512];
-	struct recorder recorder = start_recording("ft_cpu_trace1", 250, 250);
-
-	EXPECT_EQ(pin(0, 1), 0);
-	EXPECT_EQ(result_of(write(recorder.fd, &mine, sizeof(mine) - 1)), -EINVAL);
-	EXPECT_EQ(write(recorder.fd, &mine, sizeof(mine)), sizeof(mine));
-	EXPECT_EQ(stop_recording(recorder, stamps, sizeof(mine), ARRAY_SIZE(stamps)), 1);
-	EXPECT(stamps[0].stamp == 12345 && stamps[0].event == 250);
+	WAIT_UNTIL(noted('o'));
+	become(periodic(LONG));
+	EXPECT_TEXT(ids_of_lock_and_unlock(open_object(FMLP, 0, NULL), stamps),
+		    "10 11 30 38 39 31 20 11 40 41 20 ");
+	EXPECT_EQ(stamps[0].stamp, 12345);
+	EXPECT(stamps[1].irq_flag);
+	EXPECT_BETWEEN(stamps[1].irq_count, 3, 4);
 }

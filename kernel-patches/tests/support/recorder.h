@@ -6,6 +6,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	ST_NAME = 1,
+	ST_PARAM,
+	ST_RELEASE,
+	ST_SWITCH_TO = 5,
+	ST_SWITCH_AWAY,
+	ST_COMPLETION,
+	ST_BLOCK,
+	ST_RESUME,
+	ST_SYS_RELEASE = 11,
+};
+
 struct sched_record {
 	uint8_t type;
 	uint8_t cpu;
@@ -34,8 +46,12 @@ enum {
 	SCHED2_START = 102,
 	CXS_START = 104,
 	RELEASE_START = 106,
+	TICK_START = 110,
+	SEND_RESCHED_START = 190,
 	RELEASE_LATENCY = 208,
 };
+
+#define CALIBRATE 0x1410
 
 struct recorder {
 	int fd;
