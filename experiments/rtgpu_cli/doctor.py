@@ -87,7 +87,7 @@ def examine_system(root: Path = Path("/")) -> Iterator[Finding]:
         "litmus",
         plugin,
         f"LITMUS^RT, with plugin {plugin}" if plugin else "this kernel has no LITMUS^RT",
-        "nothing to do: this release runs on the posix backend, on any kernel",
+        "optional, as the posix backend needs none; for exact EDF, see docs/kernel.md",
     )
     nodes = len([*root.glob("sys/devices/system/node/node[0-9]*")]) or 1
     usable = len(os.sched_getaffinity(0))
@@ -98,6 +98,12 @@ def examine_system(root: Path = Path("/")) -> Iterator[Finding]:
 
 
 def examine_host(host: rtgpu.HostInfo) -> Iterator[Finding]:
+    yield _finding(
+        "backend",
+        not (host.has_litmus and host.why_no_litmus),
+        "posix" if host.why_no_litmus else "litmus, or posix on request",
+        host.why_no_litmus,
+    )
     yield _finding(
         "cpu_priorities",
         host.can_enforce_cpu_priorities,

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
 import json
+from dataclasses import replace
 
 import pytest
 
-from rtgpu import CardInfo, HostInfo
+from rtgpu import CardInfo, HostInfo, probe_host
 from rtgpu_cli import footage
 from rtgpu_cli.doctor import examine_host, examine_system
 
@@ -74,6 +75,8 @@ def test_a_card_is_described_with_its_engines_and_partitions():
         cpus=2,
         can_enforce_cpu_priorities=False,
         why_unenforced="no right",
+        has_litmus=False,
+        why_no_litmus="no kernel",
         cuda_version=(12, 2),
         why_no_cuda="",
         cards=(card,),
@@ -82,6 +85,20 @@ def test_a_card_is_described_with_its_engines_and_partitions():
     assert [name for name in found if not found[name].ok] == ["cpu_priorities", "partitions"]
     assert found["driver"].detail == "CUDA 12.2"
     assert found["cards"].detail == "Card (0000:01:00.0, 8.00 GiB, 20 SMs)"
+
+
+@pytest.mark.parametrize(
+    ("has_litmus", "why", "backend", "cure"),
+    [
+        (False, "no kernel", "posix", None),
+        (True, "no right", "posix", "no right"),
+        (True, "", "litmus", None),
+    ],
+)
+def test_the_backend_is_a_lack_only_if_the_kernel_offers_more(has_litmus, why, backend, cure):
+    host = replace(probe_host(), has_litmus=has_litmus, why_no_litmus=why)
+    found = next(examine_host(host))
+    assert (found.name, found.detail.split(",")[0], found.cure) == ("backend", backend, cure)
 
 
 @pytest.mark.parametrize("level", ["", "ViSP-images"])

@@ -168,8 +168,10 @@ struct lgpu_host_info {
 	uint32_t can_enforce_cpu_priorities;
 	uint32_t cuda_version; /* the driver's, 1000 * major + 10 * minor; 0: none */
 	uint32_t cards;
+	uint32_t has_litmus; /* the kernel has LITMUS^RT */
 	char why_unenforced[LGPU_TEXT_SIZE];
 	char why_no_cuda[LGPU_TEXT_SIZE];
+	char why_no_litmus[LGPU_TEXT_SIZE]; /* empty if the caller may use the litmus backend */
 	struct lgpu_card_info card[LGPU_MAX_GPUS];
 };
 

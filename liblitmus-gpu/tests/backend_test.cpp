@@ -2,6 +2,7 @@
 // Choosing a backend, and what only the litmus backend does.
 #include <filesystem>
 #include <fstream>
+#include <list>
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -117,6 +118,23 @@ TEST_F(Litmus, NoDomainChangesTheClustersUnderAnother)
 	expect_refusal({ .cluster_size = 1 }, "another domain");
 	EXPECT_EQ(Domain(free_running({ .cluster_size = 2 })).info().backend, LGPU_BACKEND_LITMUS);
 	EXPECT_EQ(first_line("/proc/litmus/domains/1"), "c");
+}
+
+TEST_F(Litmus, DomainsThatStartTogetherAllGetThePlugin)
+{
+	const uint64_t start_ns = lgpu_now_ns() + 200 * ms;
+	std::list<Child> children;
+
+	for (int i = 0; i < 4; i++)
+		children.emplace_back([&] {
+			sleep_until(start_ns);
+			const Domain domain(free_running({ .cluster_size = 2 }));
+
+			EXPECT_EQ(domain.info().backend, LGPU_BACKEND_LITMUS);
+		});
+	for (Child &child : children)
+		EXPECT_EQ(child.wait(), 0);
+	std::ofstream(plugin_file) << "Linux"; // the one that switched may not have been the last
 }
 
 TEST_F(Litmus, ClustersThatTheKernelCannotMakeAreRefused)

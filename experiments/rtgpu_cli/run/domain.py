@@ -5,14 +5,16 @@ import errno
 import os
 import secrets
 from dataclasses import replace
+from pathlib import Path
 
 import rtgpu
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.taskset import Task, TaskSet, Topology, place
-from rtgpu_cli.options import DeviceName
+from rtgpu_cli.options import BackendName, DeviceName
 from rtgpu_cli.run.options import RunOptions
 
 _BAD_INPUT = (errno.EINVAL, errno.ERANGE, errno.E2BIG)
+_LITMUS_FOLDER = Path("/proc/litmus")
 
 
 def _number(value: int | str | None, for_the_word: int) -> int:
@@ -100,6 +102,12 @@ def create(taskset: TaskSet, options: RunOptions) -> rtgpu.Domain:
         domain.close()
         raise
     return domain
+
+
+def fell_back_to_posix(info: rtgpu.DomainInfo, options: RunOptions) -> bool:
+    """Whether the library, left to choose, has passed over this kernel's LITMUS^RT."""
+    was_free = options.backend is BackendName.AUTO and os.environ.get("LGPU_BACKEND") != "posix"
+    return was_free and info.backend is rtgpu.Backend.POSIX and _LITMUS_FOLDER.is_dir()
 
 
 def resolve(taskset: TaskSet, info: rtgpu.DomainInfo, options: RunOptions) -> TaskSet:

@@ -90,9 +90,12 @@ def _announce(
             f"CPU priorities are not enforced: {info.why_unenforced.rstrip('.')}. The GPU is "
             "arbitrated all the same; see `rtgpu doctor`."
         )
+    if mention_priorities and domains.fell_back_to_posix(info, options):
+        warn("LITMUS^RT cannot run this set, so the backend is posix; --backend litmus says why")
     tasks = counted(sum(len(program.task_ids) for program in programs), "task")
     device = "the emulated device" if info.device is rtgpu.Device.EMULATED else info.hardware
-    say(f"Running {tasks} on {device} for {format_time(options.duration_ns)}")
+    kernel = " under LITMUS^RT" if info.backend is rtgpu.Backend.LITMUS else ""
+    say(f"Running {tasks} on {device}{kernel} for {format_time(options.duration_ns)}")
 
 
 def _cannot_finish(folder: ResultsFolder, cause: object) -> RunError:

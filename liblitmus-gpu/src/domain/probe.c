@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "device/cuda_driver.h"
+#include "litmus/plugin.h"
 #include "posix/fifo.h"
 
 void lgpu_probe_host(struct lgpu_host_info *info)
@@ -17,6 +18,10 @@ void lgpu_probe_host(struct lgpu_host_info *info)
 	info->can_enforce_cpu_priorities = fifo_probe() > 0;
 	if (!info->can_enforce_cpu_priorities)
 		snprintf(info->why_unenforced, LGPU_TEXT_SIZE, "%s", lgpu_last_error());
+
+	info->has_litmus = kernel_has_litmus();
+	if (plugin_probe())
+		snprintf(info->why_no_litmus, LGPU_TEXT_SIZE, "%s", lgpu_last_error());
 
 	err = cuda_load();
 	info->cuda_version = (uint32_t)cuda.version;

@@ -28,9 +28,9 @@ int litmus_open_object(const struct cluster_view *view, unsigned int id, unsigne
 	cluster_configure(&core, &view->domain->shared->platform, view->gpus);
 	memcpy(&config.cluster, &core, sizeof(core));
 	od = ioctl(control_fd_of(view), LRT_od_open, &args);
-	return od < 0 ?
-		       fail_errno("cannot open the GPUs of cluster %u in the kernel", view->index) :
-		       od;
+	if (od < 0)
+		return fail_errno("cannot open the GPUs of cluster %u in the kernel", view->index);
+	return od;
 }
 
 void litmus_close_object(const struct cluster_view *view, int od)

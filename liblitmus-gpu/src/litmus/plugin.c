@@ -113,34 +113,60 @@ static int switch_plugin(struct plugin *plugin, const struct lgpu_domain_info *i
 	return 0;
 }
 
-/* The lock is exclusive only during a switch; but any user can take it, so the wait has an end. */
-static int share_plugin(const struct plugin *plugin)
+/* Such a lock is exclusive only during a switch; but any user can take it, so the wait has an end.
+ */
+static int await_lock(int fd, int operation)
 {
 	uint64_t until_ns = now_ns() + SWITCH_PATIENCE_NS;
 
-	while (flock(plugin->lock_fd, LOCK_SH | LOCK_NB)) {
+	while (flock(fd, operation | LOCK_NB)) {
 		if (errno != EWOULDBLOCK || now_ns() > until_ns)
-			return fail_errno("cannot lock " NAME_FILE);
+			return fail_errno("another process keeps LITMUS^RT's settings locked");
 		usleep(1000);
 	}
 	return 0;
 }
 
-static bool may_be_real_time(void)
+/* Domains that start together take turns, or each would see the other as a user of the old plugin.
+ */
+static int make_fit(struct plugin *plugin, const struct lgpu_domain_info *info)
+{
+	int turn_fd = open(CLUSTER_FILE, O_RDONLY | O_CLOEXEC), err;
+
+	if (turn_fd < 0)
+		return fail_errno("cannot open " CLUSTER_FILE);
+	err = await_lock(turn_fd, LOCK_EX) ?: await_lock(plugin->lock_fd, LOCK_SH);
+	if (!err && !fits(info))
+		err = switch_plugin(plugin, info) ?: await_lock(plugin->lock_fd, LOCK_SH);
+	flock(turn_fd, LOCK_UN); /* a forked child may share the description */
+	close(turn_fd);
+	return err;
+}
+
+static int check_right(void)
 {
 	struct rlimit limit;
 
-	return (!getrlimit(RLIMIT_RTPRIO, &limit) && limit.rlim_cur) || fifo_probe();
+	if ((!getrlimit(RLIMIT_RTPRIO, &limit) && limit.rlim_cur) || fifo_probe())
+		return 0;
+	return fail(EPERM, "the litmus backend needs CAP_SYS_NICE, or `ulimit -r` above 0");
+}
+
+bool kernel_has_litmus(void)
+{
+	return !access(NAME_FILE, F_OK);
 }
 
 static int open_files(struct plugin *plugin)
 {
 	struct litmus_gpusync_priority own = { .tid = gettid() };
 
-	plugin->lock_fd = open(NAME_FILE, O_RDONLY | O_CLOEXEC);
-	if (plugin->lock_fd < 0)
+	if (!kernel_has_litmus())
 		return fail(ENOTSUP, "the litmus backend needs a kernel with rtgpu's LITMUS^RT "
 				     "patches: boot one, or use the posix backend");
+	plugin->lock_fd = open(NAME_FILE, O_RDONLY | O_CLOEXEC);
+	if (plugin->lock_fd < 0)
+		return fail_errno("cannot open " NAME_FILE);
 	plugin->control_fd = open(CONTROL_DEVICE, O_RDWR | O_CLOEXEC);
 	if (plugin->control_fd < 0)
 		return fail_errno("the litmus backend cannot open " CONTROL_DEVICE);
@@ -150,15 +176,25 @@ static int open_files(struct plugin *plugin)
 	return 0;
 }
 
+int plugin_probe(void)
+{
+	struct plugin plugin = NO_PLUGIN;
+	int err = open_files(&plugin) ?: check_right();
+
+	plugin_close(&plugin);
+	if (!err && access("/proc/litmus/domains/0", F_OK) && eaccess(NAME_FILE, W_OK))
+		err = fail(EACCES, "no plugin is active: as root, write C-EDF to " NAME_FILE);
+	return err;
+}
+
 int plugin_open(struct plugin *plugin, const struct lgpu_domain_info *info, bool may_switch)
 {
 	int err = open_files(plugin);
 
-	if (!err && may_switch && !may_be_real_time())
-		err = fail(EPERM, "the litmus backend needs CAP_SYS_NICE, or `ulimit -r` above 0");
-	err = err ?: share_plugin(plugin);
-	if (!err && may_switch && !fits(info))
-		err = switch_plugin(plugin, info) ?: share_plugin(plugin);
+	if (!err && may_switch)
+		err = check_right() ?: make_fit(plugin, info);
+	else if (!err)
+		err = await_lock(plugin->lock_fd, LOCK_SH);
 	if (!err && !fits(info))
 		err = fail(EINVAL, "the domain's clusters are not those in /proc/litmus/domains: "
 				   "give each the CPUs of one of these");
@@ -177,7 +213,7 @@ void plugin_close(struct plugin *plugin)
 {
 	plugin_put_back(plugin);
 	if (plugin->lock_fd >= 0) {
-		flock(plugin->lock_fd, LOCK_UN); /* a forked child may share the description */
+		flock(plugin->lock_fd, LOCK_UN); /* as in make_fit() */
 		close(plugin->lock_fd);
 	}
 	if (plugin->control_fd >= 0)

@@ -139,10 +139,9 @@ static int register_helpers(struct lgpu_task *task)
 static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
 {
 	uint64_t ready_ns, start_ns;
-	int err = thread_become_ready(task)	 ?:
-			  register_helpers(task) ?:
-						   backend_ready(&task->member);
+	int err = thread_become_ready(task) ?: register_helpers(task);
 
+	err = err ?: backend_ready(&task->member);
 	if (err)
 		return err;
 	task->phase = TASK_BETWEEN_JOBS;

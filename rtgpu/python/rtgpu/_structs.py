@@ -93,7 +93,7 @@ class CardInfo(Structure):
 
 class HostInfo(Structure):
     _fields_ = (
-        *_each(c_uint32, "cpus can_enforce_cpu_priorities cuda_version cards"),
-        *_each(c_char * TEXT_SIZE, "why_unenforced why_no_cuda"),
+        *_each(c_uint32, "cpus can_enforce_cpu_priorities cuda_version cards has_litmus"),
+        *_each(c_char * TEXT_SIZE, "why_unenforced why_no_cuda why_no_litmus"),
         ("card", CardInfo * MAX_GPUS),
     )

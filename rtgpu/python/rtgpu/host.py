@@ -24,6 +24,8 @@ class HostInfo:
     cpus: int  # that the caller may run on
     can_enforce_cpu_priorities: bool
     why_unenforced: str
+    has_litmus: bool  # the kernel has LITMUS^RT
+    why_no_litmus: str  # empty if the caller may use the litmus backend
     cuda_version: tuple[int, int] | None  # the driver's
     why_no_cuda: str
     cards: tuple[CardInfo, ...]
@@ -37,6 +39,8 @@ def probe_host() -> HostInfo:
         cpus=host.cpus,
         can_enforce_cpu_priorities=bool(host.can_enforce_cpu_priorities),
         why_unenforced=decode(host.why_unenforced),
+        has_litmus=bool(host.has_litmus),
+        why_no_litmus=decode(host.why_no_litmus),
         cuda_version=(version // 1000, version % 1000 // 10) if version else None,
         why_no_cuda=decode(host.why_no_cuda),
         cards=tuple(
