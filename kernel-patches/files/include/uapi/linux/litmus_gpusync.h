@@ -124,9 +124,8 @@ struct litmus_gpusync_snapshot {
 };
 
 /*
- * Types of struct litmus_event, and codes of ST_ACTION in sched_trace. An event's pid is the thread
- * concerned and its c the object's serial number. Every request has an event, and a release or an
- * abort comes before the grants that it causes.
+ * Types of struct litmus_event. An event's pid is the thread concerned and its c the object's serial
+ * number. Every request has an event, and a release or an abort comes before the grants it causes.
  */
 enum litmus_gpusync_event {
 	LITMUS_EV_GPUSYNC_JOIN = 32, /* a: member id; b: m << 32 | M */
@@ -140,8 +139,7 @@ enum litmus_gpusync_event {
 	LITMUS_EV_ENGINE_RELEASE, /* a: lock */
 	LITMUS_EV_ENGINE_ABORT,
 	LITMUS_EV_GPUSYNC_DONATE, /* a: the donee's pid; 0 when the donation ends */
-	LITMUS_EV_GPUSYNC_INHERIT, /* a: the pid whose priority it has, which may be its own again
-				    */
+	LITMUS_EV_GPUSYNC_INHERIT, /* a: the pid whose priority it has; may be its own */
 	/* After each join. a: g << 32 | tokens per GPU; b: depth << 8 | order << 1 | nested */
 	LITMUS_EV_GPUSYNC_CONFIG,
 	LITMUS_EV_GPUSYNC_STEP_DONE, /* all is carried out, and the invariants hold again */

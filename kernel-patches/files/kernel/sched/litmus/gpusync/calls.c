@@ -63,7 +63,8 @@ static int do_lock_call(const struct lock_call *kind, struct litmus_gpusync_call
 	nr_changes = min_t(size_t, call.reply.nr_changes, ARRAY_SIZE(call.changes));
 	if (copy_to_user(&arg->reply, &call.reply, sizeof(call.reply)) ||
 	    copy_to_user(arg->changes, call.changes, nr_changes * sizeof(*call.changes)))
-		return -EFAULT;
+		return litmus_refuse(-EFAULT,
+				     "the call took place, but its reply has been unmapped");
 	return err;
 }
 

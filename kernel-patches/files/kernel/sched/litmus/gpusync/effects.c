@@ -8,7 +8,6 @@ void gpusync_note(struct gpusync_member *member, enum litmus_gpusync_event type,
 
 	litmus_event(.type = type, .pid = task_of_member(member)->pid, .a = a, .b = b,
 		     .c = object->base.serial, .cluster = object->cluster);
-	litmus_sched_trace(action, task_of_member(member), type);
 }
 
 static pid_t pid_of(const struct gpusync_object *object, u32 id)
@@ -79,8 +78,7 @@ static void trace_waiters(struct gpusync_object *object)
 {
 	struct gpusync_member *waiter;
 
-	if (!static_branch_unlikely(&litmus_events_key) &&
-	    !static_branch_unlikely(&litmus_sched_trace_key))
+	if (!static_branch_unlikely(&litmus_events_key))
 		return;
 	list_for_each_entry(waiter, &object->waiters, wait_link)
 		note_grants(waiter);
@@ -105,7 +103,8 @@ static void end_wait(struct gpusync_member *member, int result)
 	member->granted_ns = result ? 0 : ktime_get_ns();
 	/* Pairs with the acquire in sleep_for_grant(): the waiter takes no lock after a grant. */
 	smp_store_release(&member->wait_result, result);
-	wake_up_state(task_of_member(member), TASK_KILLABLE);
+	/* It may have run on by now, and TASK_WAKEKILL would rouse it from a job-control stop. */
+	wake_up_state(task_of_member(member), TASK_UNINTERRUPTIBLE);
 }
 
 static void update(struct gpusync_member *member, struct litmus_gpusync_call *call, u64 now_ns)
@@ -157,8 +156,7 @@ void gpusync_settle(struct gpusync_member *actor, struct litmus_gpusync_call *ca
 	gpusync_for_each_changed(&object->core, id)
 		update(object->members[id], call, now_ns);
 	gpusync_changed_clear(&object->core);
-	litmus_event(.type = LITMUS_EV_GPUSYNC_STEP_DONE, .pid = task_of_member(actor)->pid,
-		     .c = object->base.serial, .cluster = object->cluster);
+	gpusync_note(actor, LITMUS_EV_GPUSYNC_STEP_DONE, 0, 0);
 	count_request(actor);
 }
 

@@ -158,7 +158,7 @@ static inline struct task_struct *task_of_member(struct gpusync_member *member)
 struct gpusync_thread *gpusync_thread_get(struct task_struct *p);
 struct gpusync_member *gpusync_current_member(void);
 u64 gpusync_cost_ns(void);
-unsigned int gpusync_read_base(struct gpusync_member *member);
+bool gpusync_adopt_job(struct gpusync_member *member);
 void gpusync_catch_up(struct gpusync_member *member, struct litmus_gpusync_call *call);
 
 /* effects.c; the object's lock is held */

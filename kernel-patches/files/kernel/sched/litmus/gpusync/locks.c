@@ -113,14 +113,6 @@ static int end_with_wait(struct gpusync_member *member, struct litmus_gpusync_ca
 	return member->wait_result;
 }
 
-/* The bounds, and inheritance itself, hold only among tasks that share their CPUs. */
-static bool claim_cluster(struct gpusync_object *object, unsigned int cluster)
-{
-	if (object->cluster == NO_CLUSTER)
-		object->cluster = cluster;
-	return cluster == NO_CLUSTER || cluster == object->cluster;
-}
-
 int gpusync_acquire(struct gpusync_member *member, struct litmus_gpusync_call *call)
 {
 	struct gpusync_object *object = member->object;
@@ -133,7 +125,7 @@ int gpusync_acquire(struct gpusync_member *member, struct litmus_gpusync_call *c
 	object->nr_requests++;
 	/* The base is read under rq->lock, so the hook sees this for any job that is later. */
 	WRITE_ONCE(member->has_request, true);
-	if (!claim_cluster(object, gpusync_read_base(member))) {
+	if (!gpusync_adopt_job(member)) {
 		end(member, call, GPUSYNC_OK);
 		return litmus_refuse(-EXDEV, "tasks of another cluster are using these GPUs");
 	}

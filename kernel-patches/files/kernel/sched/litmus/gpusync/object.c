@@ -67,7 +67,7 @@ static struct litmus_object *make_object(const struct gpusync_config *config)
 	if (!object)
 		return ERR_PTR(-ENOMEM);
 	object->state_bytes = gpusync_state_bytes(config);
-	object->state = kvmalloc(object->state_bytes, GFP_KERNEL_ACCOUNT);
+	object->state = kvzalloc(object->state_bytes, GFP_KERNEL_ACCOUNT);
 	if (!object->state) {
 		kvfree(object);
 		return ERR_PTR(-ENOMEM);

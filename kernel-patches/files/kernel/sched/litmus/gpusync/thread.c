@@ -53,19 +53,29 @@ u64 gpusync_cost_ns(void)
 	return task_sched_runtime(current) + thread->asleep_ns;
 }
 
-/* Gives the core the priority of @member's present job, and returns its cluster. */
-unsigned int gpusync_read_base(struct gpusync_member *member)
+/*
+ * Gives the core the priority of @member's present job. Does nothing and returns false if the GPUs
+ * are in use by another cluster: the bounds, and inheritance itself, need tasks that share CPUs.
+ */
+bool gpusync_adopt_job(struct gpusync_member *member)
 {
+	struct gpusync_object *object = member->object;
 	struct litmus_task_info info;
-	bool is_rt = litmus_task_info(task_of_member(member), &info);
+	u64 deadline;
 
-	lockdep_assert_held(&member->object->lock);
+	lockdep_assert_held(&object->lock);
 
-	member->base = is_rt ? info.base : LITMUS_PRIO_NONE;
-	gpusync_task_set_deadline(&member->object->core, member->id,
-				  is_rt ? max(info.base.deadline, 0) :
-					  BEST_EFFORT_NS + ktime_get_ns());
-	return is_rt ? info.cluster : NO_CLUSTER;
+	if (litmus_task_info(task_of_member(member), &info)) {
+		if (object->cluster != NO_CLUSTER && object->cluster != info.cluster)
+			return false;
+		object->cluster = info.cluster;
+		deadline = max_t(s64, info.base.deadline, 0);
+	} else {
+		deadline = BEST_EFFORT_NS + ktime_get_ns();
+	}
+	member->base = info.base;
+	gpusync_task_set_deadline(&object->core, member->id, deadline);
+	return true;
 }
 
 /* A5. A request that waits is made again at the new priority. */
@@ -75,8 +85,9 @@ static void follow_job(struct gpusync_member *member)
 	bool waits = gpusync_waits_for_token(gs, member->id);
 	u64 deadline = gpusync_deadline(gs, member->id);
 
-	gpusync_read_base(member);
-	if (waits && deadline != gpusync_deadline(gs, member->id)) {
+	if (!gpusync_adopt_job(member)) {
+		gpusync_give_up_all(member);
+	} else if (waits && deadline != gpusync_deadline(gs, member->id)) {
 		gpusync_note(member, LITMUS_EV_TOKEN_ABORT, 0, 0);
 		gpusync_note(member, LITMUS_EV_TOKEN_REQUEST, member->pinned_gpu, 0);
 	}
