@@ -7,6 +7,13 @@ static bool within(u64 value, u64 most)
 	return value >= 1 && value <= most;
 }
 
+static u64 slowest_bytes_per_s(const struct sim_params *params)
+{
+	const uint64_t *in = params->inbound_bytes_per_s, *out = params->outbound_bytes_per_s;
+
+	return min_u64(min_u64(in[0], in[1]), min_u64(out[0], out[1]));
+}
+
 static bool platform_is_sound(const struct sim_params *params)
 {
 	const struct lgpu_domain_info *domain = params->domain;
@@ -15,7 +22,7 @@ static bool platform_is_sound(const struct sim_params *params)
 	    !within(domain->cpu_count, LGPU_MAX_CPUS) ||
 	    !within(domain->clusters, domain->cpu_count) || domain->cpu_count % domain->clusters ||
 	    !within(domain->gpus, LGPU_MAX_GPUS) || !domain->chunk_bytes ||
-	    !domain->copy_bytes_per_s)
+	    !slowest_bytes_per_s(params))
 		return false;
 	for (u32 i = 0; i < domain->gpus; i++) {
 		const struct lgpu_gpu_info *gpu = &params->gpus[i];
@@ -46,7 +53,8 @@ static u64 longest_of_task(const struct sim_params *params, u32 id)
 	const struct lgpu_trace_task *task = &params->tasks[id];
 	const struct sim_work *work = &params->work[id];
 	u64 bytes = max_u64(work->state_bytes, max_u64(work->input_bytes, work->output_bytes));
-	u64 longest_ns = transfer_ns(params->domain, min_u64(bytes, params->domain->chunk_bytes));
+	u64 longest_ns = transfer_ns(min_u64(bytes, params->domain->chunk_bytes),
+				     slowest_bytes_per_s(params));
 	const u64 times_ns[] = { task->period_ns, task->deadline_ns, task->phase_ns,
 				 task->jitter_ns, work->cpu_ns };
 
@@ -63,6 +71,7 @@ static u64 longest_of_run(const struct sim_params *params)
 				 params->domain->launch_ns,
 				 params->lock_ns,
 				 params->wakeup_ns,
+				 params->interrupt_ns,
 				 params->release_ns,
 				 params->process_switch_ns,
 				 params->duration_ns };

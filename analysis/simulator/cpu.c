@@ -3,7 +3,10 @@
  * Preemptive clustered EDF on effective priorities.
  *
  * A job acts only while it has a CPU, also where the act takes no time. Once dispatched, it takes
- * steps until it sleeps, finishes or has CPU time to spend.
+ * steps until it waits, finishes or has CPU time to spend.
+ *
+ * The library busy-waits only while every pending job has a CPU, so a busy wait keeps nobody from
+ * running. Here every wait gives up its CPU, and a busy one only saves the cost of waking.
  */
 #include "model.h"
 
@@ -47,6 +50,40 @@ void cpu_make_ready(struct sim *sim, struct task *task)
 	set_state(sim, task, READY);
 	heap_push(&task->cluster->ready, rank_of(sim, task));
 	unsettle(sim, task->cluster);
+}
+
+void cpu_begin_job(struct sim *sim, struct task *task)
+{
+	task->cluster->pending++;
+	cpu_make_ready(sim, task);
+}
+
+void cpu_end_job(struct sim *sim, struct task *task)
+{
+	struct cluster *cluster = task->cluster;
+
+	if (cluster->pending-- > cluster->cpus)
+		cluster->crowded_ns = sim->now_ns;
+	cpu_leave(sim, task, BETWEEN_JOBS);
+}
+
+/* What it costs to end, now, the wait that began at task->since_ns. */
+u64 cpu_waking_ns(const struct sim *sim, const struct task *task, u64 if_asleep_ns)
+{
+	const struct cluster *cluster = task->cluster;
+	bool crowded = cluster->pending > cluster->cpus || cluster->crowded_ns > task->since_ns;
+
+	return crowded || sim->now_ns - task->since_ns >= sim->domain->spin_ns ? if_asleep_ns : 0;
+}
+
+void cpu_end_wait(struct sim *sim, struct task *task, u64 waking_ns)
+{
+	if (!waking_ns) {
+		cpu_make_ready(sim, task);
+		return;
+	}
+	set_state(sim, task, WAKING);
+	timer_set(sim, task, waking_ns);
 }
 
 /* For a job that is taking a step. */

@@ -51,9 +51,11 @@ void engine_submit(struct sim *sim, struct task *task)
 
 static void finish(struct sim *sim, struct task *task)
 {
+	u64 waking_ns = cpu_waking_ns(sim, task, sim->params.interrupt_ns);
+
 	/* As in the library, the sample counts the device's queue, but not the wait for a CPU. */
-	task->hold_ns += sim->now_ns - task->since_ns;
-	cpu_make_ready(sim, task);
+	task->hold_ns += sim->now_ns - task->since_ns + waking_ns;
+	cpu_end_wait(sim, task, waking_ns);
 	for (u32 i = 0; i < task->operation.engine_count; i++) {
 		struct engine *engine = &sim->engines[task->operation.engines[i]];
 

@@ -90,7 +90,7 @@ void job_release(struct sim *sim, struct task *task)
 	if (task->uses_gpu)
 		locks_begin_job(sim, task);
 	blocking_begin_job(sim, task);
-	cpu_make_ready(sim, task);
+	cpu_begin_job(sim, task);
 }
 
 static void spend_cpu(struct task *task, u64 burst_ns, enum step then)
@@ -135,7 +135,7 @@ static void finish(struct sim *sim, struct task *task)
 {
 	task->job.finish_ns = sim->now_ns;
 	trace(sim, task, LGPU_EVENT_JOB_FINISH, 0);
-	cpu_leave(sim, task, BETWEEN_JOBS);
+	cpu_end_job(sim, task);
 	blocking_end_job(sim, task);
 	close_job(sim, task, LGPU_JOB_FINISHED);
 }
@@ -143,12 +143,13 @@ static void finish(struct sim *sim, struct task *task)
 void job_step(struct sim *sim, struct task *task)
 {
 	bool locks_engines = sim->domain->arbitration == LGPU_GPUSYNC;
+	bool cpu_in_token = task->uses_gpu && sim->params.flags & SIM_CPU_IN_TOKEN;
 
 	switch (task->step) {
 	case STEP_START:
 		task->job.start_ns = sim->now_ns;
 		trace(sim, task, LGPU_EVENT_JOB_START, task->job.release_ns);
-		spend_cpu(task, varied_ns(task, task->work->cpu_ns),
+		spend_cpu(task, cpu_in_token ? 0 : varied_ns(task, task->work->cpu_ns),
 			  task->uses_gpu ? STEP_REQUEST_TOKEN : STEP_FINISH);
 		break;
 	case STEP_REQUEST_TOKEN:
@@ -160,7 +161,10 @@ void job_step(struct sim *sim, struct task *task)
 		task->stage = STAGE_STATE;
 		task->stage_done = 0;
 		task->hold_ns = 0;
-		spend_cpu(task, sim->params.lock_ns, STEP_NEXT_OPERATION);
+		spend_cpu(task,
+			  sim->params.lock_ns +
+				  (cpu_in_token ? varied_ns(task, task->work->cpu_ns) : 0),
+			  STEP_NEXT_OPERATION);
 		break;
 	case STEP_NEXT_OPERATION:
 		if (operation_plan_next(sim, task)) {

@@ -13,12 +13,7 @@ static void trace_priority(struct sim *sim, const struct task *caller, const str
 static void wake(struct sim *sim, struct task *task)
 {
 	task->request.granted_ns = sim->now_ns;
-	if (!sim->params.wakeup_ns) {
-		cpu_make_ready(sim, task);
-		return;
-	}
-	set_state(sim, task, WAKING);
-	timer_set(sim, task, sim->params.wakeup_ns);
+	cpu_end_wait(sim, task, cpu_waking_ns(sim, task, sim->params.wakeup_ns));
 }
 
 /* Carries out the effects of an event of @caller's that gave @result. */

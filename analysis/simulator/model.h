@@ -22,7 +22,7 @@ enum task_state {
 	ENGINE_QUEUE, /* its work is submitted, behind another's */
 	RUNNING, /* until its burst ends */
 	BETWEEN_JOBS,
-	WAKING, /* it has been granted a lock */
+	WAKING, /* it slept, and has been granted a lock or its work has ended */
 	ON_ENGINE, /* a kernel, or a copy's set-up */
 	ON_LINKS, /* a copy's bytes */
 };
@@ -62,6 +62,8 @@ struct engine {
 struct link {
 	struct node *users;
 	u32 count;
+	const struct link *opposite;
+	const uint64_t *bytes_per_s; /* while @opposite is idle, and while it is not */
 };
 
 /* One kernel, or one chunk. A peer copy has two engines: the destination's, then the source's. */
@@ -76,14 +78,13 @@ struct operation {
 	u64 kernel_ns;
 };
 
-/* A copy's bytes under way. It has 1 / @share of the bandwidth. */
+/* A copy's bytes under way. */
 struct flow {
 	struct link *links[2];
 	struct node nodes[2];
 	u32 link_count;
-	u32 share;
-	u64 left_ns; /* at the full bandwidth, as of @since_ns */
-	u64 since_ns;
+	u64 whole_ns; /* what all of the bytes would take at the present speed */
+	u64 end_ns;
 };
 
 /* The lock request under way: a whole operation's engines, or one of a nested pair. */
@@ -141,6 +142,8 @@ struct cluster {
 	struct cluster *next_unsettled;
 	bool unsettled;
 	u32 cpus;
+	u32 pending; /* jobs */
+	u64 crowded_ns; /* when it last had more pending jobs than CPUs */
 	const u32 *cpu_numbers;
 	u64 busy_cpus[LGPU_MAX_CPUS / 64];
 	u8 domain_gpu[LGPU_MAX_GPUS]; /* by the core's GPU number */
@@ -186,6 +189,10 @@ int check_params(const struct sim_params *params);
 
 /* cpu.c: clustered EDF */
 void cpu_make_ready(struct sim *sim, struct task *task);
+void cpu_begin_job(struct sim *sim, struct task *task);
+void cpu_end_job(struct sim *sim, struct task *task);
+void cpu_end_wait(struct sim *sim, struct task *task, u64 waking_ns);
+u64 cpu_waking_ns(const struct sim *sim, const struct task *task, u64 if_asleep_ns);
 void cpu_leave(struct sim *sim, struct task *task, enum task_state state);
 void cpu_set_effective(struct sim *sim, struct task *task, u32 effective);
 void cpu_burst_ended(struct sim *sim, struct task *task);
@@ -213,7 +220,7 @@ void engine_submit(struct sim *sim, struct task *task);
 void engine_time_up(struct sim *sim, struct task *task);
 
 /* pcie.c */
-void pcie_find_switches(struct sim *sim);
+void pcie_init(struct sim *sim);
 void pcie_begin(struct sim *sim, struct task *task);
 void pcie_end(struct sim *sim, struct task *task);
 
@@ -256,10 +263,9 @@ static inline u64 varied_ns(const struct task *task, u64 worst_ns)
 				 worst_ns;
 }
 
-/* At the full bandwidth, rounded up. */
-static inline u64 transfer_ns(const struct lgpu_domain_info *domain, u64 bytes)
+/* Rounded up. */
+static inline u64 transfer_ns(u64 bytes, u64 rate)
 {
-	u64 rate = domain->copy_bytes_per_s;
 	unsigned __int128 time_ns = ((unsigned __int128)bytes * NS_PER_S + rate - 1) / rate;
 
 	return time_ns > UINT64_MAX ? UINT64_MAX : (u64)time_ns;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The PCIe tree: cards hang on switches, and each switch has one uplink. Every link carries the
- * copy bandwidth in each direction, and a copy gets an equal share of the busiest on its route.
+ * The PCIe tree: cards hang on switches, and each switch has one uplink. Each direction of a link
+ * has one bandwidth while the other is idle, and one while it is not. Its copies get equal shares
+ * of that, and a copy goes at its least share along its route.
  *
  * Only uplinks are kept here. All that enters a card passes its one inbound engine, and all that
  * leaves it the outbound one, so a card's own link never has two users in one direction. For the
@@ -9,7 +10,7 @@
  */
 #include "model.h"
 
-void pcie_find_switches(struct sim *sim)
+static void find_switches(struct sim *sim)
 {
 	const struct lgpu_gpu_info *gpus = sim->params.gpus;
 	u32 count = sim->domain->gpus;
@@ -30,6 +31,17 @@ void pcie_find_switches(struct sim *sim)
 	}
 }
 
+void pcie_init(struct sim *sim)
+{
+	find_switches(sim);
+	for (u32 i = 0; i < sim->domain->gpus; i++) {
+		sim->upward[i].opposite = &sim->downward[i];
+		sim->upward[i].bytes_per_s = sim->params.outbound_bytes_per_s;
+		sim->downward[i].opposite = &sim->upward[i];
+		sim->downward[i].bytes_per_s = sim->params.inbound_bytes_per_s;
+	}
+}
+
 static void plan_route(struct sim *sim, struct task *task)
 {
 	u16 from = task->operation.from_gpu, to = task->operation.to_gpu;
@@ -44,30 +56,43 @@ static void plan_route(struct sim *sim, struct task *task)
 		flow->links[flow->link_count++] = &sim->downward[sim->switch_of[to]];
 }
 
-static u32 share_of(const struct flow *flow)
+/* A copy that stays within its switch has no link, and goes as fast as one from the host. */
+static u64 whole_ns(const struct sim *sim, const struct task *task)
 {
-	u32 share = 1;
+	const struct flow *flow = &task->flow;
+	u64 bytes = task->operation.bytes, time_ns = 0;
 
-	for (u32 i = 0; i < flow->link_count; i++)
-		if (flow->links[i]->count > share)
-			share = flow->links[i]->count;
-	return share;
+	for (u32 i = 0; i < flow->link_count; i++) {
+		const struct link *link = flow->links[i];
+		u64 rate = link->bytes_per_s[link->opposite->count > 0];
+
+		time_ns = max_u64(time_ns, transfer_ns(bytes, rate) * link->count);
+	}
+	return time_ns ?: transfer_ns(bytes, sim->params.inbound_bytes_per_s[0]);
 }
 
-/* Progress is rounded up, so that a copy among at most n never takes over n times as long. */
-static void reshare(struct sim *sim, const struct link *link)
+/* What is left is rounded down, so that no copy takes longer than at its slowest speed. */
+static void repace(struct sim *sim, const struct link *link)
 {
 	for (const struct node *node = link->users; node; node = node->next) {
 		struct flow *flow = &node->task->flow;
-		u32 share = share_of(flow);
+		unsigned __int128 left_ns = flow->end_ns - sim->now_ns;
+		u64 new_ns = whole_ns(sim, node->task);
 
-		if (share == flow->share)
+		if (new_ns == flow->whole_ns)
 			continue;
-		flow->left_ns -= (sim->now_ns - flow->since_ns + flow->share - 1) / flow->share;
-		flow->since_ns = sim->now_ns;
-		flow->share = share;
-		heap_update(&sim->timers,
-			    timer_of(node->task, sim->now_ns + flow->left_ns * share));
+		flow->end_ns = sim->now_ns + (u64)(left_ns * new_ns / flow->whole_ns);
+		flow->whole_ns = new_ns;
+		heap_update(&sim->timers, timer_of(node->task, flow->end_ns));
+	}
+}
+
+/* @flow has been counted in or out, and is on no link's list. */
+static void repace_others(struct sim *sim, const struct flow *flow)
+{
+	for (u32 i = 0; i < flow->link_count; i++) {
+		repace(sim, flow->links[i]);
+		repace(sim, flow->links[i]->opposite);
 	}
 }
 
@@ -76,19 +101,17 @@ void pcie_begin(struct sim *sim, struct task *task)
 	struct flow *flow = &task->flow;
 
 	plan_route(sim, task);
+	for (u32 i = 0; i < flow->link_count; i++)
+		flow->links[i]->count++;
+	repace_others(sim, flow);
 	for (u32 i = 0; i < flow->link_count; i++) {
-		struct link *link = flow->links[i];
-
-		link->count++;
-		reshare(sim, link);
-		flow->nodes[i] = (struct node){ link->users, task };
-		link->users = &flow->nodes[i];
+		flow->nodes[i] = (struct node){ flow->links[i]->users, task };
+		flow->links[i]->users = &flow->nodes[i];
 	}
-	flow->share = share_of(flow);
-	flow->left_ns = transfer_ns(sim->domain, task->operation.bytes);
-	flow->since_ns = sim->now_ns;
+	flow->whole_ns = whole_ns(sim, task);
+	flow->end_ns = sim->now_ns + flow->whole_ns;
 	set_state(sim, task, ON_LINKS);
-	timer_set(sim, task, flow->left_ns * flow->share);
+	timer_set(sim, task, flow->whole_ns);
 }
 
 void pcie_end(struct sim *sim, struct task *task)
@@ -103,6 +126,6 @@ void pcie_end(struct sim *sim, struct task *task)
 			at = &(*at)->next;
 		*at = flow->nodes[i].next;
 		link->count--;
-		reshare(sim, link);
 	}
+	repace_others(sim, flow);
 }

@@ -131,7 +131,7 @@ static int populate(struct sim *sim)
 		err = make_cluster(sim, index);
 	for (u32 id = 0; id < tasks && !err; id++)
 		err = make_task(sim, (u16)id);
-	pcie_find_switches(sim);
+	pcie_init(sim);
 	return err;
 }
 

@@ -18,7 +18,7 @@ extern "C" {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 /* Changes with the structs below. */
-#define SIM_ABI 1
+#define SIM_ABI 2
 /* The clock at time 0. In a trace, a time of 0 stands for none. */
 #define SIM_EPOCH_NS UINT64_C(1000000000)
 /* No time that is given, nor that of one chunk, may be longer: 417 days. */
@@ -28,6 +28,7 @@ enum sim_flags {
 	SIM_EVENTS = 1, /* record events, and not only jobs */
 	SIM_BLOCKING = 2, /* measure each job's pi-blocking */
 	SIM_THREADS = 4, /* all tasks are one process */
+	SIM_CPU_IN_TOKEN = 8, /* a job takes its token first, and then spends its CPU time */
 };
 
 /* What a job does, at worst, and in this order. */
@@ -49,8 +50,11 @@ struct sim_params {
 	const struct lgpu_gpu_info *gpus;
 	const struct lgpu_trace_task *tasks; /* domain->max_tasks of these, by id */
 	const struct sim_work *work; /* likewise */
+	uint64_t inbound_bytes_per_s[2]; /* alone, and while a copy goes the other way */
+	uint64_t outbound_bytes_per_s[2];
 	uint64_t lock_ns;
 	uint64_t wakeup_ns;
+	uint64_t interrupt_ns;
 	uint64_t release_ns;
 	uint64_t process_switch_ns;
 	uint64_t duration_ns;

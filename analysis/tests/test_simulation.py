@@ -71,6 +71,33 @@ def test_a_hand_over_costs_a_wakeup_and_between_processes_a_switch(threads, seco
     assert finishes_ms(*tasks, settings=settings, threads=threads) == [4, second_ms]
 
 
+@pytest.mark.parametrize(
+    ("spin", "cpus", "expected_ms"),
+    [
+        ("10ms", 2, [4, 8]),
+        ("5ms", 2, [4, 8]),  # each wait counts from its own start
+        ("4ms", 2, [6, 13]),
+        ("off", 2, [6, 13]),
+        ("10ms", 1, [6, 11]),  # once it is alone, the second job has a CPU to spin on
+    ],
+)
+def test_only_a_job_that_slept_pays_for_waking(spin, cpus, expected_ms):
+    settings = f"gpusync.spin={spin} costs.wakeup=1ms costs.interrupt=2ms"
+    assert finishes_ms(*[{"kernels": ["4ms"]}] * 2, cpus=cpus, settings=settings) == expected_ms
+
+
+def test_a_busy_wait_that_a_passing_job_ended_stays_a_sleep():
+    tasks = {"kernels": ["4ms"]}, {"cpu": "1ms", "phase": "1ms"}
+    assert finishes_ms(*tasks, cpus=1, settings="gpusync.spin=9ms costs.interrupt=2ms") == [6, 2]
+
+
+@pytest.mark.parametrize(("inside", "expected_ms"), [(False, [3, 4]), (True, [3, 6])])
+def test_cpu_time_under_a_token_keeps_the_next_job_waiting(inside, expected_ms):
+    tasks = [{"cpu": "2ms", "kernels": ["1ms"]}] * 2
+    settings = "gpusync.tokens_per_gpu=1"
+    assert finishes_ms(*tasks, settings=settings, cpu_in_token=inside) == expected_ms
+
+
 @pytest.mark.parametrize(("chunk", "urgent_ms"), [("off", 11), ("2MB", 3)])
 def test_an_urgent_copy_waits_for_one_chunk(chunk, urgent_ms):
     tasks = {"input": "10MB"}, {"input": "1MB", "phase": "1ms", "deadline": "5ms"}
@@ -120,6 +147,19 @@ def test_a_holder_inherits_its_way_past_a_cpu_hog(arbitration, expected_ms):
 def test_two_copy_engines_work_both_ways_at_once(engines, expected_ms):
     tasks = {"input": "2MB"}, {"output": "2MB"}
     assert finishes_ms(*tasks, settings=f"platform.copy_engines={engines}") == expected_ms
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected_ms"),
+    [
+        ("costs.copy_out_bandwidth=2GB/s", [4, 2]),
+        ("costs.duplex_in_bandwidth=500MB/s", [5, 3]),  # slowed from 1 ms to 3 ms
+        ("costs.duplex_out_bandwidth=500MB/s", [4, 4.5]),  # slowed until 4 ms
+    ],
+)
+def test_each_direction_has_a_speed_alone_and_one_against_the_other(settings, expected_ms):
+    tasks = {"input": "4MB"}, {"output": "2MB", "phase": "1ms"}
+    assert finishes_ms(*tasks, settings=f"gpusync.chunk=off {settings}") == expected_ms
 
 
 @pytest.mark.parametrize(

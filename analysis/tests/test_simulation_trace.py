@@ -8,6 +8,7 @@ import pytest
 
 from rtgpu_analysis.simulation import simulate
 from rtgpu_analysis.taskset import Arbitration, parse_taskset
+from rtgpu_analysis.taskset.keys import OVERHEADS
 from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import MEASURED_PARTS, EventType, Outcome
 
@@ -34,9 +35,11 @@ def random_set(seed):
         affinity = {pick(["true", "false"])}
         migration = "{pick(["peer", "host"])}"
         two_locks = "{pick(["group", "nested"])}"
+        spin = "{pick(["off", "1ms"])}"
         [costs]
+        duplex_in_bandwidth = "{pick([3, 10])}GB/s"
     """
-    for cost in ("copy_setup", "launch", "lock", "wakeup", "release", "process_switch"):
+    for cost in OVERHEADS:
         text += f'{cost} = "{pick([0, 20])}us"\n'
     for index in range(number(2, 16)):
         timing = f'period = "{number(3, 30)}ms"\non_late = "{pick(["run", "skip"])}"'

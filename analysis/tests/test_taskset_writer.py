@@ -71,7 +71,7 @@ task_sets = st.builds(
     ),
     costs=st.builds(
         ts.Costs,
-        **dict.fromkeys(vars(ts.Costs()), amounts) | {"copy_bandwidth_bytes_per_s": positive},
+        **{name: amounts if name.endswith("_ns") else positive for name in vars(ts.Costs())},
     ),
 )
 

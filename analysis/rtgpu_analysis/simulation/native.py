@@ -18,7 +18,7 @@ from rtgpu_analysis.taskset import JobCost, TaskSet
 from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
 
 EPOCH_NS = 10**9
-_ABI = 1
+_ABI = 2
 _LIBRARY = "lib/librtgpu-simulator.so"
 
 # struct lgpu_trace_job, with the reserved word that the model's record leaves out.
@@ -29,6 +29,7 @@ class Flags(IntFlag):
     EVENTS = 1
     BLOCKING = 2
     THREADS = 4
+    CPU_IN_TOKEN = 8
 
 
 class _Work(ctypes.Structure):
@@ -45,7 +46,8 @@ class _Params(ctypes.Structure):
         *((name, c_uint32) for name in ("abi", "flags")),
         *((name, c_void_p) for name in ("domain", "gpus", "tasks")),
         ("work", POINTER(_Work)),
-        *((name, c_uint64) for name in ("lock_ns", "wakeup_ns", "release_ns")),
+        *((name, c_uint64 * 2) for name in ("inbound_bytes_per_s", "outbound_bytes_per_s")),
+        *((name, c_uint64) for name in ("lock_ns", "wakeup_ns", "interrupt_ns", "release_ns")),
         *((name, c_uint64) for name in ("process_switch_ns", "duration_ns", "seed")),
     )
 
@@ -128,8 +130,11 @@ def batches(
         gpus=setup.gpus.ctypes.data,
         tasks=setup.tasks.ctypes.data,
         work=(_Work * len(work))(*work),
+        inbound_bytes_per_s=costs.inbound_bytes_per_s,
+        outbound_bytes_per_s=costs.outbound_bytes_per_s,
         lock_ns=costs.lock_ns,
         wakeup_ns=costs.wakeup_ns,
+        interrupt_ns=costs.interrupt_ns,
         release_ns=costs.release_ns,
         process_switch_ns=costs.process_switch_ns,
         duration_ns=duration_ns,

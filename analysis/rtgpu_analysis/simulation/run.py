@@ -69,6 +69,7 @@ def simulate(
     duration_ns: int,
     seed: int = 0,
     threads: bool = False,
+    cpu_in_token: bool = False,
     trace: Path | None = None,
     measure_blocking: bool = False,
     keep_jobs: bool = True,
@@ -77,8 +78,9 @@ def simulate(
     """Releases jobs for `duration_ns`, and lets those that have begun by then finish.
 
     The same arguments give the same result, and the same bytes in `trace`. With `threads` no
-    kernel pays for a process switch. Without `keep_jobs` the result has none, and memory does not
-    grow with the run. `on_progress` is told the share that is done.
+    kernel pays for a process switch. With `cpu_in_token` a job spends its CPU time while it holds
+    its token, which no bound allows for. Without `keep_jobs` the result has none, and memory does
+    not grow with the run. `on_progress` is told the share that is done.
     Raises InputError for a set that cannot be simulated.
     """
     if not 0 < duration_ns <= LARGEST:
@@ -88,6 +90,7 @@ def simulate(
     taskset = resolve(taskset)
     setup = Setup.of(taskset)
     flags = Flags.EVENTS * bool(trace) | Flags.BLOCKING * measure_blocking | Flags.THREADS * threads
+    flags |= Flags.CPU_IN_TOKEN * cpu_in_token
     jobs: list[Records] = []
     blocking_ns: list[Ints] = []
     with ExitStack() as stack:

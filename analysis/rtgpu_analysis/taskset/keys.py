@@ -32,6 +32,10 @@ def _size(field: str) -> Key:
     return Key(field, values.size, units.format_size)
 
 
+def _bandwidth(field: str) -> Key:
+    return Key(field, values.positive(values.bandwidth), units.format_bandwidth)
+
+
 def _or_off(field: str, read: values.Reader[int], write: Callable[[int], str]) -> Key:
     return Key(
         field,
@@ -63,12 +67,11 @@ GPUSYNC: Keys = {
     "two_locks": Key("two_locks", values.choice(model.TwoLocks)),
 }
 
-OVERHEADS = ("copy_setup", "launch", "lock", "wakeup", "release", "process_switch")
+BANDWIDTHS = tuple(f"{kind}_bandwidth" for kind in ("copy", "copy_out", "duplex_in", "duplex_out"))
+OVERHEADS = ("copy_setup", "launch", "lock", "wakeup", "interrupt", "release", "process_switch")
 
 COSTS: Keys = {
-    "copy_bandwidth": Key(
-        "copy_bandwidth_bytes_per_s", values.positive(values.bandwidth), units.format_bandwidth
-    ),
+    **{bandwidth: _bandwidth(f"{bandwidth}_bytes_per_s") for bandwidth in BANDWIDTHS},
     **{overhead: _time(f"{overhead}_ns") for overhead in OVERHEADS},
 }
 

@@ -88,12 +88,31 @@ class Costs:
     """The platform's speed and overheads."""
 
     copy_bandwidth_bytes_per_s: int = 10**10
+    copy_out_bandwidth_bytes_per_s: int | None = None
+    duplex_in_bandwidth_bytes_per_s: int | None = None  # while a copy goes the other way
+    duplex_out_bandwidth_bytes_per_s: int | None = None
     copy_setup_ns: int = 0
     launch_ns: int = 0
     lock_ns: int = 0
     wakeup_ns: int = 0
+    interrupt_ns: int = 0
     release_ns: int = 0
     process_switch_ns: int = 0
+
+    @property
+    def inbound_bytes_per_s(self) -> tuple[int, int]:
+        """Alone, and while a copy goes the other way."""
+        alone = self.copy_bandwidth_bytes_per_s
+        return alone, self.duplex_in_bandwidth_bytes_per_s or alone
+
+    @property
+    def outbound_bytes_per_s(self) -> tuple[int, int]:
+        alone = self.copy_out_bandwidth_bytes_per_s or self.copy_bandwidth_bytes_per_s
+        return alone, self.duplex_out_bandwidth_bytes_per_s or alone
+
+    @property
+    def slowest_bytes_per_s(self) -> int:
+        return min(*self.inbound_bytes_per_s, *self.outbound_bytes_per_s)
 
 
 @dataclass(frozen=True, kw_only=True)
