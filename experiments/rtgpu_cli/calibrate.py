@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rtgpu.paths import INSTALL_CURE
 from rtgpu_analysis.errors import InputError, RunError
-from rtgpu_analysis.taskset.keys import OVERHEADS
-from rtgpu_analysis.units import format_bandwidth, format_time
+from rtgpu_analysis.taskset import Costs
+from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS
 from rtgpu_cli import terminal
 from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.result import BenchResult
@@ -32,14 +32,23 @@ def _three_digits(value: float, *, upwards: bool) -> int:
     return (-(-whole // step) if upwards else whole // step) * step
 
 
-def cost_table(result: BenchResult, statistic: Statistic) -> dict[str, str]:
-    """Rounded the safe way: overheads up, the bandwidth down."""
-    bandwidth = _three_digits(_figure(result, "copy_bandwidth_bytes_per_s"), upwards=False)
-    table = {"copy_bandwidth": format_bandwidth(bandwidth)}
-    for name in OVERHEADS:
-        overhead_ns = _figure(result, f"{name}_{statistic}_ns")
-        table[name] = format_time(_three_digits(overhead_ns, upwards=True))
-    return table
+def costs_of(result: BenchResult, statistic: Statistic) -> Costs:
+    """Rounded the safe way: overheads up, bandwidths down. One copy engine has no duplex."""
+    rates = [f"{name}_bytes_per_s" for name in BANDWIDTHS]
+    measured = [key for key in rates if key in result.figures or not key.startswith("duplex")]
+    return Costs(
+        **{key: _three_digits(_figure(result, key), upwards=False) for key in measured},
+        **{
+            f"{name}_ns": _three_digits(_figure(result, f"{name}_{statistic}_ns"), upwards=True)
+            for name in OVERHEADS
+        },
+    )
+
+
+def cost_table(result: BenchResult, statistic: Statistic) -> dict[str, object]:
+    costs = costs_of(result, statistic)
+    values = {name: getattr(costs, key.field) for name, key in COSTS.items()}
+    return {name: COSTS[name].write(value) for name, value in values.items() if value is not None}
 
 
 def _as_toml(result: BenchResult, statistic: Statistic) -> str:

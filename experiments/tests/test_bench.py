@@ -68,6 +68,8 @@ def measured(cli):
     times = {"p50": 14.2, "p99": 12_301, "max": 2_000_000}
     figures = {f"{name}_{which}_ns": ns for name in OVERHEADS for which, ns in times.items()}
     figures["copy_bandwidth_bytes_per_s"] = 51_299_000_000.5
+    figures["copy_out_bandwidth_bytes_per_s"] = 9e9
+    figures["duplex_in_bandwidth_bytes_per_s"] = 8e9
     cli.stand_in("bench-costs", printing("costs", "a card", figures))
     return cli
 
@@ -79,7 +81,10 @@ def test_calibrate_prints_a_table_to_paste_rounded_the_safe_way(measured, argume
     table = measured("calibrate", "--device", "cuda", *arguments).stdout
     expected = {f"{name}_ns": overhead_ns for name in OVERHEADS}
     assert parse_taskset(ONE + table).costs == Costs(
-        copy_bandwidth_bytes_per_s=51_200_000_000, **expected
+        copy_bandwidth_bytes_per_s=51_200_000_000,
+        copy_out_bandwidth_bytes_per_s=9 * 10**9,
+        duplex_in_bandwidth_bytes_per_s=8 * 10**9,
+        **expected,
     )
     assert "Hardware: a card" in table
     assert "# given: cuda" in table
