@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Bounds on blocking, tardiness and response times. docs/analysis.md has the formulas."""
 
-from rtgpu_analysis.bounds.analysis import analyze
+from rtgpu_analysis.bounds.analysis import analyze, passes
 from rtgpu_analysis.bounds.model import (
     Analysis,
     Blocking,
@@ -19,4 +19,5 @@ __all__ = [
     "DeadlineTest",
     "TaskBounds",
     "analyze",
+    "passes",
 ]

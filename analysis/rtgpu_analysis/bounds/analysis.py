@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from rtgpu_analysis.bounds.clusters import Cluster, split
 from rtgpu_analysis.bounds.model import Analysis, Bounds, ClusterBounds, TaskBounds
 from rtgpu_analysis.bounds.solve import Solution, solve
-from rtgpu_analysis.bounds.verdict import reason_of
-from rtgpu_analysis.taskset import TaskSet
+from rtgpu_analysis.bounds.verdict import failing_tasks, reason_of
+from rtgpu_analysis.taskset import OnOverrun, TaskSet
 from rtgpu_analysis.taskset.keys import OVERHEADS
 
 
 def _notes(taskset: TaskSet, bounds: Bounds, threads: bool) -> Iterator[str]:
-    unused = "process_switch" if threads else None
-    zeros = [key for key in OVERHEADS if key != unused and not getattr(taskset.costs, f"{key}_ns")]
-    if zeros:
+    paid = [key for key in OVERHEADS if not (threads and key == "process_switch")]
+    if not any(task.may_use_gpu for task in taskset.tasks):
+        paid = ["release"]
+    elif taskset.costs.wakeup_ns:
+        paid.remove("interrupt")  # a wake-up stands in for it
+    if zeros := [key for key in paid if not getattr(taskset.costs, f"{key}_ns")]:
         yield (
             f"these overheads are taken as 0: {', '.join(zeros)}; `rtgpu calibrate` measures them"
         )
@@ -22,6 +25,10 @@ def _notes(taskset: TaskSet, bounds: Bounds, threads: bool) -> Iterator[str]:
         yield "the bounds as printed in the paper are not safe: a run can exceed them"
     if taskset.gpusync.engine_depth > 1:
         yield "at an engine_depth above 1 the bounds assume that an engine runs its work in order"
+    if any(task.on_overrun is OnOverrun.POSTPONE for task in taskset.tasks):
+        yield "the bounds assume that no job exhausts its budget and has its deadline postponed"
+    if any(task.command and task.cost and task.cost.uses_gpu for task in taskset.tasks):
+        yield "a command is taken to hold one token per job, and to spend its CPU time outside it"
     if taskset.platform.partitions > 1 and not threads:
         yield "partitions are taken to run side by side, which on a real card needs --threads"
 
@@ -71,3 +78,14 @@ def analyze(taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = F
         clusters=tuple(clusters),
         notes=tuple(_notes(taskset, bounds, threads)),
     )
+
+
+def passes(
+    taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = False, hard: bool = False
+) -> bool:
+    """Only analyze()'s `schedulable`, or if `hard` its `deadlines_met`; and so faster."""
+    for cluster in split(taskset):
+        solution = solve(taskset, cluster, Bounds(bounds), threads=threads)
+        if solution.responses.deadline_test is None and (hard or failing_tasks(cluster, solution)):
+            return False
+    return True

@@ -35,34 +35,36 @@ class Job(NamedTuple):
 
 class CostModel:
     """A hold runs from the hand-over to the unlock, so it has two wake-ups: the owner's when it
-    gets the lock, and another when its work has finished.
+    gets the lock, and another, by an interrupt, when its work has finished.
     """
 
     def __init__(self, taskset: TaskSet, cluster: Cluster, *, threads: bool) -> None:
         costs, gpusync = taskset.costs, taskset.gpusync
         self._release_ns = costs.release_ns
         self._lock_ns = costs.lock_ns + costs.wakeup_ns
-        engine_ns = self._lock_ns + costs.wakeup_ns
+        engine_ns = self._lock_ns + max(costs.wakeup_ns, costs.interrupt_ns)
         self._kernel_ns = engine_ns + costs.launch_ns + (0 if threads else costs.process_switch_ns)
         self._chunk_ns = engine_ns + costs.copy_setup_ns
         self._chunk_bytes = None if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes
-        self._bytes_per_s = costs.copy_bandwidth_bytes_per_s
-        self._link_ns_per_s = 10**9 * cluster.link_sharers
+        self._in_bytes_per_s = min(costs.inbound_bytes_per_s)
+        self._out_bytes_per_s = min(costs.outbound_bytes_per_s)
+        self._link_sharers = cluster.link_sharers
         self._has_other_gpus = len(cluster.gpus) > 1
         is_peer = gpusync.migration is Migration.PEER
         is_nested = is_peer and gpusync.two_locks is TwoLocks.NESTED
         self._state_chunk_ns = self._chunk_ns + is_nested * self._lock_ns
+        self._state_bytes_per_s = min(self._in_bytes_per_s, self._out_bytes_per_s)
         self._state_copies = 1 if is_peer and not cluster.spans_hubs else 2
 
-    def _chunks(self, copies: Sequence[tuple[int, int]]) -> Requests:
-        """Each copy is a size, and the fixed cost of each of its chunks."""
+    def _chunks(self, copies: Sequence[tuple[int, int, int]]) -> Requests:
+        """Each copy is a size, a bandwidth, and the fixed cost of each of its chunks."""
         holds = []
         number = longest_ns = total_ns = 0
-        for size_bytes, fixed_ns in copies:
+        for size_bytes, bytes_per_s, fixed_ns in copies:
             while size_bytes:
                 piece_bytes = min(size_bytes, self._chunk_bytes or size_bytes)
                 count, size_bytes = divmod(size_bytes, piece_bytes)
-                hold_ns = fixed_ns - -piece_bytes * self._link_ns_per_s // self._bytes_per_s
+                hold_ns = fixed_ns - -piece_bytes * 10**9 // bytes_per_s * self._link_sharers
                 holds.append((hold_ns, count))
                 number += count
                 total_ns += count * hold_ns
@@ -89,9 +91,13 @@ class CostModel:
             return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
 
         state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
-        copies = [(cost.input_bytes, self._chunk_ns), (cost.output_bytes, self._chunk_ns)]
+        copies = [
+            (cost.input_bytes, self._in_bytes_per_s, self._chunk_ns),
+            (cost.output_bytes, self._out_bytes_per_s, self._chunk_ns),
+        ]
         if state_bytes:
-            copies += [(state_bytes, self._state_chunk_ns)] * self._state_copies
+            state = (state_bytes, self._state_bytes_per_s, self._state_chunk_ns)
+            copies += [state] * self._state_copies
         execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
         copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes

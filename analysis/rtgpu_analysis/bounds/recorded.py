@@ -22,11 +22,17 @@ from rtgpu_analysis.units import LARGEST
 Statistic = Literal["p50", "p99", "max"]
 
 _PERCENT: Mapping[Statistic, int] = {"p50": 50, "p99": 99, "max": 100}
-_KEY_OF_ROW = {
-    "release_latency": "release",
-    "token_wakeup_latency": "wakeup",
-    "engine_wakeup_latency": "wakeup",
-}
+_DISPATCH = ("SCHED", "SCHED2", "CXS")
+# A key is the largest of its sums of rows, and a sum counts if its first row was measured. The
+# rows in capitals are those of LITMUS^RT's overhead traces.
+_SUMS = (
+    ("release", ("release_latency",)),
+    ("release", ("RELEASE_LATENCY", "RELEASE", "SEND_RESCHED", *_DISPATCH)),
+    ("wakeup", ("token_wakeup_latency",)),
+    ("wakeup", ("engine_wakeup_latency",)),
+    ("wakeup", (*_DISPATCH, "SEND_RESCHED")),
+    ("lock", ("LOCK", "UNLOCK")),
+)
 
 
 @dataclass(frozen=True)
@@ -35,40 +41,56 @@ class RecordedCosts:
     measured: tuple[str, ...]  # the keys of [costs] that the run gave
 
 
-def _latencies_ns(path: Path, statistic: Statistic) -> dict[str, int]:
+def _rows_ns(path: Path, statistic: Statistic) -> Iterator[tuple[str, int]]:
+    """Those that have samples and enter a sum."""
     cure = "`rtgpu report` on its folder writes it anew"
-    column = f"{statistic}_ns"
+    column, wanted = f"{statistic}_ns", {name for _, names in _SUMS for name in names}
+    rows = csv.DictReader(read_text(path).splitlines(), restval="?", strict=True)
     try:
-        rows = csv.DictReader(read_text(path).splitlines(), restval="?", strict=True)
         if not {"overhead", column} <= set(rows.fieldnames or ()):
             raise InputError(f"{path}: it lacks the columns overhead and {column}; {cure}")
-        cells = [(rows.line_num, row["overhead"].strip(), row[column].strip()) for row in rows]
+        for row in (row for row in rows if row["overhead"].strip() in wanted):
+            cell = row[column].strip()
+            if cell.isdecimal() and len(cell) <= len(str(LARGEST)) and int(cell) <= LARGEST:
+                yield row["overhead"].strip(), int(cell)
+            elif cell:
+                raise InputError(f"{path}:{rows.line_num}: {column} is not whole ns; {cure}")
+            elif row.get(f"{statistic}_cycles"):
+                raise InputError(
+                    f"{path}:{rows.line_num}: the overheads are in cycles; give their rate with "
+                    "`rtgpu report --cpu-mhz`"
+                )
     except csv.Error as error:
         raise InputError(f"{path}: not CSV ({error}); {cure}") from None
 
+
+def _latencies_ns(path: Path, statistic: Statistic) -> dict[str, int]:
+    rows_ns = dict(_rows_ns(path, statistic))
     found_ns: dict[str, int] = {}
-    for line, name, cell in cells:
-        if (key := _KEY_OF_ROW.get(name.lower())) and cell:
-            if not cell.isdecimal() or len(cell) > len(str(LARGEST)) or int(cell) > LARGEST:
-                raise InputError(f"{path}:{line}: {column} is not whole nanoseconds; {cure}")
-            found_ns[key] = max(found_ns.get(key, 0), int(cell))
+    for key, names in _SUMS:
+        if names[0] in rows_ns:
+            sum_ns = sum(rows_ns.get(name, 0) for name in names)
+            found_ns[key] = max(found_ns.get(key, 0), sum_ns)
     return found_ns
 
 
 def _excesses_ns(
-    jobs: Records, cost: JobCost, chunk_bytes: int | str, bytes_per_s: int
+    jobs: Records, cost: JobCost, chunk_bytes: int | str, costs: Costs
 ) -> Iterator[tuple[str, Ints]]:
     """For each job, what a kernel or a chunk took on average beyond its declared time."""
     if cost.kernels_ns and not cost.variation:
         yield "launch", -((sum(cost.kernels_ns) - jobs["execute_ns"]) // len(cost.kernels_ns))
-    for column, size in (("copy_in_ns", cost.input_bytes), ("copy_out_ns", cost.output_bytes)):
+    for column, size, bytes_per_s in (
+        ("copy_in_ns", cost.input_bytes, min(costs.inbound_bytes_per_s)),
+        ("copy_out_ns", cost.output_bytes, min(costs.outbound_bytes_per_s)),
+    ):
         if size:
             chunks = 1 if isinstance(chunk_bytes, str) else -(-size // chunk_bytes)
             transfer_ns = min(size * 10**9 // bytes_per_s, LARGEST)
             yield "copy_setup", -((transfer_ns - jobs[column]) // chunks)
 
 
-def _device_overheads_ns(folder: Path, statistic: Statistic, bytes_per_s: int) -> dict[str, int]:
+def _device_overheads_ns(folder: Path, statistic: Statistic, costs: Costs) -> dict[str, int]:
     """From synthetic tasks, whose work is known, that had each engine to themselves."""
     if not (folder / TRACE_FILE).is_file() or not (folder / TASKSET_FILE).is_file():
         return {}
@@ -83,7 +105,7 @@ def _device_overheads_ns(folder: Path, statistic: Statistic, bytes_per_s: int) -
         jobs = select(jobs, is_finished(jobs) & (jobs["release_ns"] >= warmup_ns))
         # A best-effort job's times are mostly waits for a CPU.
         if (cost := known.get(task.name)) and len(jobs) and not task.best_effort:
-            for key, excess_ns in _excesses_ns(jobs, cost, ran.gpusync.chunk_bytes, bytes_per_s):
+            for key, excess_ns in _excesses_ns(jobs, cost, ran.gpusync.chunk_bytes, costs):
                 samples_ns.setdefault(key, []).append(excess_ns)
     return {
         key: max(percentile(np.sort(np.concatenate(parts)), _PERCENT[statistic]) or 0, 0)
@@ -100,7 +122,7 @@ def recorded_costs(taskset: TaskSet, folder: Path, statistic: Statistic = "p99")
             f"{folder}: there is no {OVERHEADS_FILE}; name the results folder of a run"
         )
     found_ns = _latencies_ns(folder / OVERHEADS_FILE, statistic)
-    found_ns |= _device_overheads_ns(folder, statistic, taskset.costs.copy_bandwidth_bytes_per_s)
+    found_ns |= _device_overheads_ns(folder, statistic, taskset.costs)
     if not found_ns:
         raise InputError(
             f"{folder}: the run measured none of the overheads under [costs]; record a longer "

@@ -41,15 +41,14 @@ def compliant_vector(load: Load) -> list[int]:
         constant += cpus * early
         lines.append((share, cpus * (c * whole - early) - c * share))
 
-    # The right side is convex with a slope below 1. So solving for the lines that are highest at
-    # one s gives a larger s that is still no more than the solution, until it is the solution.
-    top, bottom = constant, cpus * whole
+    # The right side is convex with a slope below 1, so solving for the lines that are highest at
+    # one s never overshoots. Only the ceiling of s matters to that of (s - C) / m.
+    s_ns = -(-constant // (cpus * whole))
     while carriers:
-        lines.sort(key=lambda line: line[0] * top + line[1] * bottom, reverse=True)
-        slopes, offsets = zip(*lines[:carriers], strict=True)
-        before_top, before_bottom = top, bottom
-        top, bottom = constant + sum(offsets), cpus * whole - sum(slopes)
-        if top * before_bottom == before_top * bottom:
+        highest = sorted([(slope * s_ns + offset, slope) for slope, offset in lines])[-carriers:]
+        values, slopes = zip(*highest, strict=True)
+        excess = constant + sum(values) - s_ns * cpus * whole
+        if excess <= 0:
             break
-    s_ns = -(-top // bottom)  # ceil((s - C) / m) is the same for s and its ceiling
+        s_ns += -(-excess // (cpus * whole - sum(slopes)))
     return [d - earliest_ns - (c - s_ns) // cpus + c for c, _, d in load.tasks]

@@ -87,33 +87,49 @@ def _overload(cluster: Cluster, solution: Solution) -> str | None:
     return None
 
 
-def _too_late(cluster: Cluster, solution: Solution) -> str | None:
-    for index, task in enumerate(cluster.tasks):
-        if task.max_tardiness_ns is None:
-            continue
-        late_ns = (solution.responses.times_ns[index] or 0) - (task.deadline_ns or 0)
-        if late_ns > task.max_tardiness_ns:
-            terms_ns = _terms_ns(solution, index)
-            if sum(terms_ns) > (task.deadline_ns or 0) + task.max_tardiness_ns:
-                cause = f"in its own demand {_largest_of_task(terms_ns)}"
-            else:
-                cause = f"in the cluster's load {_largest_of_cluster(_rows(cluster, solution))}"
-            return (
-                f"task {task.name!r} can be {show_bound(late_ns)} late, and its max_tardiness is "
-                f"{show_time(task.max_tardiness_ns)}: {cause}"
+def _too_late(cluster: Cluster, solution: Solution, index: int) -> str:
+    task, terms_ns = cluster.tasks[index], _terms_ns(solution, index)
+    deadline_ns, allowed_ns = task.deadline_ns or 0, task.max_tardiness_ns or 0
+    late_ns = (solution.responses.times_ns[index] or 0) - deadline_ns
+    if sum(terms_ns) > deadline_ns + allowed_ns:
+        cause = f"in its own demand {_largest_of_task(terms_ns)}"
+    else:
+        cause = f"in the cluster's load {_largest_of_cluster(_rows(cluster, solution))}"
+    return (
+        f"task {task.name!r} can be {show_bound(late_ns)} late, and its max_tardiness is "
+        f"{show_time(allowed_ns)}: {cause}"
+    )
+
+
+def failing_tasks(cluster: Cluster, solution: Solution) -> list[int]:
+    """The real-time tasks that have no bound, or one past their max_tardiness."""
+    times_ns = solution.responses.times_ns
+    return [
+        index
+        for index, (task, time_ns) in enumerate(zip(cluster.tasks, times_ns, strict=True))
+        if task.deadline_ns
+        and (
+            time_ns is None
+            or (
+                task.max_tardiness_ns is not None
+                and time_ns > task.deadline_ns + task.max_tardiness_ns
             )
-    return None
+        )
+    ]
 
 
 def reason_of(cluster: Cluster, solution: Solution) -> str | None:
     """None if the cluster is schedulable."""
-    times_ns = zip(cluster.tasks, solution.responses.times_ns, strict=True)
-    if not any(time_ns is None and task.period_ns for task, time_ns in times_ns):
-        reason = _too_late(cluster, solution)
+    failing = failing_tasks(cluster, solution)
+    if not failing:
+        return None
+    reason: str | None
+    if all(solution.responses.times_ns[index] is not None for index in failing):
+        reason = _too_late(cluster, solution, failing[0])
     elif solution.responses.utilisation is not None:
         reason = _overload(cluster, solution)
     elif solution.last_finite and (overload := _overload(cluster, solution.last_finite)):
         reason = f"{solution.obstacle}, until {overload}"
     else:
         reason = solution.obstacle
-    return reason and f"cluster {cluster.number}: {reason}"
+    return f"cluster {cluster.number}: {reason}"

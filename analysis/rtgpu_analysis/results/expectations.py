@@ -103,14 +103,17 @@ def _allowances(
     # Unless an engine has one user at a time, its work is timed together with the driver's queue.
     if sync.arbitration != Arbitration.GPUSYNC or sync.engine_depth > 1:
         return
-    per_kernel_ns = costs.launch_ns + costs.process_switch_ns
+    per_kernel_ns = costs.launch_ns + costs.process_switch_ns + costs.interrupt_ns
     yield _allowance(
         "kernels", sum(cost.kernels_ns), kernels * per_kernel_ns, max(kernels, 1) * step_ns
     )
-    for key, size_bytes in (("input", cost.input_bytes), ("output", cost.output_bytes)):
-        copy_ns = -(-size_bytes * 10**9 // costs.copy_bandwidth_bytes_per_s)
+    for key, size_bytes, bytes_per_s in (
+        ("input", cost.input_bytes, min(costs.inbound_bytes_per_s)),
+        ("output", cost.output_bytes, min(costs.outbound_bytes_per_s)),
+    ):
+        copy_ns = -(-size_bytes * 10**9 // bytes_per_s)
         shared_link_ns = copy_ns * max(link_sharers - 1, 0)
-        setup_ns = chunks(size_bytes) * costs.copy_setup_ns
+        setup_ns = chunks(size_bytes) * (costs.copy_setup_ns + costs.interrupt_ns)
         yield _allowance(
             key, copy_ns, setup_ns + shared_link_ns, max(chunks(size_bytes), 1) * step_ns
         )

@@ -4,7 +4,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rtgpu_analysis.bounds import Bounds, analyze
+from rtgpu_analysis.bounds import Bounds, passes
 from rtgpu_analysis.sweep.recipe import Recipe, generate
 from rtgpu_analysis.taskset import Costs, GpuSync, Platform, Task, TaskSet
 
@@ -33,8 +33,8 @@ class Case:
         return self._around(generate(self.recipe, seed, sample))
 
     def accepts(self, tasks: tuple[Task, ...]) -> bool:
-        analysis = analyze(self._around(tasks), bounds=self.bounds, threads=self.threads)
-        return analysis.deadlines_met if self.guarantee is Guarantee.HARD else analysis.schedulable
+        hard = self.guarantee is Guarantee.HARD
+        return passes(self._around(tasks), bounds=self.bounds, threads=self.threads, hard=hard)
 
     def _around(self, tasks: tuple[Task, ...]) -> TaskSet:
         return TaskSet(tasks=tasks, platform=self.platform, gpusync=self.gpusync, costs=self.costs)
