@@ -77,6 +77,22 @@ def moves(given: TaskSet, placed: TaskSet, index: int) -> Iterator[TaskSet]:
             yield replace(placed, tasks=(*before, moved, *after))
 
 
+def swaps(given: TaskSet, placed: TaskSet, index: int) -> Iterator[TaskSet]:
+    """The set with one task and a later, different one in each other's places."""
+    task = placed.tasks[index]
+    sites = _sites(given.tasks[index], task, placed)
+    for later, other in enumerate(placed.tasks[index + 1 :], index + 1):
+        here, there = (task.cluster, task.gpu), (other.cluster, other.gpu)
+        is_alike = (task.cost, task.deadline_ns) == (other.cost, other.deadline_ns)
+        if here == there or is_alike or there not in sites:
+            continue
+        if here in _sites(given.tasks[later], other, placed):
+            tasks = list(placed.tasks)
+            tasks[index] = replace(task, cluster=other.cluster, gpu=other.gpu)
+            tasks[later] = replace(other, cluster=task.cluster, gpu=task.gpu)
+            yield replace(placed, tasks=tuple(tasks))
+
+
 def without_needless_pins(given: TaskSet, placed: TaskSet) -> TaskSet:
     """Leaves the clusters to placement if it would choose the same."""
     tasks = zip(given.tasks, placed.tasks, strict=True)

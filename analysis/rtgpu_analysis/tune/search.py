@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import NamedTuple
 
 from rtgpu_analysis.bounds import Analysis, Bounds, analyze
@@ -11,7 +12,7 @@ from rtgpu_analysis.tune import placements, settings
 from rtgpu_analysis.tune.changes import Change, changes_between
 from rtgpu_analysis.tune.score import Score, score_of
 
-# Moves of single tasks are tried from this many of the best starting points, and from each until
+# Moves and swaps of tasks are tried from this many of the best starting points, from each until
 # this many tasks have been analysed in all.
 _FINALISTS = 3
 _TASKS_PER_FINALIST = 20_000
@@ -65,10 +66,11 @@ class _Search:
         limit = self.tried + _TASKS_PER_FINALIST // tasks
         while True:
             start = best
-            for index in range(tasks):
+            for step, index in product((placements.moves, placements.swaps), range(tasks)):
                 if self.tried >= limit:
                     break
-                best = self._or_better(best, placements.moves(self._given, best.taskset, index))
+                others = step(self._given, best.taskset, index)
+                best = self._or_better(best, islice(others, limit - self.tried))
             if best is start:
                 return best
             best = self.with_best_settings(best)
