@@ -53,7 +53,9 @@ def test_the_layout_is_that_of_the_c_headers():
         "ORDER_": layout.ENGINE_ORDERS,
         "": layout.ARBITRATIONS,
     }.items():
-        claims += [f"LGPU_{prefix}{n.upper().replace('-', '_')} == {v}" for v, n in names.items()]
+        for value, name in names.items():
+            constant = "TRACE_SIMULATED" if name.startswith("simulat") else prefix + name.upper()
+            claims.append(f"LGPU_{constant.replace('-', '_')} == {value}")
     for name in ("MAX_TASKS", "TOKENS_UNLIMITED", "CHUNK_OFF", "BEST_EFFORT"):
         claims.append(f"LGPU_{name} == {getattr(layout, name)}ULL")
     claims.append(f"LGPU_TRACE_FORMAT == {layout.FORMAT}")

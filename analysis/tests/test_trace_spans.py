@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rtgpu_analysis.simulation import simulate
+from rtgpu_analysis.taskset import parse_taskset
 from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import EVENT, join
 from rtgpu_analysis.trace.model import EventType as E
@@ -162,3 +164,16 @@ def test_a_crowded_window_shrinks_towards_its_anchor_and_misses_nothing_within(t
     }
     assert within
     assert within <= set(of_kind(window.spans, SpanKind.WORK)[["start_ns", "end_ns"]].tolist())
+
+
+def test_a_backlog_narrows_no_window_and_far_jobs_take_nothing_from_it(tmp_path):
+    text = '[[task]]\nname = "t"\ncount = 2\nperiod = "1ms"\ncpu = "1ms"\nkernels = ["1ms"]'
+    path = tmp_path / "trace.bin"
+    simulate(parse_taskset(text, ["platform.cpus=2"]), duration_ns=2000 * MS, trace=path)
+    trace = read_trace(path)
+    (window,) = cut_windows(trace, [Wish(995 * MS, 1000 * MS, 1005 * MS, 200)])
+    assert not window.narrowed
+    for kind in (SpanKind.JOB, SpanKind.TOKEN_HOLD, SpanKind.WORK):
+        within = [(a, b) for a, b in spans_of(trace, kind) if b >= 995 * MS and a <= 1005 * MS]
+        assert len(within) >= 10
+        assert sorted(of_kind(window.spans, kind)[["start_ns", "end_ns"]].tolist()) == within
