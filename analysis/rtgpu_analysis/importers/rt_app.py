@@ -180,7 +180,7 @@ def _note_other_phases(thread: Thread, kept: Phase, jobs: Sequence[Job], draft: 
                 shown(thread.name),
             )
         else:
-            lighter.append(shown(phase.name))
+            lighter.append(shown(phase.name) + " again" * (phase.name == kept.name))
     if lighter:
         names = ", ".join(lighter[:8]) + (", ..." if lighter[8:] else "")
         draft.dropped.add(

@@ -16,7 +16,7 @@ from rtgpu_analysis.results.tables import Cell
 from rtgpu_analysis.trace.model import Ints
 
 _PANEL_WIDTH = 456
-_LEFT, _RIGHT = 64, 600
+_LEFT, _RIGHT = 70, 600
 _TITLE = 34
 _POINTS = 200
 _LINES: dict[str, dict[str, Any]] = {
@@ -166,6 +166,6 @@ def draw_distributions(rows: Sequence[Panels], keys: Sequence[Key], origin: str)
         name = fitted(panels.title, 300) + ": " if panels.title else ""
         canvas.title(_LEFT, top - 14, f"{name}all jobs" if name else "All jobs")
         canvas.title(_RIGHT, top - 14, f"{name}the tail" if name else "The tail")
-        _draw_cdf(canvas.axes(_LEFT, top, _PANEL_WIDTH - 16, height, "both"), panels)
+        _draw_cdf(canvas.axes(_LEFT, top, _PANEL_WIDTH - 22, height, "both"), panels)
         _draw_tail(canvas.axes(_RIGHT, top, _PANEL_WIDTH, height, "both"), panels)
     return Plot(canvas.figure, _COLUMNS, [row for panels in rows for row in _data(panels)], origin)
