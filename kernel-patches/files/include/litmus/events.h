@@ -53,8 +53,8 @@ enum litmus_event_type {
 	 */
 	LITMUS_EV_SWITCH,
 	/*
-	 * What @pid inherits through source c (0: FMLP, 1: GPUSync, 2: as a helper) has changed.
-	 * a and b as for LITMUS_EV_READY; b is 0 for nothing.
+	 * What @pid inherits through source c (0: FMLP, 1: GPUSync, 2: as a helper, 3: an rt_mutex)
+	 * has changed. a and b as for LITMUS_EV_READY; b is 0 for nothing.
 	 */
 	LITMUS_EV_INHERIT,
 

@@ -76,11 +76,11 @@ int __litmus_fork(struct task_struct *p);
 void __litmus_exec(void);
 void __litmus_exit(void);
 void __litmus_free(struct task_struct *p);
-void __litmus_kill(struct task_struct *p);
 void __litmus_sleep_until(ktime_t target);
 void __litmus_count_irq(void);
 void __litmus_stamp(enum litmus_stamp_id id, struct task_struct *p);
 void __litmus_stamp_message(enum litmus_stamp_id id, int cpu);
+void __litmus_stamp_latency(enum litmus_stamp_id id, u64 ns);
 bool __litmus_refuses_hotplug(unsigned int cpu);
 u64 litmus_effective_deadline(struct task_struct *p);
 
@@ -105,13 +105,6 @@ static inline void litmus_free(struct task_struct *p)
 {
 	if (IS_ENABLED(CONFIG_LITMUS_RT))
 		__litmus_free(p);
-}
-
-/* @p has been sent a signal that wakes tasks in @state. */
-static inline void litmus_signal(struct task_struct *p, unsigned int state)
-{
-	if (task_on_litmus(p) && (state & TASK_WAKEKILL))
-		__litmus_kill(p);
 }
 
 /* The current task sleeps until @target on CLOCK_MONOTONIC; 0 when that is over. */
@@ -146,6 +139,13 @@ static __always_inline void litmus_stamp(enum litmus_stamp_id id, struct task_st
 	do {                                             \
 		if (litmus_overheads_traced())           \
 			__litmus_stamp_message(id, cpu); \
+	} while (0)
+
+/* A record of how late a timer fired. @ns is not evaluated unless overheads are traced. */
+#define litmus_stamp_latency(id, ns)                    \
+	do {                                            \
+		if (litmus_overheads_traced())          \
+			__litmus_stamp_latency(id, ns); \
 	} while (0)
 
 #endif /* _LINUX_SCHED_LITMUS_H */

@@ -20,15 +20,16 @@
 #include <linux/printk.h>
 #include <linux/rbtree.h>
 #include <linux/sched/litmus.h>
+#include <linux/seqlock.h>
 #include <linux/stop_machine.h>
 #include <litmus/ctrlpage.h>
 
 /* Says why the current task's call fails, and yields @err. Not under a raw spinlock. */
-#define litmus_refuse(err, fmt, ...)                                                           \
-	({                                                                                     \
+#define litmus_refuse(err, fmt, ...)                                                          \
+	({                                                                                    \
 		pr_info_ratelimited("litmus: %s[%d]: " fmt "\n", current->comm, current->pid, \
-				    ##__VA_ARGS__);                                            \
-		(err);                                                                         \
+				    ##__VA_ARGS__);                                           \
+		(err);                                                                        \
 	})
 
 enum litmus_level {
@@ -76,7 +77,7 @@ static inline bool litmus_prio_higher(const struct litmus_prio *a, const struct 
 }
 
 /*
- * A task runs at the highest of its job's priority, these, and that of its top rt_mutex waiter.
+ * A task runs at the highest of its job's priority and what it inherits from these.
  * All but FMLP draw a thread of another policy into the class, as a guest. The exception is
  * SCHED_DEADLINE, whose bandwidth accounting would not survive that.
  */
@@ -84,13 +85,14 @@ enum litmus_source {
 	LITMUS_FROM_FMLP,
 	LITMUS_FROM_GPUSYNC,
 	LITMUS_FROM_LENDER, /* as a helper thread */
+	LITMUS_FROM_RT_MUTEX, /* its top waiter; the scheduler sets this one */
 	LITMUS_NR_SOURCES,
 };
 
 /**
  * struct litmus_entity - a task as its cluster sees it
  * @node: in the tree of linked, of ready or of pinned entities
- * @prio: the effective priority
+ * @prio: the effective priority, as of its last placement
  * @cluster: where it competes, or NULL while it does not
  * @pinned: the only CPU that it may run on, or NULL
  * @link: the CPU that is to run it, or NULL
@@ -112,8 +114,7 @@ struct litmus_entity {
  * @deadline: the release plus the relative deadline, modulo 2^64
  * @runtime_base: the task's sum_exec_runtime when the job was set up
  * @suspended_at: when it last blocked; kept only while tracing
- * @unreleased: it waits for the release timer
- * @after_overrun: the job before was cut short, so the task may be anywhere in the kernel
+ * @unreleased: the release timer has yet to fire; cleared without the lock
  */
 struct litmus_job {
 	u64 number;
@@ -122,7 +123,6 @@ struct litmus_job {
 	u64 runtime_base;
 	lt_t suspended_at;
 	bool unreleased;
-	bool after_overrun;
 };
 
 enum litmus_completion {
@@ -130,6 +130,8 @@ enum litmus_completion {
 	LITMUS_JOB_DONE,
 	LITMUS_JOB_DONE_AT, /* the next release is litmus_task::next_release */
 	LITMUS_JOB_DONE_UNTIL, /* likewise, and even a TASK_EARLY task waits for it */
+	LITMUS_JOB_OVERRUN, /* its budget is spent */
+	LITMUS_JOB_AWAITED, /* the next job is set up already, and only the wait is left */
 };
 
 /*
@@ -143,9 +145,10 @@ struct litmus_task {
 	/* Under rq->lock. */
 	struct litmus_job job;
 	struct hrtimer release_timer;
-	bool queued; /* runnable, as far as the core knows */
-	bool counted; /* in rq->nr_running */
-	bool killed;
+	struct litmus_prio effective; /* others read it through effective_seq */
+	seqcount_t effective_seq;
+	struct callback_head overrun_work;
+	bool overrun_queued; /* cleared by that work, without the lock */
 	bool asleep; /* kept for GPUSync only */
 	bool in_rtlock; /* blocked on what is a spinlock without PREEMPT_RT */
 
@@ -154,6 +157,7 @@ struct litmus_task {
 	struct litmus_prio inherited[LITMUS_NR_SOURCES];
 	struct control_page *ctrl;
 	u32 rank;
+	int in_class; /* holds the plugin in place; see litmus_enter_class() */
 
 	/* Under p->pi_lock, and constant in policy 7. */
 	struct rt_task params;
@@ -164,6 +168,7 @@ struct litmus_task {
 
 	/* Written by the task itself. */
 	bool keep_job; /* set around a sleep whose end must not start a sporadic job */
+	bool between_jobs;
 	bool holds_fmlp;
 	enum litmus_completion completion;
 	lt_t next_release;
