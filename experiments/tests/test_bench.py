@@ -8,6 +8,7 @@ import pytest
 
 from rtgpu_analysis.taskset import Costs, parse_taskset
 from rtgpu_analysis.taskset.keys import OVERHEADS
+from rtgpu_cli.benches.registry import BENCHES
 
 ONE = '\n[[task]]\nname = "a"\nperiod = "50ms"\n'
 
@@ -55,12 +56,7 @@ def test_a_missing_or_unknown_benchmark_gets_its_cure(cli):
     cli.stand_in("bench-locks", "")
     assert "nvcc" in cli("bench", "interference", status=3).stderr
     assert "did you mean 'locks'" in cli("bench", "lock", status=2).stderr
-    assert [*json.loads(cli("bench", "--json").stdout)] == [
-        "locks",
-        "predictor",
-        "interference",
-        "klt",
-    ]
+    assert [*json.loads(cli("bench", "--json").stdout)] == [*BENCHES]
 
 
 @pytest.fixture
