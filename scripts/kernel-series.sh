@@ -54,6 +54,6 @@ in_work am -q "$series"/*.patch
 
 # Only whoever submits the series can sign it off, and name themselves in MAINTAINERS.
 printf '%s\0' "$series"/*.patch | (cd "$pristine" && xargs -0 -n 1 -P "$(nproc)" scripts/checkpatch.pl \
-	--quiet --terse --showfile --show-types --no-signoff --ignore FILE_PATH_CHANGES) ||
+	--quiet --terse --showfile --show-types --no-signoff --ignore ENOSYS,FILE_PATH_CHANGES) ||
 	die "checkpatch refuses the series, as shown above"
 echo "The series is in build/kernel/series."

@@ -50,9 +50,10 @@ check_kernel_tidy() {
 	check_tidy $commands --config-file=kernel-patches/kernel.clang-tidy
 }
 
+# LITMUS^RT's interface answers ENOSYS where a plugin has no reservations.
 checkpatch() {
 	xargs -0 -n 8 -P "$(nproc)" .venv/share/checkpatch/checkpatch.pl --no-tree --quiet --terse \
-		--show-types "$@"
+		--show-types --ignore ENOSYS "$@"
 }
 
 # Only whoever submits the patches can sign them off.
