@@ -64,6 +64,7 @@ class Source(IntEnum):
     FMLP = 0
     GPUSYNC = 1
     LENDER = 2
+    RT_MUTEX = 3
 
 
 class Priority(NamedTuple):

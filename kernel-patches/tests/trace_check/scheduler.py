@@ -4,7 +4,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from trace_check.events import NO_RANK, Event, Flag, Priority, Type, Unready, require
+from trace_check.events import NO_RANK, Event, Flag, Priority, Source, Type, Unready, require
 
 
 @dataclass
@@ -127,23 +127,22 @@ class Scheduler:
         if task := self.tasks.get(pid):
             require(task.cluster == event.cluster, f"{pid} has left its cluster, {task.cluster}")
             task.is_asleep = False
-        self._check_priority(pid, contender)
+        self._check_priority(pid)
 
-    def _check_priority(self, pid: int, contender: Contender) -> None:
-        """What comes through an rt_mutex has no record, so a higher priority may be right."""
-        priority, task = contender.priority, self.tasks.get(pid)
-        for source in self.inherited.get(pid, {}).values():
-            self.require_at_least(pid, source, "it inherits that")
-        if task and priority.unboosted:
-            require(
-                priority.deadline_ns <= task.deadline_ns,
-                f"{pid} is scheduled at {priority}, below its job's deadline",
-            )
-        if priority.unboosted and not contender.is_inherited:
-            require(
-                task and (priority.deadline_ns, priority.pid) == (task.deadline_ns, pid),
-                f"{pid} is scheduled at {priority}, which is neither its own nor inherited",
-            )
+    def _check_priority(self, pid: int) -> None:
+        """It is the highest of its job's and those that it inherits."""
+        contender, task = self.ready[pid], self.tasks.get(pid)
+        priority, sources = contender.priority, self.inherited.get(pid, {})
+        for source, due in sources.items():
+            if task or source != Source.FMLP:  # the FMLP draws no thread into the class
+                self.require_at_least(pid, due, "it inherits that")
+        # A rank takes effect just before the record that tells of it.
+        own = task and Priority(True, task.deadline_ns, priority.rank, pid)
+        require(not own or priority <= own, f"{pid} is scheduled at {priority}, below its job")
+        require(
+            priority in sources.values() if contender.is_inherited else priority == own,
+            f"{pid} is scheduled at {priority}, which is neither its own nor inherited",
+        )
 
     def _withdraw(self, event: Event) -> None:
         require(self.ready.pop(event.pid, None), f"{event.pid} was not ready")
@@ -191,14 +190,17 @@ class Scheduler:
         cpu, cluster = self.cpus[number], number // self.cluster_size
         require(cluster not in self._unsettled, f"cluster {cluster} has not decided what to run")
         if event.flags & Flag.NP:
-            require(pid == cpu.running, f"{pid} was not running, so it cannot be non-preemptive")
-            self.seen["delayed preemptions"] += pid != cpu.linked
-        elif pid != cpu.linked:
-            require(not pid, f"CPU {number} runs {pid}, but is linked to {cpu.linked}")
             require(
-                self._last_cpu.get(cpu.linked) != number,
-                f"CPU {number} idles, though {cpu.linked} is linked to it and there",
+                pid in self.ready and self._last_cpu.get(pid) == number,
+                f"{pid} cannot be non-preemptive here",
             )
+            self.seen["delayed preemptions"] += pid != cpu.linked
+        else:
+            require(
+                pid in (0, cpu.linked), f"CPU {number} runs {pid}, but is linked to {cpu.linked}"
+            )
+        if pid in self.tasks:
+            self._check_priority(pid)
         if pid and pid != cpu.running:
             require(all(pid != other.running for other in self.cpus), f"{pid} runs on two CPUs")
             self.seen["preemptions"] += cpu.running in self.ready

@@ -24,8 +24,9 @@ WORDS = {
     ],
     "ready": lambda pid, cluster=0: [(Type.READY, pid, _at(pid, 0) | {"cluster": cluster})],
     "pinned": lambda pid, cpu: [(Type.READY, pid, _at(pid, Flag.PINNED) | {"c": cpu})],
-    "raised": lambda pid, source: [(Type.READY, pid, _at(source))],
-    "claims": lambda pid, source: [(Type.READY, pid, _at(source, 0))],
+    "job": lambda pid, deadline: [(Type.JOB, pid, {"a": 1000 * deadline})],
+    "claims": lambda pid, source: [(Type.READY, pid, _at(source))],
+    "raised": lambda pid, source: WORDS["given"](pid, source) + WORDS["claims"](pid, source),
     "sleep": lambda pid: [(Type.UNREADY, pid, {"c": Unready.BLOCKED})],
     "leave": lambda pid: [(Type.LEAVE, pid, {})],
     "link": lambda pid, cpu=0: [(Type.LINK, pid, {"c": cpu})],
@@ -79,8 +80,8 @@ FMLP = """
 DONATION = """
     admit 10; admit 20; admit 30; gpu 2 1; ready 30; link 30; settle; run 30
     request 30; grant 30; done
-    request 20; inherit 30 20; given 30 20; raised 30 20; settle; done
-    request 10; donate 10 30; inherit 30 10; given 30 10; raised 30 10; settle; done
+    request 20; inherit 30 20; raised 30 20; settle; done
+    request 10; donate 10 30; inherit 30 10; raised 30 10; settle; done
     release 30; inherit 30 30; ungiven 30; ready 30; settle
     donate 10 0; grant 20; inherit 20 10; done
     release 20; inherit 20 20; grant 10; done; release 10; done
@@ -125,13 +126,14 @@ def test_a_sound_trace_passes_and_tells_what_it_put_to_the_test(script, seen):
         (SCHEDULE, "ready 20", "ready 40", "40 has left its cluster"),
         (SCHEDULE, "ready 20", "pinned 20 0", "20 is pinned to CPU 0"),
         (SCHEDULE, "ready 20", "claims 20 10", "neither its own nor inherited"),
-        (SCHEDULE, "ready 20", "raised 20 40", "below its job's deadline"),
+        (SCHEDULE, "ready 20", "raised 20 40", "below its job"),
+        (SCHEDULE, "stay 30", "job 30 50; stay 30", "neither its own nor inherited"),
         (SCHEDULE, "ready 20", "given 20 10; ready 20", "it inherits that"),
         (SCHEDULE, "settle; run 20 1", "run 20 1", "has not decided"),
         (SCHEDULE, "run 20 1", "run 20 2", "CPU 2 runs 20, but is linked to 0"),
         (SCHEDULE, "stay 30", "run 30", "CPU 0 runs 30, but is linked to 10"),
         (SCHEDULE, "stay 30", "stay 20", "cannot be non-preemptive"),
-        (SCHEDULE, "run 10 0", "run 10 0; run 0 0", "CPU 0 idles"),
+        (SCHEDULE, "run 10 0", "run 0 0; wait 200", "CPU 0 has not followed its link"),
         (SCHEDULE, "run 10 0", "", "30 runs on two CPUs"),
         (SCHEDULE, "wait 900", "wait 1100", "CPU 0 has not followed its link"),
         (SCHEDULE, "run 30 1", "", "CPU 1 never followed"),
@@ -143,7 +145,7 @@ def test_a_sound_trace_passes_and_tells_what_it_put_to_the_test(script, seen):
         (DONATION, "request 20", "request 20; grant 20", "token 0 has two holders"),
         (DONATION, "grant 30", "grant 30 1", "has no token 1"),
         (DONATION, "grant 30", "", "I2"),
-        (DONATION, "inherit 30 20; given 30 20", "", "P2: no holder runs at"),
+        (DONATION, "inherit 30 20", "", "P2: no holder runs at"),
         (DONATION, "inherit 30 10", "", "P2: 30 lacks its donor's priority"),
         (DONATION, "donate 10 30", "", "I3: a holder"),
         (DONATION, "donate 10 30", "donate 10 20", "I3: a donee is in TOP"),
