@@ -10,7 +10,7 @@
 static u64 kernel_ns(struct sim *sim, const struct task *task)
 {
 	struct engine *engine = &sim->engines[task->operation.engines[0]];
-	u64 time_ns = sim->domain->launch_ns + task->operation.kernel_ns;
+	u64 time_ns = task->operation.engine_ns;
 
 	if (engine->last_user && engine->last_user != task && !(sim->params.flags & SIM_THREADS))
 		time_ns += sim->params.process_switch_ns;
@@ -30,8 +30,8 @@ static void start_if_first(struct sim *sim, struct task *task)
 	set_state(sim, task, ON_ENGINE);
 	if (operation->purpose == LGPU_WORK_KERNEL)
 		timer_set(sim, task, kernel_ns(sim, task));
-	else if (sim->domain->copy_setup_ns)
-		timer_set(sim, task, sim->domain->copy_setup_ns);
+	else if (operation->engine_ns)
+		timer_set(sim, task, operation->engine_ns);
 	else
 		pcie_begin(sim, task);
 }

@@ -75,7 +75,7 @@ struct operation {
 	u16 from_gpu; /* a copy's two ends; NONE is host memory */
 	u16 to_gpu;
 	u64 bytes;
-	u64 kernel_ns;
+	u64 engine_ns; /* a kernel with its launch, or a chunk's set-up */
 };
 
 /* A copy's bytes under way. */

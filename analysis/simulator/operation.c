@@ -25,7 +25,10 @@ static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work 
 		.from_gpu = from_gpu,
 		.to_gpu = to_gpu,
 		.bytes = min_u64(total_bytes - task->stage_done, sim->domain->chunk_bytes),
+		.engine_ns = sim->domain->copy_setup_ns,
 	};
+	if (!task->stage_done && purpose != LGPU_WORK_MIGRATION)
+		operation->engine_ns += sim->params.cold_copy_ns;
 	if (to_gpu != NONE)
 		use_engine(sim, operation, to_gpu, LGPU_ENGINE_COPY_IN);
 	if (from_gpu != NONE)
@@ -85,7 +88,8 @@ bool operation_plan_next(const struct sim *sim, struct task *task)
 	case STAGE_KERNELS:
 		*operation = (struct operation){
 			.purpose = LGPU_WORK_KERNEL,
-			.kernel_ns = varied_ns(task, work->kernels_ns[task->stage_done++]),
+			.engine_ns = sim->domain->launch_ns +
+				     varied_ns(task, work->kernels_ns[task->stage_done++]),
 		};
 		use_engine(sim, operation, task->gpu, LGPU_ENGINE_EXECUTE);
 		break;

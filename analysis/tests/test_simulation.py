@@ -57,11 +57,12 @@ def test_a_job_that_sleeps_on_the_gpu_frees_its_cpu():
 
 def test_a_lone_job_pays_each_overhead_as_often_as_it_occurs():
     costs = "costs.release=1ns costs.lock=10ns costs.copy_setup=1us costs.launch=10us"
+    costs += " costs.cold_copy=100ns"
     unused = "costs.wakeup=1s costs.process_switch=1s"
     task = {"cpu": "1ms", "input": "5MB", "kernels": ["2ms", "3ms"], "output": "1MB"}
     (job,) = run(task, settings=f"gpusync.chunk=2MB {costs} {unused}").jobs
-    assert job["finish_ns"] == 12 * MS + 1 + 7 * 10 + 4 * 1000 + 2 * 10_000
-    assert (job["copy_in_ns"], job["execute_ns"]) == (5 * MS + 3000, 5 * MS + 20_000)
+    assert job["finish_ns"] == 12 * MS + 1 + 7 * 10 + 2 * 100 + 4 * 1000 + 2 * 10_000
+    assert (job["copy_in_ns"], job["execute_ns"]) == (5 * MS + 3100, 5 * MS + 20_000)
 
 
 @pytest.mark.parametrize(("threads", "second_ms"), [(True, 9), (False, 11)])

@@ -68,7 +68,16 @@ GPUSYNC: Keys = {
 }
 
 BANDWIDTHS = tuple(f"{kind}_bandwidth" for kind in ("copy", "copy_out", "duplex_in", "duplex_out"))
-OVERHEADS = ("copy_setup", "launch", "lock", "wakeup", "interrupt", "release", "process_switch")
+OVERHEADS = (
+    "copy_setup",
+    "cold_copy",
+    "launch",
+    "lock",
+    "wakeup",
+    "interrupt",
+    "release",
+    "process_switch",
+)
 
 COSTS: Keys = {
     **{bandwidth: _bandwidth(f"{bandwidth}_bytes_per_s") for bandwidth in BANDWIDTHS},

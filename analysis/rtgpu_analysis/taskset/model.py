@@ -92,6 +92,7 @@ class Costs:
     duplex_in_bandwidth_bytes_per_s: int | None = None  # while a copy goes the other way
     duplex_out_bandwidth_bytes_per_s: int | None = None
     copy_setup_ns: int = 0
+    cold_copy_ns: int = 0
     launch_ns: int = 0
     lock_ns: int = 0
     wakeup_ns: int = 0
