@@ -134,7 +134,7 @@ static void note_signal(int number)
 
 TEST(a_signal_that_does_not_kill_waits_for_the_grant, CEDF)
 {
-	signal(SIGUSR1, note_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = note_signal }, NULL);
 	struct chain chain = make_chain();
 
 	EXPECT_EQ(kill(chain.next->pid, SIGUSR1), 0);

@@ -90,17 +90,18 @@ int litmus_ready(struct member *member)
 
 	if (task->release == LGPU_BEST_EFFORT)
 		return 0;
-	if (ioctl(control_fd_of(view), LRT_set_rt_task_param, &args) ||
-	    sched_setscheduler(0, SCHED_LITMUS, &(struct sched_param){ 0 }))
-		return fail_errno("cannot become a LITMUS^RT task, which needs CAP_SYS_NICE or "
-				  "`ulimit -r` above 0");
-	return 0;
+	if (!ioctl(control_fd_of(view), LRT_set_rt_task_param, &args) &&
+	    !sched_setscheduler(0, SCHED_LITMUS, &(struct sched_param){ 0 }))
+		return 0;
+	return fail_errno("cannot become a LITMUS^RT task (%s)",
+			  errno == EPERM ? "that needs CAP_SYS_NICE, or `ulimit -r` above 0" :
+					   "the kernel's log says why");
 }
 
 int litmus_job_expect(struct member *member, uint64_t release_ns)
 {
-	/* An event-driven task can name any time, and the kernel takes none past 146 years. */
-	release_ns = min_u64(release_ns, bit(62) - 1);
+	/* An event-driven task can name any time, and the kernel takes none past 73 years. */
+	release_ns = min_u64(release_ns, bit(61));
 	if (member->slot->task.release != LGPU_BEST_EFFORT &&
 	    ioctl(control_fd_of(member->cluster), LRT_gpusync_complete_job, &release_ns))
 		return fail_errno("cannot begin the next job: the task has left real-time mode");

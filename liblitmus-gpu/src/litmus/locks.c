@@ -48,24 +48,22 @@ static unsigned int trace_changes(const struct member *member,
 	return first;
 }
 
-/* What follows a request's WAIT events. */
-static void account(const struct member *member, const struct litmus_gpusync_call *call,
-		    uint64_t *waited_ns)
+/* Writes what the call did, from after its WAIT events. Returns for how long it slept. */
+static uint64_t trace_outcome(const struct member *member, const struct litmus_gpusync_call *call)
 {
 	uint64_t since_ns = call->reply.waited_since_ns;
 	bool slept = since_ns && call->request.timeout_ns;
+	uint64_t until_ns = slept ? now_ns() : since_ns;
 	unsigned int next = trace_changes(member, call, 0, since_ns);
-	uint64_t time_ns = slept ? now_ns() : 0;
 
-	if (slept) {
+	if (slept)
 		trace_event(&member->tracer, LGPU_EVENT_SUSPEND, since_ns, ABOUT_NOTHING, 0);
-		*waited_ns += time_ns - since_ns;
-	}
 	trace_changes(member, call, next, LGPU_FOREVER);
 	if (slept)
-		trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
+		trace_event(&member->tracer, LGPU_EVENT_RESUME, until_ns, ABOUT_NOTHING, 0);
 	if (unlikely(call->reply.nr_changes > ARRAY_SIZE(call->changes)))
 		trace_lost(&member->tracer, call->reply.nr_changes - ARRAY_SIZE(call->changes));
+	return until_ns - since_ns;
 }
 
 int litmus_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns)
@@ -80,7 +78,7 @@ int litmus_token_acquire(struct member *member, struct token *token, uint64_t *w
 		trace_event(tracer, LGPU_EVENT_TOKEN_WAIT, since_ns, ABOUT_NOTHING, 0);
 	if (since_ns && call.reply.donee != LITMUS_GPUSYNC_NONE)
 		trace_event(tracer, LGPU_EVENT_DONATE, since_ns, about_task(call.reply.donee), 0);
-	account(member, &call, waited_ns);
+	*waited_ns += trace_outcome(member, &call);
 	if (err && since_ns)
 		trace_event(tracer, LGPU_EVENT_TOKEN_ABORT, now_ns(), ABOUT_NOTHING, 0);
 	if (err)
@@ -106,7 +104,7 @@ int litmus_token_release(struct member *member, unsigned int gpu, uint64_t *cost
 	trace_event(&member->tracer, LGPU_EVENT_TOKEN_RELEASE, trace_now_ns(&member->tracer),
 		    about(gpu, LGPU_TRACE_NONE), 0);
 	err = call_kernel(member, LRT_gpusync_token_release, &call, request);
-	account(member, &call, NULL);
+	trace_outcome(member, &call);
 	if (cost_ns)
 		*cost_ns = call.reply.cost_ns;
 	return explained(err, "a token");
@@ -131,7 +129,7 @@ static int request_engines(struct member *member, struct engine_set set, uint64_
 	if (call.reply.waited_since_ns)
 		trace_engines_at(member, LGPU_EVENT_ENGINE_WAIT, call.reply.waited_since_ns, set,
 				 0);
-	account(member, &call, waited_ns);
+	*waited_ns += trace_outcome(member, &call);
 	if (!err)
 		trace_engines(member, LGPU_EVENT_ENGINE_GRANT, set, call.reply.granted_ns);
 	else if (call.reply.waited_since_ns)
@@ -163,6 +161,6 @@ int litmus_engines_unlock(struct member *member, struct engine_set set)
 	/* First, so that in the trace no two owners overlap. */
 	trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, set, 0);
 	err = call_kernel(member, LRT_gpusync_engine_unlock, &call, request_for(set, 0));
-	account(member, &call, NULL);
+	trace_outcome(member, &call);
 	return explained(err, "an engine");
 }

@@ -124,8 +124,9 @@ struct litmus_gpusync_snapshot {
 };
 
 /*
- * Types of struct litmus_event. An event's pid is the thread concerned and its c the object's serial
- * number. Every request has an event, and a release or an abort comes before the grants it causes.
+ * Types of struct litmus_event. An event's pid is the thread concerned and its c the object's
+ * serial number. Every request has an event, and a release or an abort comes before the grants that
+ * it causes.
  */
 enum litmus_gpusync_event {
 	LITMUS_EV_GPUSYNC_JOIN = 32, /* a: member id; b: m << 32 | M */

@@ -3,6 +3,7 @@
 #include <linux/sched/task.h>
 #include <linux/uaccess.h>
 
+#include "../ctrl.h"
 #include "../gpusync_hooks.h"
 #include "host.h"
 
@@ -107,11 +108,23 @@ static int get_priority(struct litmus_gpusync_priority __user *arg)
 	return 0;
 }
 
+static int complete_job(const u64 __user *arg)
+{
+	u64 release_ns;
+	int err = read_argument(&release_ns, arg);
+
+	if (err)
+		return err;
+	if (release_ns > LITMUS_MAX_TIME_NS)
+		return litmus_refuse(-EINVAL, "a release must not lie past %llu ns",
+				     LITMUS_MAX_TIME_NS);
+	return litmus_complete_job_at(release_ns);
+}
+
 long gpusync_ioctl(unsigned int cmd, unsigned long arg)
 {
 	struct litmus_gpusync_snapshot snapshot;
 	void __user *user = (void __user *)arg;
-	u64 release_ns;
 
 	switch (cmd) {
 	case LRT_gpusync_token_acquire:
@@ -130,7 +143,7 @@ long gpusync_ioctl(unsigned int cmd, unsigned long arg)
 	case LRT_gpusync_snapshot:
 		return read_argument(&snapshot, user) ?: gpusync_snapshot(&snapshot);
 	case LRT_gpusync_complete_job:
-		return read_argument(&release_ns, user) ?: litmus_complete_job_at(release_ns);
+		return complete_job(user);
 	default:
 		return -ENOTTY;
 	}
