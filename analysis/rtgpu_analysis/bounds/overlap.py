@@ -13,6 +13,17 @@ class Overlap:
     def __init__(self, jobs: Sequence[Job], responses_ns: Sequence[int | None]) -> None:
         self._jobs = jobs
         self._responses_ns = responses_ns
+        # Flat rows of the tasks with a response time, as the sums below run over all pairs.
+        self._timed = [
+            (index, response_ns, task.period_ns, response_ns - task.deadline_ns, job.gpu_ns)
+            for index, (job, response_ns) in enumerate(zip(jobs, responses_ns, strict=True))
+            if response_ns is not None and (task := job.task).period_ns and task.deadline_ns
+        ]
+        self._unbounded = [
+            index
+            for index, job in enumerate(jobs)
+            if responses_ns[index] is None and job.task.period_ns
+        ]
 
     def jobs_met(self, own: int, other: int) -> int | None:
         """Those released from their own response time before the job's release until its end."""
@@ -22,30 +33,33 @@ class Overlap:
             return None
         return (own_ns + other_ns) // period_ns + 1
 
-    def urgent_jobs_met(self, own: int, other: int) -> int | None:
-        """Those of them that have no later a deadline."""
-        task, other_ns = self._jobs[other].task, self._responses_ns[other]
-        deadline_ns = self._jobs[own].task.deadline_ns
-        if task.period_ns is None or task.deadline_ns is None:
-            return 0
-        if other_ns is None or deadline_ns is None:
+    def urgent_work_ns(self, own: int, per_job_ns: Sequence[int]) -> int | None:
+        """Summed over the jobs met that have no later a deadline."""
+        own_ns, deadline_ns = self._responses_ns[own], self._jobs[own].task.deadline_ns
+        if deadline_ns is None or any(per_job_ns[i] for i in self._unbounded if i != own):
             return None
-        urgent = max((other_ns + deadline_ns - task.deadline_ns) // task.period_ns + 1, 0)
-        return min(urgent, self.jobs_met(own, other) or urgent)
+        work_ns = 0
+        for other, response_ns, period_ns, late_ns, _ in self._timed:
+            window_ns = late_ns + deadline_ns
+            if window_ns >= 0 and other != own:
+                if own_ns is not None and own_ns + response_ns < window_ns:
+                    window_ns = own_ns + response_ns
+                work_ns += (window_ns // period_ns + 1) * per_job_ns[other]
+        return work_ns
 
     def or_all_work(self, own: int, blocking: Blocking | None) -> Blocking | None:
         """The smaller of `blocking` and all work under a token by the jobs that the job meets.
 
         While a job is pi-blocked some other holder advances, in whatever order locks are granted.
         """
+        own_ns = self._responses_ns[own]
+        if own_ns is None or len(self._timed) < len(self._jobs):
+            return blocking
         limit_ns = None if blocking is None else blocking.total_ns
         work_ns = 0
-        for other, job in enumerate(self._jobs):
+        for other, response_ns, period_ns, _, gpu_ns in self._timed:
             if other != own:
-                met = self.jobs_met(own, other)
-                if met is None:
-                    return blocking
-                work_ns += met * job.gpu_ns
+                work_ns += ((own_ns + response_ns) // period_ns + 1) * gpu_ns
                 if limit_ns is not None and work_ns >= limit_ns:
                     return blocking
         return Blocking(workload_ns=work_ns)

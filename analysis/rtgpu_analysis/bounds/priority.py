@@ -53,14 +53,8 @@ class PriorityBlocking:
     def _by_urgency(self, own: int, overlap: Overlap) -> Blocking | None:
         if self._is_chained:
             return None
-        workload_ns = 0
-        for other, overtaking_ns in enumerate(self._overtaking_ns):
-            if other != own and overtaking_ns:
-                met = overlap.urgent_jobs_met(own, other)
-                if met is None:
-                    return None
-                workload_ns += met * overtaking_ns
-        return Blocking(*self._waits_ns[own], workload_ns)
+        workload_ns = overlap.urgent_work_ns(own, self._overtaking_ns)
+        return None if workload_ns is None else Blocking(*self._waits_ns[own], workload_ns)
 
     def __call__(self, overlap: Overlap) -> list[Blocking | None]:
         return [
