@@ -29,6 +29,7 @@ enum lgpu_domain_flags {
 	LGPU_DOMAIN_NO_AFFINITY = 2, /* place requests by queue length alone */
 	LGPU_DOMAIN_NO_CPU_PRIORITIES = 4, /* leave SCHED_FIFO alone even where it is allowed */
 	LGPU_DOMAIN_FREE_RUNNING = 8, /* no common release: a task's first wait is its time 0 */
+	LGPU_DOMAIN_PRIVATE = 16, /* for this process's threads alone: no file can outlast it */
 };
 
 /* Zero is every field's default. */

@@ -59,6 +59,16 @@ TEST(Domains, TheFileIsPrivateAndGoesWithItsLastMember)
 	EXPECT_EQ(try_open(name.c_str()), -ENOENT);
 }
 
+TEST(Domains, APrivateOneHasNoFileAndOnlyItsProcessCanJoin)
+{
+	const std::string name = unique_name();
+	const Domain domain(free_running({ .name = name.c_str(), .flags = LGPU_DOMAIN_PRIVATE }));
+
+	EXPECT_FALSE(fs::exists(file_of(name)));
+	EXPECT_OK(try_open(name.c_str()));
+	EXPECT_EQ(Child([&] { EXPECT_EQ(try_open(name.c_str()), -ENOENT); }).wait(), 0);
+}
+
 TEST(Domains, OneWhoseMembersAllDiedIsReplaced)
 {
 	const std::string name = unique_name();

@@ -191,7 +191,8 @@ static int build(struct lgpu_domain *domain, const struct lgpu_domain_params *pa
 	if (!err)
 		initialise_shared(segment->memory, plan);
 	free(plan);
-	return err ?: attach(domain, true) ?: segment_publish(segment);
+	err = err ?: attach(domain, true);
+	return err || params->flags & LGPU_DOMAIN_PRIVATE ? err : segment_publish(segment);
 }
 
 static int adopt(struct lgpu_domain *domain)

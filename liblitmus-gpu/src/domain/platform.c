@@ -13,7 +13,7 @@
 #define DEFAULT_SPIN_NS NS_PER_MS
 #define MAX_SPIN_NS (100 * NS_PER_MS)
 #define DEFAULT_BYTES_PER_S UINT64_C(10000000000)
-#define KNOWN_FLAGS (2 * LGPU_DOMAIN_FREE_RUNNING - 1)
+#define KNOWN_FLAGS (2 * LGPU_DOMAIN_PRIVATE - 1)
 
 static int check_ranges(const struct lgpu_domain_params *params)
 {

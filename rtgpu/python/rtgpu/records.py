@@ -72,6 +72,7 @@ class DomainFlags(IntFlag):
     NO_AFFINITY = 2
     NO_CPU_PRIORITIES = 4
     FREE_RUNNING = 8
+    PRIVATE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
