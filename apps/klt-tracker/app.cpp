@@ -61,9 +61,11 @@ Outputs check_outputs(const Options &options, const std::string &task_name)
 
 	const std::string overlay = with_task_name(options.overlay, task_name);
 	refuse_to_overwrite(options, overlay);
-	outputs.overlay.emplace(overlay);
 	if (resolve(overlay) == resolve(tracks))
 		throw BadInput(overlay + ": --tracks names this file too; name two files");
+	if (has_image_suffix(overlay) && !to_lower(overlay).ends_with(".png"))
+		throw BadInput(overlay + ": the overlay is a PNG file; end its name in .png");
+	outputs.overlay.emplace(overlay);
 	return outputs;
 }
 

@@ -19,7 +19,8 @@ Domain make_private_domain(lgpu_domain_params params)
 	const std::string name =
 		"klt-" + std::to_string(gettid()) + "-" + std::to_string(lgpu_now_ns());
 	params.name = name.c_str();
-	params.flags |= LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES;
+	params.flags |=
+		LGPU_DOMAIN_PRIVATE | LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES;
 	lgpu_domain *domain = nullptr;
 	if (lgpu_domain_create(&domain, &params) < 0)
 		throw Failure(

@@ -17,7 +17,7 @@ struct DomainCloser {
 };
 using Domain = std::unique_ptr<lgpu_domain, DomainCloser>;
 
-// A domain whose name no other has, and whose tasks need no release.
+// A domain that ends with this process, however that ends, and whose tasks need no release.
 Domain make_private_domain(lgpu_domain_params params);
 
 // The calling thread as a task.

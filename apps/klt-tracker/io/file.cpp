@@ -3,11 +3,41 @@
 
 #include "error.h"
 
+#include <fcntl.h>
 #include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace rtgpu::klt {
+namespace {
+
+// Copies of a task that name one file would each replace the others' tracks. A lock on a byte of
+// the folder, chosen by the file's name, gives them away and leaves nothing behind. A folder takes
+// only read locks, so each asks who is in the way of a write lock. Without locks there is no check.
+File claim_name(const std::filesystem::path &path)
+{
+	File folder(std::fopen((path.parent_path() / ".").c_str(), "re"));
+	flock byte{ .l_type = F_RDLCK, .l_len = 1 };
+	byte.l_start = off_t(std::filesystem::hash_value(path.filename()) >> 2);
+	if (!folder || fcntl(fileno(folder.get()), F_OFD_SETLK, &byte) != 0)
+		return {};
+	byte.l_type = F_WRLCK;
+	if (fcntl(fileno(folder.get()), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK)
+		throw BadInput(
+			path.string() +
+			": another tracker is going to write this file; name another, or in a task set put {task} in the name");
+	return folder;
+}
+
+bool is_standard_output(const std::string &path)
+{
+	struct stat named {};
+	struct stat output {};
+	return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+	       named.st_dev == output.st_dev && named.st_ino == output.st_ino;
+}
+
+} // namespace
 
 File open_input(const std::string &path)
 {
@@ -44,13 +74,23 @@ Output::Output(std::string target) : path(std::move(target))
 	if (!File(std::fopen(draft_path.c_str(), "wbxe")))
 		throw refuse(errno);
 	unlink(draft_path.c_str());
+	claim = claim_name(path);
+}
+
+File Output::open() const
+{
+	if (!draft_path.empty())
+		return File(std::fopen(draft_path.c_str(), "wbxe"));
+	// Opened afresh, a file that the shell appends to would be emptied.
+	if (is_standard_output(path))
+		return File(fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "wb"));
+	return File(std::fopen(path.c_str(), "wbe"));
 }
 
 void Output::write(const std::function<void(FILE *)> &fill) const
 {
 	const bool has_draft = !draft_path.empty();
-	File file(has_draft ? std::fopen(draft_path.c_str(), "wbxe") :
-			      std::fopen(path.c_str(), "wbe"));
+	File file = open();
 	if (file) {
 		struct stat replaced {};
 		if (has_draft && stat(path.c_str(), &replaced) == 0)

@@ -20,15 +20,18 @@ File open_input(const std::string &path);
 // one is. Links, pipes and devices are written through.
 class Output {
 public:
-	// Throws BadInput if @target could not be written.
+	// Throws BadInput if @target could not be written, or is another tracker's output.
 	explicit Output(std::string target);
 
 	// Throws Failure unless all that @fill writes reaches the file.
 	void write(const std::function<void(FILE *)> &fill) const;
 
 private:
+	File open() const;
+
 	std::string path;
 	std::string draft_path; // empty when writing through
+	File claim;
 };
 
 } // namespace rtgpu::klt

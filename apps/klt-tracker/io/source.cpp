@@ -6,11 +6,33 @@
 #include "io/text.h"
 
 #include <filesystem>
+#include <unordered_map>
 
 namespace rtgpu::klt {
 namespace {
 
 namespace fs = std::filesystem;
+
+// What converting frames in place leaves. Tracking both would give every frame twice.
+void refuse_twins(const std::vector<std::string> &files)
+{
+	std::unordered_map<std::string, std::string_view> by_stem;
+	for (const std::string &file : files) {
+		const auto [twin, is_new] = by_stem.emplace(fs::path(file).stem(), file);
+		if (!is_new)
+			throw BadInput(
+				file + ": is the same frame as " + std::string(twin->second) +
+				", going by its name; keep the frames in one format, or give each format a folder");
+	}
+}
+
+// ffmpeg would draw the text on an imagined terminal, and play that.
+bool has_text_suffix(const fs::path &path)
+{
+	constexpr std::string_view suffixes[] = { ".ans", ".art", ".asc", ".diz",
+						  ".ice", ".nfo", ".txt", ".vt" };
+	return std::ranges::count(suffixes, to_lower(path.extension().string())) != 0;
+}
 
 class Folder : public Source {
 public:
@@ -33,6 +55,7 @@ public:
 				path +
 				": holds no PGM, PNG or JPEG file; name the folder that has the frames directly in it, or a video file");
 		std::sort(files.begin(), files.end(), is_naturally_before);
+		refuse_twins(files);
 		files.resize(std::min(files.size(), most_frames));
 	}
 
@@ -65,6 +88,8 @@ std::unique_ptr<Source> open_source(const std::string &path, size_t most_frames)
 	if (has_image_suffix(path))
 		throw BadInput(path +
 			       ": this is one picture; name the folder that holds the frames");
+	if (has_text_suffix(path))
+		throw BadInput(path + ": this is text; name a folder of frames or a video file");
 	open_input(path);
 	return open_video(path, most_frames);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "app_main.h"
+#include "io/file.h"
 #include "tests/support.h"
 
 #include <thread>
@@ -153,6 +154,7 @@ TEST_F(Command, ChecksItsOutputsBeforeItReadsTheFrames)
 	expect_refusal(with({ "--overlay", scratch / "." }), "Is a directory");
 	expect_refusal(with({ "--overlay", scratch / "./tracks.csv" }), "names this file too");
 	expect_refusal(with({ "--overlay", scratch / "in/o.png" }), "folder of frames");
+	expect_refusal(with({ "--overlay", scratch / "o.jpg" }), "end its name in .png");
 	expect_refusal(with({ "--gyro", scratch / "tracks.csv" }), "is an input too");
 }
 
@@ -163,6 +165,42 @@ TEST_F(Command, LeavesEarlierTracksAloneWhenTheInputIsBad)
 	expect_refusal(with({}), "9.pgm: the file is cut off");
 	EXPECT_EQ(scratch.read("tracks.csv"), "earlier");
 	EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch / "."), {}), 2);
+}
+
+TEST_F(Command, RefusesAFileThatAnotherTrackerIsGoingToWrite)
+{
+	{
+		const Output other(scratch / "in/../tracks.csv");
+		expect_refusal(with({}), "put {task} in the name");
+		EXPECT_EQ(run(with({ "--tracks", scratch / "mine.csv" })), exit_done) << errors;
+	}
+	EXPECT_EQ(run(with({})), exit_done) << errors;
+}
+
+TEST_F(Command, KeepsWhatItsStandardOutputHoldsAlready)
+{
+	testing::internal::CaptureStdout();
+	std::puts("earlier");
+	std::fflush(stdout);
+	EXPECT_EQ(run(with({ "--tracks", "/dev/stdout" })), exit_done);
+	EXPECT_THAT(testing::internal::GetCapturedStdout(),
+		    testing::StartsWith("earlier\nframe,id,x,y\n0,0,"));
+}
+
+TEST_F(Command, RefusesWhatWouldBeMisreadAsFrames)
+{
+	scratch.write("in/9.pgm", to_pgm(frames[0]));
+	scratch.write("in/9.pnm", to_pgm(frames[0]));
+	expect_refusal(with({}), "9.pnm: is the same frame as");
+	input = scratch.write("frames.TXT", "in/0.pgm\nin/1.pgm\n");
+	expect_refusal(with({}), "this is text");
+}
+
+TEST(PrivateDomain, HasNoFileForACtrlCToLeaveBehind)
+{
+	const Domain domain = make_private_domain({ .device = LGPU_DEVICE_EMULATED });
+	const std::string name = lgpu_domain_get_info(domain.get())->name;
+	EXPECT_FALSE(std::filesystem::exists("/dev/shm/rtgpu." + name));
 }
 
 TEST_F(Command, FailsWhenAWriteDoes)
