@@ -60,6 +60,20 @@ TEST(Copies, EachChunkIsARequestOfItsOwnAndTheBytesArrive)
 		6);
 }
 
+TEST(Copies, TheLastChunkIsNeverSoSmallThatTheDriverWouldInlineIt)
+{
+	const Domain domain(free_running({ .chunk_bytes = 256 * KiB }));
+	Recording recording(domain);
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = task.buffer(528 * KiB);
+	const unsigned char *sent = task.pinned(528 * KiB);
+
+	task.enter();
+	ASSERT_OK(lgpu_copy_in(task, buffer, sent, 528 * KiB));
+	EXPECT_EQ(submitted_sizes(recording.finish(), LGPU_WORK_COPY_IN),
+		  (std::vector{ 256 * KiB, 192 * KiB, 80 * KiB }));
+}
+
 TEST(Copies, WithoutChunkingPinnedMemoryGoesWholeAndPageableThroughTheStagingBuffer)
 {
 	const Domain domain(free_running({ .chunk_bytes = LGPU_CHUNK_OFF }));

@@ -8,6 +8,12 @@
 
 #include "task/task.h"
 
+/*
+ * CUDA may send an inbound copy of up to this size through the execution engine, where it waits for
+ * other processes' kernels though it holds only a copy engine's lock.
+ */
+#define INLINED_BYTES ((size_t)64 << 10)
+
 static int check_range(const struct lgpu_task *task, const struct lgpu_buffer *buffer,
 		       size_t offset, size_t size)
 {
@@ -19,10 +25,17 @@ static int check_range(const struct lgpu_task *task, const struct lgpu_buffer *b
 	return 0;
 }
 
+/* The chunk before the last gives some of its bytes to a last one that would be inlined. */
 static size_t piece_bytes(const struct lgpu_task *task, size_t left, bool staged)
 {
-	return min_u64(left, min_u64(task->platform->info.chunk_bytes,
-				     staged ? task->staging.size : SIZE_MAX));
+	size_t most =
+		min_u64(task->platform->info.chunk_bytes, staged ? task->staging.size : SIZE_MAX);
+
+	if (left <= most)
+		return left;
+	if (left - most <= INLINED_BYTES && most > 2 * INLINED_BYTES)
+		return most - INLINED_BYTES;
+	return most;
 }
 
 static int copy_host(struct lgpu_task *task, enum work_type type, const struct lgpu_buffer *buffer,
