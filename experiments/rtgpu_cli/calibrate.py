@@ -2,14 +2,19 @@
 """`rtgpu calibrate`: this host's [costs] table."""
 
 import math
+import tempfile
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from rtgpu.paths import INSTALL_CURE
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.taskset import Costs
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS
-from rtgpu_cli import terminal
+from rtgpu_cli import reference_run, terminal
 from rtgpu_cli.benches.native import run_helper
+from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.options import DeviceName, Statistic
 
@@ -17,6 +22,7 @@ FORMAT = 1
 # The version is in a comment because a key could not be pasted into the middle of a task set.
 _HEADING = "# rtgpu calibrate, format "
 _JSON_HEADING = '{\n  "bench": "costs",'
+_PERCENT = {Statistic.P50: 50, Statistic.P99: 99, Statistic.MAX: 100}
 
 
 def _figure(result: BenchResult, key: str) -> float:
@@ -32,17 +38,41 @@ def _three_digits(value: float, *, upwards: bool) -> int:
     return (-(-whole // step) if upwards else whole // step) * step
 
 
+def _bandwidths(result: BenchResult) -> Costs:
+    """A card with one copy engine has no duplex."""
+    keys = [f"{name}_bytes_per_s" for name in BANDWIDTHS]
+    measured = [key for key in keys if key in result.figures or not key.startswith("duplex")]
+    return Costs(**{key: _three_digits(_figure(result, key), upwards=False) for key in measured})
+
+
+def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
+    """The bandwidths and a lock from loops, and the other overheads from a reference run."""
+    result = run_helper("bench-costs", *([] if device is DeviceName.AUTO else [device.value]))
+    bandwidths = _bandwidths(result)
+    with tempfile.TemporaryDirectory(prefix="rtgpu-calibrate-") as folder:
+        trace = record(
+            reference_run.reference_set(bandwidths),
+            Path(folder),
+            reference_run.DURATION_NS + COOL_DOWN_NS,
+            threads=False,
+            device=device,
+        )
+        samples_ns = reference_run.overheads_ns(trace, bandwidths, reference_run.DURATION_NS)
+    for name, values_ns in samples_ns.items():
+        result.raw[f"{name}_ns"] = values_ns.tolist()
+        for statistic, percent in _PERCENT.items():
+            value_ns = np.percentile(values_ns, percent, method="inverted_cdf")
+            result.figures[f"{name}_{statistic}_ns"] = float(value_ns)
+    return result
+
+
 def costs_of(result: BenchResult, statistic: Statistic) -> Costs:
-    """Rounded the safe way: overheads up, bandwidths down. One copy engine has no duplex."""
-    rates = [f"{name}_bytes_per_s" for name in BANDWIDTHS]
-    measured = [key for key in rates if key in result.figures or not key.startswith("duplex")]
-    return Costs(
-        **{key: _three_digits(_figure(result, key), upwards=False) for key in measured},
-        **{
-            f"{name}_ns": _three_digits(_figure(result, f"{name}_{statistic}_ns"), upwards=True)
-            for name in OVERHEADS
-        },
-    )
+    """Rounded the safe way: overheads up, bandwidths down."""
+    overheads_ns = {
+        f"{name}_ns": _three_digits(_figure(result, f"{name}_{statistic}_ns"), upwards=True)
+        for name in OVERHEADS
+    }
+    return replace(_bandwidths(result), **overheads_ns)
 
 
 def cost_table(result: BenchResult, statistic: Statistic) -> dict[str, object]:
@@ -80,7 +110,7 @@ def calibrate(
 ) -> None:
     if output is not None:
         _check_output(output)
-    result = run_helper("bench-costs", *([] if device is DeviceName.AUTO else [device.value]))
+    result = measure(device)
     if as_json:
         extra = {"format": FORMAT, "statistic": statistic, "costs": cost_table(result, statistic)}
         text = terminal.as_json(result.for_json() | extra)

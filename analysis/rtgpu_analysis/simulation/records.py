@@ -9,11 +9,11 @@ import numpy as np
 import rtgpu
 from rtgpu_analysis.simulation.platform import ACROSS_HUBS, topology_of
 from rtgpu_analysis.taskset import Arbitration, Platform, TaskSet
+from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 from rtgpu_analysis.trace import layout
 from rtgpu_analysis.trace.model import NONE, Records
 
 _SIMULATED = 3  # LGPU_TRACE_SIMULATED
-_DEFAULT_SPIN_NS = 10**6  # the library's, on a GPU
 
 
 def _domain(taskset: TaskSet) -> Records:
@@ -40,7 +40,7 @@ def _domain(taskset: TaskSet) -> Records:
         "two_locks": rtgpu.TwoLocks[gpusync.two_locks.name],
         "flags": rtgpu.DomainFlags.NO_AFFINITY if is_driver or not gpusync.affinity else 0,
         "chunk_bytes": layout.CHUNK_OFF if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes,
-        "spin_ns": 0 if gpusync.spin_ns == "off" else gpusync.spin_ns or _DEFAULT_SPIN_NS,
+        "spin_ns": 0 if gpusync.spin_ns == "off" else gpusync.spin_ns or DEFAULT_SPIN_NS,
         "copy_bytes_per_s": costs.copy_bandwidth_bytes_per_s,
         "copy_setup_ns": costs.copy_setup_ns,
         "launch_ns": costs.launch_ns,
