@@ -91,10 +91,11 @@ def test_token_blocking_in_holds(count, settings, unpinned, pinned):
 def test_each_overhead_is_charged_where_it_occurs():
     keys = ("copy_setup", "launch", "lock", "wakeup", "release", "process_switch")
     costs = [f"costs.{key}={10**power}ns" for power, key in enumerate(keys)]
+    costs += ["costs.cold_copy=1ms", "gpusync.spin=off"]
     tasks = [task("a", cpu="1ms", input="5MB", kernels=["1ms", "1ms"])]
     own = bound(tasks, *costs).tasks[0]
     assert own.cpu_ns == MS + 10**4
-    assert own.gpu_ns == 4.5 * MS + 3 * 1 + 2 * 10 + 6 * 100 + 11 * 1000 + 2 * 10**5
+    assert own.gpu_ns == 5.5 * MS + 3 * 1 + 2 * 10 + 6 * 100 + 11 * 1000 + 2 * 10**5
     assert bound(tasks, *costs, threads=True).tasks[0].gpu_ns == own.gpu_ns - 2 * 10**5
     assert bound(tasks, *costs).notes == ()
     assert "taken as 0: lock;" in bound(tasks, *costs, "costs.lock=0").notes[0]
@@ -102,6 +103,23 @@ def test_each_overhead_is_charged_where_it_occurs():
     # An interrupt replaces the second wake-up of each of the five holds, if it is longer.
     assert bound(tasks, *costs, "costs.interrupt=1ns").tasks[0].gpu_ns == own.gpu_ns
     assert bound(tasks, *costs, "costs.interrupt=1007ns").tasks[0].gpu_ns == own.gpu_ns + 5 * 7
+
+
+@pytest.mark.parametrize(
+    ("settings", "sleeps"),
+    [
+        ([], 1),
+        (["gpusync.spin=2ms"], 0),
+        (["gpusync.spin=off"], 3),
+        (["costs.cold_copy=0.5ms"], 2),
+        (["gpusync.engine_depth=2"], 3),
+        (["platform.cpus=1"], 3),
+    ],
+)
+def test_only_work_that_a_job_can_sleep_on_pays_for_an_interrupt(settings, sleeps):
+    tasks = [task("a", count=2, input="1MB", kernels=["1ms", "999us"])]
+    without, given = (bound(tasks, *settings, f"costs.interrupt={ns}ns") for ns in (0, 1))
+    assert given.tasks[0].gpu_ns - without.tasks[0].gpu_ns == sleeps
 
 
 def test_each_copy_goes_at_the_slowest_bandwidth_of_its_directions():

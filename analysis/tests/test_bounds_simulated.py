@@ -108,7 +108,7 @@ def random_set(rng, fixed):
         engine_order=pick("engine_order", EngineOrder.FIFO),
         engine_depth=pick("engine_depth", 1, 1, 1, 1, 2, 3),
         chunk_bytes=rng.choice([CHUNK_BYTES, CHUNK_BYTES, "off"]),
-        spin_ns=rng.choice(["off", "off", None]),
+        spin_ns=rng.choice(["off", None, None, 600 * US]),
         affinity=rng.random() < 0.5,
         migration=pick("migration", *Migration),
         two_locks=pick("two_locks", *TwoLocks),

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rtgpu_analysis.bounds.clusters import Cluster
-from rtgpu_analysis.taskset import Migration, Task, TaskSet, TwoLocks
+from rtgpu_analysis.taskset import GpuSync, Migration, Task, TaskSet, TwoLocks
+from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 
 Holds = Sequence[tuple[int, int]]  # a length in nanoseconds, and how many holds have it
 
@@ -33,70 +34,78 @@ class Job(NamedTuple):
     copied_bytes: int  # with the state once, however it travels
 
 
+def _awake_below_ns(gpusync: GpuSync, cluster: Cluster) -> int:
+    """A job busy-waits for shorter work, if it surely has a CPU and the engine to itself."""
+    if gpusync.spin_ns == "off" or gpusync.engine_depth > 1 or len(cluster.tasks) > cluster.cpus:
+        return 0
+    return gpusync.spin_ns or DEFAULT_SPIN_NS
+
+
 class CostModel:
     """A hold runs from the hand-over to the unlock, so it has two wake-ups: the owner's when it
-    gets the lock, and another, by an interrupt, when its work has finished.
+    gets the lock, and another, by an interrupt, if it slept while the engine worked.
     """
 
     def __init__(self, taskset: TaskSet, cluster: Cluster, *, threads: bool) -> None:
         costs, gpusync = taskset.costs, taskset.gpusync
-        self._release_ns = costs.release_ns
+        self._costs = costs
         self._lock_ns = costs.lock_ns + costs.wakeup_ns
-        engine_ns = self._lock_ns + max(costs.wakeup_ns, costs.interrupt_ns)
-        self._kernel_ns = engine_ns + costs.launch_ns + (0 if threads else costs.process_switch_ns)
-        self._chunk_ns = engine_ns + costs.copy_setup_ns
+        self._asleep_ns = self._lock_ns + max(costs.wakeup_ns, costs.interrupt_ns)
+        self._awake_below_ns = _awake_below_ns(gpusync, cluster)
+        self._launch_ns = costs.launch_ns + (0 if threads else costs.process_switch_ns)
         self._chunk_bytes = None if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes
         self._in_bytes_per_s = min(costs.inbound_bytes_per_s)
         self._out_bytes_per_s = min(costs.outbound_bytes_per_s)
         self._link_sharers = cluster.link_sharers
         self._has_other_gpus = len(cluster.gpus) > 1
         is_peer = gpusync.migration is Migration.PEER
-        is_nested = is_peer and gpusync.two_locks is TwoLocks.NESTED
-        self._state_chunk_ns = self._chunk_ns + is_nested * self._lock_ns
-        self._state_bytes_per_s = min(self._in_bytes_per_s, self._out_bytes_per_s)
+        self._inner_lock_ns = (is_peer and gpusync.two_locks is TwoLocks.NESTED) * self._lock_ns
         self._state_copies = 1 if is_peer and not cluster.spans_hubs else 2
 
-    def _chunks(self, copies: Sequence[tuple[int, int, int]]) -> Requests:
-        """Each copy is a size, a bandwidth, and the fixed cost of each of its chunks."""
+    def _hold_ns(self, work_ns: int) -> int:
+        return work_ns + (self._lock_ns if work_ns < self._awake_below_ns else self._asleep_ns)
+
+    def _chunks(self, copies: Sequence[tuple[int, int, int, int]]) -> Requests:
+        """A copy is a size, a bandwidth, its first chunk's extra, and a second lock's cost."""
         holds = []
         number = longest_ns = total_ns = 0
-        for size_bytes, bytes_per_s, fixed_ns in copies:
+        for size_bytes, bytes_per_s, cold_ns, inner_ns in copies:
             while size_bytes:
                 piece_bytes = min(size_bytes, self._chunk_bytes or size_bytes)
-                count, size_bytes = divmod(size_bytes, piece_bytes)
-                hold_ns = fixed_ns - -piece_bytes * 10**9 // bytes_per_s * self._link_sharers
+                count = 1 if cold_ns else size_bytes // piece_bytes
+                transfer_ns = -(-piece_bytes * 10**9 // bytes_per_s) * self._link_sharers
+                work_ns = self._costs.copy_setup_ns + cold_ns + transfer_ns
+                hold_ns = self._hold_ns(work_ns) + inner_ns
                 holds.append((hold_ns, count))
                 number += count
                 total_ns += count * hold_ns
                 if hold_ns > longest_ns:
                     longest_ns = hold_ns
+                size_bytes, cold_ns = size_bytes - count * piece_bytes, 0
         return Requests(number, longest_ns, total_ns, holds)
 
     def _kernels(self, kernels_ns: Sequence[int]) -> Requests:
         if not kernels_ns:
             return NO_REQUESTS
-        number, fixed_ns = len(kernels_ns), self._kernel_ns
-        holds = [(kernel_ns + fixed_ns, 1) for kernel_ns in kernels_ns]
-        return Requests(
-            number, max(kernels_ns) + fixed_ns, sum(kernels_ns) + number * fixed_ns, holds
-        )
+        holds_ns = [self._hold_ns(kernel_ns + self._launch_ns) for kernel_ns in kernels_ns]
+        return Requests(len(holds_ns), max(holds_ns), sum(holds_ns), [(ns, 1) for ns in holds_ns])
 
     def job_of(self, task: Task) -> Job | None:
         """None if the task's costs are unknown. Every job migrates that can."""
-        cost = task.cost
+        cost, cold_ns = task.cost, self._costs.cold_copy_ns
         if cost is None:
             return None
-        cpu_ns = self._release_ns + cost.cpu_ns
+        cpu_ns = self._costs.release_ns + cost.cpu_ns
         if not cost.uses_gpu:
             return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
 
         state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
         copies = [
-            (cost.input_bytes, self._in_bytes_per_s, self._chunk_ns),
-            (cost.output_bytes, self._out_bytes_per_s, self._chunk_ns),
+            (cost.input_bytes, self._in_bytes_per_s, cold_ns, 0),
+            (cost.output_bytes, self._out_bytes_per_s, cold_ns, 0),
         ]
         if state_bytes:
-            state = (state_bytes, self._state_bytes_per_s, self._state_chunk_ns)
+            state = (state_bytes, self._costs.slowest_bytes_per_s, 0, self._inner_lock_ns)
             copies += [state] * self._state_copies
         execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns

@@ -114,6 +114,7 @@ def _allowances(
         copy_ns = -(-size_bytes * 10**9 // bytes_per_s)
         shared_link_ns = copy_ns * max(link_sharers - 1, 0)
         setup_ns = chunks(size_bytes) * (costs.copy_setup_ns + costs.interrupt_ns)
+        setup_ns += costs.cold_copy_ns * (size_bytes > 0)
         yield _allowance(
             key, copy_ns, setup_ns + shared_link_ns, max(chunks(size_bytes), 1) * step_ns
         )

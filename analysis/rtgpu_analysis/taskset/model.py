@@ -12,6 +12,7 @@ MAX_GPUS = 64
 MAX_CPUS = 256
 MAX_NAME_BYTES = 127
 MAX_FILE_BYTES = 4 * 2**20
+DEFAULT_SPIN_NS = 10**6  # the library's, on a GPU
 
 
 class Arbitration(StrEnum):
