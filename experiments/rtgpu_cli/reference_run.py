@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rtgpu_analysis.errors import RunError
-from rtgpu_analysis.simulation.records import DEFAULT_SPIN_NS
 from rtgpu_analysis.taskset import Costs, GpuSync, JobCost, Task, TaskSet
+from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 from rtgpu_analysis.trace import Trace
 from rtgpu_analysis.trace.model import EVENT, EventType, Floats, Ints, Outcome, Records, join
 

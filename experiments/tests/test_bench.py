@@ -8,8 +8,6 @@ import pytest
 
 from rtgpu_cli.benches.registry import BENCHES
 
-ONE = '\n[[task]]\nname = "a"\nperiod = "50ms"\n'
-
 
 def printing(bench, hardware, figures):
     result = {"bench": bench, "hardware": hardware, "figures": figures, "raw": {"x_ns": [1, 2]}}

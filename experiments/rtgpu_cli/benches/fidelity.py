@@ -1,0 +1,234 @@
+# SPDX-License-Identifier: MIT
+"""Real runs of random task sets, beside their simulations and their bounds.
+
+All that the simulator and the analysis know of the host is one calibration: the simulator gets its
+medians, and the analysis the table that `rtgpu calibrate` prints by default.
+"""
+
+import os
+import random
+import statistics
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import rtgpu
+from rtgpu_analysis.bounds import Bounds, analyze
+from rtgpu_analysis.errors import RunError
+from rtgpu_analysis.results.measures import percentile
+from rtgpu_analysis.simulation import simulate
+from rtgpu_analysis.taskset import Costs, Platform, TaskSet
+from rtgpu_analysis.trace import Trace
+from rtgpu_analysis.trace.model import Ints, Outcome, Records, select
+from rtgpu_cli.benches.fidelity_sets import (
+    LEAST_KERNEL_LOAD,
+    NARROW,
+    SHARED,
+    WIDE,
+    Ranges,
+    draw_set,
+)
+from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
+from rtgpu_cli.benches.result import BenchResult
+from rtgpu_cli.calibrate import costs_of, measure
+from rtgpu_cli.options import Statistic
+
+SEED = 1
+SETS = 20
+DURATION_NS = 1500 * 10**6
+_MOST_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class _Kind:
+    ranges: Ranges  # unless WIDE, it is drawn until it is schedulable
+    threads: bool = False
+    partitions: int = 1
+
+
+# Few are processes, as each of those takes over a second to open and close a card.
+_KINDS = (
+    _Kind(NARROW),
+    _Kind(WIDE, threads=True, partitions=2),
+    _Kind(SHARED, threads=True),
+    _Kind(WIDE),
+    _Kind(NARROW, threads=True),
+    _Kind(WIDE, threads=True),
+    _Kind(SHARED, threads=True),
+    _Kind(WIDE, threads=True),
+)
+
+
+@dataclass(frozen=True)
+class Host:
+    cpus: int
+    max_partitions: int
+    typical: Costs
+    worst: Costs
+
+
+@dataclass(frozen=True)
+class Case:
+    taskset: TaskSet
+    threads: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of one task."""
+
+    measured_p50_ns: int
+    simulated_p50_ns: int
+    measured_max_ns: int
+    bound_ns: int | None
+    jobs: int
+    over_bound: int
+
+    @property
+    def error(self) -> float:
+        return abs(self.simulated_p50_ns - self.measured_p50_ns) / self.measured_p50_ns
+
+
+def _bounds_ns(case: Case, host: Host) -> Sequence[int | None]:
+    taskset = replace(case.taskset, costs=host.worst)
+    analysis = analyze(taskset, bounds=Bounds.FINE, threads=case.threads)
+    return [task.response_ns if analysis.schedulable else None for task in analysis.tasks]
+
+
+def _released_within(jobs: Records, duration_ns: int) -> Records:
+    return select(jobs, jobs["release_ns"] < duration_ns)
+
+
+def _simulated_ns(case: Case, costs: Costs, duration_ns: int) -> list[Ints]:
+    """Each task's sorted responses, of the jobs that are released within the duration."""
+    taskset = replace(case.taskset, costs=costs)
+    simulation = simulate(taskset, duration_ns=duration_ns + COOL_DOWN_NS, threads=case.threads)
+    released = replace(simulation, jobs=_released_within(simulation.jobs, duration_ns))
+    return [np.sort(released.responses_ns(task)) for task in range(len(taskset.tasks))]
+
+
+def _keeps_up(case: Case, host: Host) -> bool:
+    """The GPUSync paper's test, at the high overheads.
+
+    On the edge of overload a few microseconds decide whether a backlog grows, and with it a median.
+    """
+    return all(
+        len(responses_ns) and responses_ns.mean() < (task.period_ns or 0)
+        for task, responses_ns in zip(
+            case.taskset.tasks, _simulated_ns(case, host.worst, DURATION_NS), strict=True
+        )
+    )
+
+
+def draw_case(index: int, host: Host, seed: int = SEED) -> Case:
+    """If the overheads are too high for a schedulable set, it settles for one that keeps up."""
+    kind = _KINDS[index % len(_KINDS)]
+    rng = random.Random(f"{seed} {index}")
+    for draw in range(2 * _MOST_DRAWS):
+        taskset = draw_set(
+            rng,
+            Platform(cpus=host.cpus, partitions=min(kind.partitions, host.max_partitions)),
+            kind.ranges,
+            host.typical.copy_bandwidth_bytes_per_s,
+        )
+        case = Case(taskset, kind.threads)
+        needs_bounds = kind.ranges is not WIDE and draw < _MOST_DRAWS
+        if (not needs_bounds or all(_bounds_ns(case, host))) and _keeps_up(case, host):
+            return case
+    raise RunError("no random set keeps up at the measured overheads; try on an idle host")
+
+
+def compare_task(
+    jobs: Records, simulated_ns: Ints, bound_ns: int | None, duration_ns: int
+) -> Comparison:
+    """A job that never finished counts as over its bound if the run outlasted that."""
+    finished = jobs["outcome"] == Outcome.FINISHED
+    ages_ns = np.where(finished, jobs["finish_ns"], duration_ns) - jobs["release_ns"]
+    responses_ns = np.sort(ages_ns[finished])
+    measured_ns, expected_ns = percentile(responses_ns, 50), percentile(simulated_ns, 50)
+    if not measured_ns or not expected_ns:
+        raise RunError("a task finished no job; run the benchmark on an idle host")
+    over = ages_ns > bound_ns if bound_ns else np.zeros(len(jobs), bool)
+    return Comparison(
+        measured_p50_ns=measured_ns,
+        simulated_p50_ns=expected_ns,
+        measured_max_ns=int(responses_ns[-1]),
+        bound_ns=bound_ns,
+        jobs=int(np.count_nonzero(finished | over)),
+        over_bound=int(np.count_nonzero(over)),
+    )
+
+
+def compare(case: Case, trace: Trace, host: Host) -> list[Comparison]:
+    duration_ns = trace.duration_ns - COOL_DOWN_NS
+    simulated_ns = _simulated_ns(case, host.typical, duration_ns)
+    trace = replace(trace, jobs=_released_within(trace.jobs, duration_ns))
+    return [
+        compare_task(trace.jobs_of(task), simulated_ns[task], bound_ns, trace.duration_ns)
+        for task, bound_ns in enumerate(_bounds_ns(case, host))
+    ]
+
+
+def figures_of(sets: Sequence[Sequence[Comparison]]) -> dict[str, float]:
+    """The bounds are judged only if at least half of the sets have them."""
+    errors = [task.error for tasks in sets for task in tasks]
+    schedulable = [tasks for tasks in sets if all(task.bound_ns for task in tasks)]
+    figures = {
+        "p50_error": max(errors),
+        "p50_error_median": statistics.median(errors),
+        "sets": len(sets),
+        "tasks": len(errors),
+        "schedulable_sets": len(schedulable),
+    }
+    if 2 * len(schedulable) < len(sets):
+        return figures
+    bounded = [(task.bound_ns or 0, task) for tasks in schedulable for task in tasks]
+    jobs = sum(task.jobs for _, task in bounded)
+    over_max = [bound_ns / task.measured_max_ns for bound_ns, task in bounded]
+    over_p50 = [bound_ns / task.measured_p50_ns for bound_ns, task in bounded]
+    return figures | {
+        "within_bound": 1 - sum(task.over_bound for _, task in bounded) / jobs,
+        "bounded_jobs": jobs,
+        "bound_over_max_least": min(over_max),
+        "bound_over_max_median": statistics.median(over_max),
+        "bound_over_p50_median": statistics.median(over_p50),
+    }
+
+
+def _raw(sets: Sequence[Sequence[Comparison]]) -> dict[str, list[float]]:
+    """An item for each task."""
+    rows = [{"set": index, **vars(task)} for index, tasks in enumerate(sets) for task in tasks]
+    return {key: [np.nan if row[key] is None else row[key] for row in rows] for key in rows[0]}
+
+
+def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
+    calibration = measure()
+    host = Host(
+        cpus=len(os.sched_getaffinity(0)),
+        max_partitions=2 if calibration.is_emulated else rtgpu.probe_host().cards[0].max_partitions,
+        typical=costs_of(calibration, Statistic.P50),
+        worst=costs_of(calibration, Statistic.P99),
+    )
+    compared = []
+    for case in [draw_case(index, host) for index in range(sets)]:
+        with tempfile.TemporaryDirectory(prefix="rtgpu-fidelity-") as folder:
+            trace = record(
+                case.taskset, Path(folder), duration_ns + COOL_DOWN_NS, threads=case.threads
+            )
+            compared.append(compare(case, trace, host))
+    return BenchResult(
+        bench="fidelity",
+        hardware=calibration.hardware,
+        figures=figures_of(compared),
+        raw=_raw(compared),
+        notes=[
+            f"{sets} sets ran for {duration_ns / 1e9:g} s each; in all, kernels alone keep an "
+            f"execution engine at least {LEAST_KERNEL_LOAD:.0%} busy.",
+            "bound_over_max is a task's response bound (--bounds fine) over its longest measured "
+            "response. The bounds are judged only if half of the sets are schedulable.",
+            *calibration.notes,
+        ],
+    )
