@@ -88,6 +88,6 @@ bool sleeps_in_call(pid_t tid, unsigned int number);
 bool sleeps_in_syscall(pid_t tid, int number);
 
 /* Runs the block that follows in a child, whose id goes to @pid. */
-#define CHILD(pid) for ((pid) = spawn(); !(pid); _exit(0))
+#define CHILD(pid) for ((pid) = spawn(); !(pid); (pid) = (_exit(0), 0))
 
 #endif /* TESTS_SYSTEM_H */
