@@ -8,6 +8,7 @@ export PATH=/bin
 set -e
 mount -t proc proc /proc
 checkout=$(cat /checkout)
+rm /checkout # or mount takes the tag of that name for a disk image
 
 share() { # TAG FOLDER OPTIONS
 	mkdir -p "$2"

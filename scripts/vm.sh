@@ -95,10 +95,11 @@ share exchange "$work/exchange"
 
 mkfifo "$work/keyboard"
 exec 3<>"$work/keyboard"
+# The older chipset routes interrupts with a program, which takes seconds to run under lockdep.
 # The outer limit ends the machine even if this script is killed.
 timeout -s KILL $((timeout + 30)) qemu-system-x86_64 -nodefaults -no-user-config -display none \
-	-nic none -no-reboot -cpu Westmere -m 2G "${machine[@]}" -serial mon:stdio \
-	-kernel "$image" -initrd "$work/initramfs.cpio" -append "$arguments $boot" \
+	-nic none -no-reboot -machine q35,sata=off,smbus=off -cpu Westmere -m 2G "${machine[@]}" \
+	-serial mon:stdio -kernel "$image" -initrd "$work/initramfs.cpio" -append "$arguments $boot" \
 	<&3 >"$work/console" 2>&1 &
 qemu=$!
 tail -c +1 -f -s 0.2 --pid=$qemu "$work/exchange/out" &
