@@ -73,6 +73,7 @@ static u64 longest_of_run(const struct sim_params *params)
 				 params->wakeup_ns,
 				 params->interrupt_ns,
 				 params->release_ns,
+				 params->outbound_setup_ns,
 				 params->cold_copy_ns,
 				 params->process_switch_ns,
 				 params->duration_ns };

@@ -25,9 +25,10 @@ static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work 
 		.from_gpu = from_gpu,
 		.to_gpu = to_gpu,
 		.bytes = min_u64(total_bytes - task->stage_done, sim->domain->chunk_bytes),
-		.engine_ns = sim->domain->copy_setup_ns,
+		.engine_ns =
+			to_gpu == NONE ? sim->params.outbound_setup_ns : sim->domain->copy_setup_ns,
 	};
-	if (!task->stage_done && purpose != LGPU_WORK_MIGRATION)
+	if (!task->stage_done)
 		operation->engine_ns += sim->params.cold_copy_ns;
 	if (to_gpu != NONE)
 		use_engine(sim, operation, to_gpu, LGPU_ENGINE_COPY_IN);
@@ -73,7 +74,7 @@ bool operation_plan_next(const struct sim *sim, struct task *task)
 	struct operation *operation = &task->operation;
 	const struct sim_work *work = task->work;
 
-	for (; task->stage_done == stage_total(task); task->stage++) {
+	for (; task->stage_done >= stage_total(task); task->stage++) {
 		if (task->stage == STAGE_OUTPUT)
 			return false;
 		task->stage_done = 0;

@@ -18,7 +18,7 @@ extern "C" {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 /* Changes with the structs below. */
-#define SIM_ABI 3
+#define SIM_ABI 4
 /* The clock at time 0. In a trace, a time of 0 stands for none. */
 #define SIM_EPOCH_NS UINT64_C(1000000000)
 /* No time that is given, nor that of one chunk, may be longer: 417 days. */
@@ -56,6 +56,7 @@ struct sim_params {
 	uint64_t wakeup_ns;
 	uint64_t interrupt_ns;
 	uint64_t release_ns;
+	uint64_t outbound_setup_ns; /* domain->copy_setup_ns is that of all other copies */
 	uint64_t cold_copy_ns;
 	uint64_t process_switch_ns;
 	uint64_t duration_ns;

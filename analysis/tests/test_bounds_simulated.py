@@ -116,7 +116,6 @@ def random_set(rng, fixed):
     most_ns = rng.choice([0, 20 * US, 400 * US])
     overheads = {f"{key}_ns": rng.choice([0, most_ns]) for key in OVERHEADS}
     rates = {f"{key}_bytes_per_s": rng.choice([10, 10, 10, 6, 15]) * 10**8 for key in BANDWIDTHS}
-    costs = Costs(**rates, **overheads)
 
     alike, implicit = rng.random() < 0.5, rng.random() < 0.6
     pinned = pick("pinned", 0, 0, 0.3)
@@ -124,6 +123,7 @@ def random_set(rng, fixed):
     for number in range(rng.randint(2, 12)):
         gpu = rng.randrange(platform.gpus) if rng.random() < pinned else None
         tasks.append(random_task(rng, f"t{number}", random_cost(rng, alike), gpu, implicit))
+    costs = Costs(**rates, **overheads, copy_out_setup_ns=rng.choice([None, 0, most_ns]))
     return TaskSet(tasks=tuple(tasks), platform=platform, gpusync=gpusync, costs=costs)
 
 

@@ -154,6 +154,7 @@ def test_two_copy_engines_work_both_ways_at_once(engines, expected_ms):
     ("settings", "expected_ms"),
     [
         ("costs.copy_out_bandwidth=2GB/s", [4, 2]),
+        ("costs.copy_setup=1ms costs.copy_out_setup=0s", [5, 3]),
         ("costs.duplex_in_bandwidth=500MB/s", [5, 3]),  # slowed from 1 ms to 3 ms
         ("costs.duplex_out_bandwidth=500MB/s", [4, 4.5]),  # slowed until 4 ms
     ],
@@ -187,6 +188,8 @@ def test_partitions_share_copy_engines_but_not_execution():
         (1, "", 4),
         (2, "gpusync.two_locks=nested", 4),
         (3, "", 8),
+        (1, "costs.cold_copy=1ms", 5),
+        (3, "costs.cold_copy=1ms", 10),
         (1, "gpusync.migration=host", 8),
     ],
 )

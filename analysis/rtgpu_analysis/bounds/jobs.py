@@ -66,15 +66,16 @@ class CostModel:
         return work_ns + (self._lock_ns if work_ns < self._awake_below_ns else self._asleep_ns)
 
     def _chunks(self, copies: Sequence[tuple[int, int, int, int]]) -> Requests:
-        """A copy is a size, a bandwidth, its first chunk's extra, and a second lock's cost."""
+        """A copy is a size, a bandwidth, each chunk's set-up, and a second lock's cost."""
         holds = []
         number = longest_ns = total_ns = 0
-        for size_bytes, bytes_per_s, cold_ns, inner_ns in copies:
+        for size_bytes, bytes_per_s, setup_ns, inner_ns in copies:
+            cold_ns = self._costs.cold_copy_ns
             while size_bytes:
                 piece_bytes = min(size_bytes, self._chunk_bytes or size_bytes)
                 count = 1 if cold_ns else size_bytes // piece_bytes
                 transfer_ns = -(-piece_bytes * 10**9 // bytes_per_s) * self._link_sharers
-                work_ns = self._costs.copy_setup_ns + cold_ns + transfer_ns
+                work_ns = setup_ns + cold_ns + transfer_ns
                 hold_ns = self._hold_ns(work_ns) + inner_ns
                 holds.append((hold_ns, count))
                 number += count
@@ -92,7 +93,7 @@ class CostModel:
 
     def job_of(self, task: Task) -> Job | None:
         """None if the task's costs are unknown. Every job migrates that can."""
-        cost, cold_ns = task.cost, self._costs.cold_copy_ns
+        cost = task.cost
         if cost is None:
             return None
         cpu_ns = self._costs.release_ns + cost.cpu_ns
@@ -100,12 +101,14 @@ class CostModel:
             return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
 
         state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
+        in_ns, out_ns = self._costs.copy_setup_ns, self._costs.outbound_setup_ns
         copies = [
-            (cost.input_bytes, self._in_bytes_per_s, cold_ns, 0),
-            (cost.output_bytes, self._out_bytes_per_s, cold_ns, 0),
+            (cost.input_bytes, self._in_bytes_per_s, in_ns, 0),
+            (cost.output_bytes, self._out_bytes_per_s, out_ns, 0),
         ]
         if state_bytes:
-            state = (state_bytes, self._costs.slowest_bytes_per_s, 0, self._inner_lock_ns)
+            setup_ns = max(in_ns, out_ns)
+            state = (state_bytes, self._costs.slowest_bytes_per_s, setup_ns, self._inner_lock_ns)
             copies += [state] * self._state_copies
         execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns

@@ -129,4 +129,6 @@ def recorded_costs(taskset: TaskSet, folder: Path, statistic: Statistic = "p99")
             "one, or use `rtgpu calibrate`"
         )
     costs = replace(taskset.costs, **{f"{key}_ns": ns for key, ns in found_ns.items()})
+    if "copy_setup" in found_ns:  # it was measured in both directions
+        costs = replace(costs, copy_out_setup_ns=None)
     return RecordedCosts(costs, tuple(sorted(found_ns)))

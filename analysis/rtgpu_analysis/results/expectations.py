@@ -107,13 +107,13 @@ def _allowances(
     yield _allowance(
         "kernels", sum(cost.kernels_ns), kernels * per_kernel_ns, max(kernels, 1) * step_ns
     )
-    for key, size_bytes, bytes_per_s in (
-        ("input", cost.input_bytes, min(costs.inbound_bytes_per_s)),
-        ("output", cost.output_bytes, min(costs.outbound_bytes_per_s)),
+    for key, size_bytes, bytes_per_s, chunk_ns in (
+        ("input", cost.input_bytes, min(costs.inbound_bytes_per_s), costs.copy_setup_ns),
+        ("output", cost.output_bytes, min(costs.outbound_bytes_per_s), costs.outbound_setup_ns),
     ):
         copy_ns = -(-size_bytes * 10**9 // bytes_per_s)
         shared_link_ns = copy_ns * max(link_sharers - 1, 0)
-        setup_ns = chunks(size_bytes) * (costs.copy_setup_ns + costs.interrupt_ns)
+        setup_ns = chunks(size_bytes) * (chunk_ns + costs.interrupt_ns)
         setup_ns += costs.cold_copy_ns * (size_bytes > 0)
         yield _allowance(
             key, copy_ns, setup_ns + shared_link_ns, max(chunks(size_bytes), 1) * step_ns

@@ -18,7 +18,7 @@ from rtgpu_analysis.taskset import JobCost, TaskSet
 from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
 
 EPOCH_NS = 10**9
-_ABI = 3
+_ABI = 4
 _LIBRARY = "lib/librtgpu-simulator.so"
 
 # struct lgpu_trace_job, with the reserved word that the model's record leaves out.
@@ -48,10 +48,8 @@ class _Params(ctypes.Structure):
         ("work", POINTER(_Work)),
         *((name, c_uint64 * 2) for name in ("inbound_bytes_per_s", "outbound_bytes_per_s")),
         *((name, c_uint64) for name in ("lock_ns", "wakeup_ns", "interrupt_ns", "release_ns")),
-        *(
-            (name, c_uint64)
-            for name in ("cold_copy_ns", "process_switch_ns", "duration_ns", "seed")
-        ),
+        *((name, c_uint64) for name in ("outbound_setup_ns", "cold_copy_ns")),
+        *((name, c_uint64) for name in ("process_switch_ns", "duration_ns", "seed")),
     )
 
 
@@ -139,6 +137,7 @@ def batches(
         wakeup_ns=costs.wakeup_ns,
         interrupt_ns=costs.interrupt_ns,
         release_ns=costs.release_ns,
+        outbound_setup_ns=costs.outbound_setup_ns,
         cold_copy_ns=costs.cold_copy_ns,
         process_switch_ns=costs.process_switch_ns,
         duration_ns=duration_ns,

@@ -34,8 +34,9 @@ class Simulation:
     def responses_ns(self, task: int) -> Ints:
         """Of the task's finished jobs, from their releases."""
         jobs = self.jobs_of(task)
-        responses: Ints = jobs["finish_ns"] - jobs["release_ns"]
-        return responses[jobs["outcome"] == Outcome.FINISHED]
+        finished = jobs[jobs["outcome"] == Outcome.FINISHED]
+        responses_ns: Ints = finished["finish_ns"] - finished["release_ns"]
+        return responses_ns
 
     def blocking_of(self, task: int) -> Ints:
         if self.blocking_ns is None:

@@ -82,6 +82,7 @@ OVERHEADS = (
 COSTS: Keys = {
     **{bandwidth: _bandwidth(f"{bandwidth}_bytes_per_s") for bandwidth in BANDWIDTHS},
     **{overhead: _time(f"{overhead}_ns") for overhead in OVERHEADS},
+    "copy_out_setup": _time("copy_out_setup_ns"),
 }
 
 TASK: Keys = {

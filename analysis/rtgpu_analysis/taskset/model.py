@@ -93,6 +93,7 @@ class Costs:
     duplex_in_bandwidth_bytes_per_s: int | None = None  # while a copy goes the other way
     duplex_out_bandwidth_bytes_per_s: int | None = None
     copy_setup_ns: int = 0
+    copy_out_setup_ns: int | None = None
     cold_copy_ns: int = 0
     launch_ns: int = 0
     lock_ns: int = 0
@@ -111,6 +112,10 @@ class Costs:
     def outbound_bytes_per_s(self) -> tuple[int, int]:
         alone = self.copy_out_bandwidth_bytes_per_s or self.copy_bandwidth_bytes_per_s
         return alone, self.duplex_out_bandwidth_bytes_per_s or alone
+
+    @property
+    def outbound_setup_ns(self) -> int:
+        return self.copy_setup_ns if self.copy_out_setup_ns is None else self.copy_out_setup_ns
 
     @property
     def slowest_bytes_per_s(self) -> int:
