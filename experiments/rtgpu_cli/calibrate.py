@@ -16,13 +16,13 @@ from rtgpu_cli import reference_run, terminal
 from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
 from rtgpu_cli.benches.result import BenchResult
-from rtgpu_cli.options import DeviceName, Statistic
+from rtgpu_cli.options import CostStatistic, DeviceName
 
 FORMAT = 1
 # The version is in a comment because a key could not be pasted into the middle of a task set.
 _HEADING = "# rtgpu calibrate, format "
 _JSON_HEADING = '{\n  "bench": "costs",'
-_PERCENT = {Statistic.P50: 50, Statistic.P99: 99, Statistic.MAX: 100}
+_PERCENT = {CostStatistic.P50: 50, CostStatistic.P99: 99, CostStatistic.MAX: 100}
 
 
 def _figure(result: BenchResult, key: str) -> float:
@@ -58,30 +58,32 @@ def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
             device=device,
         )
         samples_ns = reference_run.overheads_ns(trace, bandwidths, reference_run.DURATION_NS)
+    samples_ns["lock"] = np.array(result.raw["lock_ns"])
     for name, values_ns in samples_ns.items():
         result.raw[f"{name}_ns"] = values_ns.tolist()
+        result.figures[f"{name}_mean_ns"] = reference_run.mean_of(values_ns)
         for statistic, percent in _PERCENT.items():
             value_ns = np.percentile(values_ns, percent, method="inverted_cdf")
             result.figures[f"{name}_{statistic}_ns"] = float(value_ns)
     return result
 
 
-def costs_of(result: BenchResult, statistic: Statistic) -> Costs:
+def costs_of(result: BenchResult, statistic: CostStatistic) -> Costs:
     """Rounded the safe way: overheads up, bandwidths down."""
     overheads_ns = {
         f"{name}_ns": _three_digits(_figure(result, f"{name}_{statistic}_ns"), upwards=True)
-        for name in OVERHEADS
+        for name in (*OVERHEADS, "copy_out_setup")
     }
     return replace(_bandwidths(result), **overheads_ns)
 
 
-def cost_table(result: BenchResult, statistic: Statistic) -> dict[str, object]:
+def cost_table(result: BenchResult, statistic: CostStatistic) -> dict[str, object]:
     costs = costs_of(result, statistic)
     values = {name: getattr(costs, key.field) for name, key in COSTS.items()}
     return {name: COSTS[name].write(value) for name, value in values.items() if value is not None}
 
 
-def _as_toml(result: BenchResult, statistic: Statistic) -> str:
+def _as_toml(result: BenchResult, statistic: CostStatistic) -> str:
     comments = [f"Hardware: {result.hardware}. Overheads: {statistic}.", *result.notes]
     if result.is_emulated:
         comments.insert(1, "The device is emulated: these are not a GPU's costs.")
@@ -106,7 +108,7 @@ def _check_output(output: Path) -> None:
 
 
 def calibrate(
-    device: DeviceName, statistic: Statistic, output: Path | None, *, as_json: bool
+    device: DeviceName, statistic: CostStatistic, output: Path | None, *, as_json: bool
 ) -> None:
     if output is not None:
         _check_output(output)

@@ -24,6 +24,13 @@ class Statistic(StrEnum):
     MAX = "max"
 
 
+class CostStatistic(StrEnum):
+    MEAN = "mean"
+    P50 = "p50"
+    P99 = "p99"
+    MAX = "max"
+
+
 def time_ns(option: str, text: str, *, may_be_zero: bool = False) -> int:
     from rtgpu_analysis.units import parse_time
 

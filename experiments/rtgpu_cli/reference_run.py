@@ -22,7 +22,7 @@ _CPU_NS = 500 * _US
 _CHUNK_BYTES, _CHUNKS = 2**20, 6
 _SHORT_NS = 300 * _US
 _LONG_NS = (1500 * _US, 3500 * _US)  # by task; a job sleeps on these
-_LOAD = 0.3  # of the token, for each task, without overheads
+_LOAD = 0.2  # of the token, for each task, without overheads
 # A job's kernels, by what each shows. The last has the cold caches that a sleep leaves.
 _SWITCHED, _WARM, _LONG, _WOKEN = range(_CHUNKS, _CHUNKS + 4)
 _OUTPUT = _WOKEN + 1
@@ -85,6 +85,11 @@ def _jobs_of(trace: Trace, task: int, events: Records, bandwidths: Costs) -> lis
     return found
 
 
+def mean_of(samples: Floats) -> float:
+    """With each sample capped at the 99th percentile, so that one stall does not move it."""
+    return float(np.minimum(samples, np.percentile(samples, 99, method="lower")).mean())
+
+
 def overheads_ns(trace: Trace, bandwidths: Costs, until_ns: int) -> dict[str, Floats]:
     """Samples of each overhead but `lock`, from the jobs that had their tokens by `until_ns`."""
     if trace.events_lost:
@@ -103,15 +108,17 @@ def overheads_ns(trace: Trace, bandwidths: Costs, until_ns: int) -> dict[str, Fl
     if not wakeups_ns or not switched.any():
         raise RunError("the two tasks of the calibration never met; try again on an idle host")
 
-    setups_ns = excesses_ns[:, np.r_[1:_CHUNKS, _OUTPUT + 1 : _STEPS]].mean(axis=1)
-    launches_ns = excesses_ns[:, _WARM]
-    setup_ns, launch_ns = np.median(setups_ns), np.median(launches_ns)
+    in_ns = excesses_ns[:, 1:_CHUNKS].mean(axis=1)
+    out_ns = excesses_ns[:, _OUTPUT + 1 :].mean(axis=1)
+    launches_ns = excesses_ns[:, [_WARM, _WOKEN]].mean(axis=1)
+    setup_ns, launch_ns = mean_of(in_ns + out_ns) / 2, mean_of(launches_ns)
     samples_ns = {
-        "copy_setup": setups_ns,
+        "copy_setup": in_ns,
+        "copy_out_setup": out_ns,
         "cold_copy": excesses_ns[:, [0, _OUTPUT]].mean(axis=1) - setup_ns,
         "launch": launches_ns,
         "wakeup": np.array(wakeups_ns, float),
-        "interrupt": excesses_ns[:, [_LONG, _WOKEN]].sum(axis=1) - 2 * launch_ns,
+        "interrupt": excesses_ns[:, _LONG] - launch_ns,
         "release": np.array([job.release_ns for job in jobs if job.release_ns is not None], float),
         "process_switch": excesses_ns[switched, _SWITCHED] - launch_ns,
     }

@@ -3,6 +3,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from rtgpu_analysis.errors import InputError, RunError
@@ -12,14 +13,16 @@ from rtgpu_analysis.taskset.keys import OVERHEADS
 from rtgpu_analysis.trace import read_trace
 from rtgpu_cli import calibrate, reference_run
 from rtgpu_cli.benches.result import BenchResult
-from rtgpu_cli.options import DeviceName, Statistic
+from rtgpu_cli.options import CostStatistic, DeviceName
 
 ONE = '\n[[task]]\nname = "a"\nperiod = "10ms"\n'
 SECOND = 10**9
+MEASURED = (*OVERHEADS, "copy_out_setup")
 KNOWN = Costs(
     copy_bandwidth_bytes_per_s=40 * 10**9,
     copy_out_bandwidth_bytes_per_s=50 * 10**9,
     copy_setup_ns=11_000,
+    copy_out_setup_ns=8_000,
     cold_copy_ns=53_000,
     launch_ns=17_000,
     wakeup_ns=41_000,
@@ -39,7 +42,7 @@ def simulated(tmp_path):
 def test_the_reference_run_finds_the_overheads_of_a_simulated_host(simulated):
     samples_ns = reference_run.overheads_ns(simulated, KNOWN, SECOND)
     assert {name: set(values) for name, values in samples_ns.items()} == {
-        name: {getattr(KNOWN, f"{name}_ns")} for name in OVERHEADS if name != "lock"
+        name: {getattr(KNOWN, f"{name}_ns")} for name in MEASURED if name != "lock"
     }
 
 
@@ -48,15 +51,19 @@ def test_a_reference_run_without_enough_jobs_gives_no_figures(simulated):
         reference_run.overheads_ns(simulated, KNOWN, until_ns=0)
 
 
+def test_one_stall_does_not_move_a_mean():
+    assert reference_run.mean_of(np.array([10.0] * 50 + [30.0] * 49 + [5e6])) == 20
+
+
 @pytest.fixture
 def printed(monkeypatch, capsys):
     times = {"p50": 14.2, "p99": 12_301, "max": 2_000_000}
-    figures = {f"{name}_{which}_ns": ns for name in OVERHEADS for which, ns in times.items()}
+    figures = {f"{name}_{which}_ns": ns for name in MEASURED for which, ns in times.items()}
     figures["copy_bandwidth_bytes_per_s"] = 51_299_000_000.5
     figures["copy_out_bandwidth_bytes_per_s"] = 9e9
     monkeypatch.setattr(calibrate, "measure", lambda _: BenchResult("costs", "a card", figures))
 
-    def run(statistic=Statistic.P99, output=None, *, as_json=False):
+    def run(statistic=CostStatistic.P99, output=None, *, as_json=False):
         calibrate.calibrate(DeviceName.AUTO, statistic, output, as_json=as_json)
         return capsys.readouterr().out
 
@@ -64,14 +71,14 @@ def printed(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("statistic", "overhead_ns"), [(Statistic.P99, 12_400), (Statistic.P50, 15)]
+    ("statistic", "overhead_ns"), [(CostStatistic.P99, 12_400), (CostStatistic.P50, 15)]
 )
 def test_it_prints_a_table_to_paste_rounded_the_safe_way(printed, statistic, overhead_ns):
     table = printed(statistic)
     assert parse_taskset(ONE + table).costs == Costs(
         copy_bandwidth_bytes_per_s=51_200_000_000,
         copy_out_bandwidth_bytes_per_s=9 * 10**9,
-        **{f"{name}_ns": overhead_ns for name in OVERHEADS},
+        **{f"{name}_ns": overhead_ns for name in MEASURED},
     )
     assert "Hardware: a card" in table
 

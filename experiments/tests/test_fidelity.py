@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The simulator's two benchmarks. No test depends on how fast this host is."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,12 @@ def test_a_set_follows_its_seed_and_keeps_its_engines_busy(index):
     assert case == fidelity.draw_case(index, HOST)
     assert load >= 0.3 * taskset.platform.gpus
     assert index % 2 or analyze(taskset, bounds=Bounds.FINE, threads=case.threads).schedulable
+
+
+def test_a_host_with_high_overheads_gets_schedulable_sets_of_longer_periods():
+    worst = Costs(release_ns=26 * MS)
+    case = fidelity.draw_case(0, replace(HOST, worst=worst))
+    assert analyze(replace(case.taskset, costs=worst), bounds=Bounds.FINE).schedulable
 
 
 def test_a_recorded_run_and_its_simulation_release_the_same_jobs(tmp_path, monkeypatch):

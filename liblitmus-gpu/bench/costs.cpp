@@ -48,10 +48,10 @@ void measure_device(const Domain &domain, Result &result)
 	result.raw["copy_byte_ns"] = time_each(repeats, [&] { copy_out(1); });
 	add_bandwidth(result, "copy", time_each(bulk_repeats, [&] { copy_in(bulk_bytes); }));
 	add_bandwidth(result, "copy_out", time_each(bulk_repeats, [&] { copy_out(bulk_bytes); }));
-	result.add_distribution("lock", "ns", time_each(repeats, [&] {
-					check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
-					check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
-				}));
+	result.raw["lock_ns"] = time_each(repeats, [&] {
+		check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
+		check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
+	});
 }
 
 // Bulk copies one way, while another task copies the other way without pause.

@@ -2,7 +2,7 @@
 """Real runs of random task sets, beside their simulations and their bounds.
 
 All that the simulator and the analysis know of the host is one calibration: the simulator gets its
-medians, and the analysis the table that `rtgpu calibrate` prints by default.
+means, and the analysis the table that `rtgpu calibrate` prints by default.
 """
 
 import os
@@ -11,6 +11,7 @@ import statistics
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +35,14 @@ from rtgpu_cli.benches.fidelity_sets import (
 from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.calibrate import costs_of, measure
-from rtgpu_cli.options import Statistic
+from rtgpu_cli.options import CostStatistic
 
-SEED = 1
+SEED = 2
 SETS = 20
 DURATION_NS = 1500 * 10**6
-_MOST_DRAWS = 4000
+# The higher a host's overheads, the longer the periods of a schedulable set have to be.
+_STRETCHES = (1, 1.5, 2, 3)
+_DRAWS_PER_STRETCH = 1000
 
 
 @dataclass(frozen=True)
@@ -127,17 +130,14 @@ def draw_case(index: int, host: Host, seed: int = SEED) -> Case:
     """If the overheads are too high for a schedulable set, it settles for one that keeps up."""
     kind = _KINDS[index % len(_KINDS)]
     rng = random.Random(f"{seed} {index}")
-    for draw in range(2 * _MOST_DRAWS):
-        taskset = draw_set(
-            rng,
-            Platform(cpus=host.cpus, partitions=min(kind.partitions, host.max_partitions)),
-            kind.ranges,
-            host.typical.copy_bandwidth_bytes_per_s,
-        )
-        case = Case(taskset, kind.threads)
-        needs_bounds = kind.ranges is not WIDE and draw < _MOST_DRAWS
-        if (not needs_bounds or all(_bounds_ns(case, host))) and _keeps_up(case, host):
-            return case
+    platform = Platform(cpus=host.cpus, partitions=min(kind.partitions, host.max_partitions))
+    bytes_per_s = host.typical.copy_bandwidth_bytes_per_s
+    for needs_bounds, stretch in product((kind.ranges is not WIDE, False), _STRETCHES):
+        ranges = kind.ranges.stretched(stretch)
+        for _ in range(_DRAWS_PER_STRETCH):
+            case = Case(draw_set(rng, platform, ranges, bytes_per_s), kind.threads)
+            if (not needs_bounds or all(_bounds_ns(case, host))) and _keeps_up(case, host):
+                return case
     raise RunError("no random set keeps up at the measured overheads; try on an idle host")
 
 
@@ -209,8 +209,8 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
     host = Host(
         cpus=len(os.sched_getaffinity(0)),
         max_partitions=2 if calibration.is_emulated else rtgpu.probe_host().cards[0].max_partitions,
-        typical=costs_of(calibration, Statistic.P50),
-        worst=costs_of(calibration, Statistic.P99),
+        typical=costs_of(calibration, CostStatistic.MEAN),
+        worst=costs_of(calibration, CostStatistic.P99),
     )
     compared = []
     for case in [draw_case(index, host) for index in range(sets)]:

@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 from rtgpu_analysis.taskset import EngineOrder, GpuSync, JobCost, Platform, Task, TaskSet
 
@@ -23,6 +23,10 @@ class Ranges:
     kernel_load: tuple[float, float]  # of each execution engine
     copy_load: tuple[float, float]  # of each copy engine
     tokens: Sequence[int | Literal["unlimited"]] = (1, 2, 3, "unlimited")
+
+    def stretched(self, factor: float) -> Self:
+        shortest_ns, longest_ns = self.periods_ns
+        return replace(self, periods_ns=(round(shortest_ns * factor), round(longest_ns * factor)))
 
 
 WIDE = Ranges(
@@ -72,5 +76,7 @@ def draw_set(rng: random.Random, platform: Platform, ranges: Ranges, bytes_per_s
         tokens_per_gpu=rng.choice(ranges.tokens),
         engine_order=rng.choice(list(EngineOrder)),
         chunk_bytes=rng.choice(_CHUNKS),
+        # With it a task may keep its first GPU for good, which a close race at the start chose.
+        affinity=False,
     )
     return TaskSet(tasks=tuple(tasks), platform=platform, gpusync=gpusync)

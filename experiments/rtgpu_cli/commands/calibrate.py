@@ -7,14 +7,15 @@ from typing import Annotated
 from typer import Option
 
 from rtgpu_cli.commands import Device, Json
-from rtgpu_cli.options import DeviceName, Statistic
+from rtgpu_cli.options import CostStatistic, DeviceName
 
 
 def command(
     device: Device = DeviceName.AUTO,
     statistic: Annotated[
-        Statistic, Option(case_sensitive=False, help="Which figure of each overhead to give.")
-    ] = Statistic.P99,
+        CostStatistic,
+        Option(case_sensitive=False, help="Which figure of each overhead: mean to simulate."),
+    ] = CostStatistic.P99,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Also write it to a file.")
     ] = None,
