@@ -66,8 +66,10 @@ def _note_seed(folder: Path, options: RunOptions, seed: int) -> None:
     file.write_bytes(f"{line}{' --threads' * options.threads}\n".encode() + file.read_bytes())
 
 
-def _record(taskset: TaskSet, options: RunOptions, seed: int, folder: ResultsFolder) -> None:
-    with Signals() as signals, ProgressBar("Simulating") as bar, _naming(options.source):
+def _record(
+    taskset: TaskSet, options: RunOptions, seed: int, folder: Path, signals: Signals
+) -> None:
+    with ProgressBar("Simulating") as bar, _naming(options.source):
 
         def on_progress(share: float) -> None:
             if signals.received:
@@ -82,7 +84,7 @@ def _record(taskset: TaskSet, options: RunOptions, seed: int, folder: ResultsFol
             duration_ns=options.duration_ns,
             seed=seed,
             threads=options.threads,
-            trace=folder.work / results.TRACE_FILE,
+            trace=folder / results.TRACE_FILE,
             keep_jobs=False,
             on_progress=on_progress,
         )
@@ -92,10 +94,11 @@ def simulate_to_folder(taskset: TaskSet, options: RunOptions, seed: int) -> resu
     with _naming(options.source):
         taskset = resolve(taskset)
     with ResultsFolder(options.folder, force=options.force) as folder:
-        _check_room(taskset, options)
-        describe_run(folder.work, taskset, options)
-        _note_seed(folder.work, options, seed)
-        _record(taskset, options, seed, folder)
+        with Signals() as signals:
+            _check_room(taskset, options)
+            describe_run(folder.work, taskset, options)
+            _note_seed(folder.work, options, seed)
+            _record(taskset, options, seed, folder.work, signals)
         folder.keep()
         summary = finish_results(folder)
         folder.publish()
