@@ -50,14 +50,23 @@ enum litmus_stamp_id {
 	LITMUS_TS_TIMER_LATENCY = 209,
 };
 
+/*
+ * A kernel for tests reads the keys and patches no code. Those flip while every CPU is in the
+ * scheduler, and QEMU 7's multi-threaded emulation may then keep running the patch's breakpoint.
+ */
+#ifdef CONFIG_LITMUS_DEBUG
+#define litmus_key_on(key) static_key_enabled(key)
+#else
+#define litmus_key_on(key) static_branch_unlikely(key)
+#endif
+
 /* The functions below are declared in any case. Without the option, no call to one is left. */
 DECLARE_STATIC_KEY_FALSE(litmus_plugin_key);
 DECLARE_STATIC_KEY_FALSE(litmus_overhead_key);
 
-#define litmus_enabled() \
-	(IS_ENABLED(CONFIG_LITMUS_RT) && static_branch_unlikely(&litmus_plugin_key))
+#define litmus_enabled() (IS_ENABLED(CONFIG_LITMUS_RT) && litmus_key_on(&litmus_plugin_key))
 #define litmus_overheads_traced() \
-	(IS_ENABLED(CONFIG_LITMUS_OVERHEAD_TRACE) && static_branch_unlikely(&litmus_overhead_key))
+	(IS_ENABLED(CONFIG_LITMUS_OVERHEAD_TRACE) && litmus_key_on(&litmus_overhead_key))
 
 extern const struct sched_class litmus_sched_class;
 

@@ -64,7 +64,7 @@ static bool job_suspends(const struct litmus_task *lt)
 
 void litmus_job_blocks(struct task_struct *p)
 {
-	if (static_branch_unlikely(&litmus_sched_trace_key) && job_suspends(p->litmus)) {
+	if (litmus_key_on(&litmus_sched_trace_key) && job_suspends(p->litmus)) {
 		p->litmus->job.suspended_at = ktime_get_ns();
 		litmus_st_block(p);
 	}

@@ -3,7 +3,7 @@
 #ifndef _KERNEL_SCHED_LITMUS_TRACE_H
 #define _KERNEL_SCHED_LITMUS_TRACE_H
 
-#include <linux/jump_label.h>
+#include <linux/sched/litmus.h>
 #include <litmus/events.h>
 #include <litmus/rt_param.h>
 
@@ -20,15 +20,15 @@ void litmus_event_write(struct litmus_event *event);
  */
 #define litmus_event(...)                                                          \
 	do {                                                                       \
-		if (static_branch_unlikely(&litmus_events_key))                    \
+		if (litmus_key_on(&litmus_events_key))                             \
 			litmus_event_write(&(struct litmus_event){ __VA_ARGS__ }); \
 	} while (0)
 
 /* Calls litmus_st_@what() if a sched_trace device is open. */
-#define litmus_sched_trace(what, ...)                                \
-	do {                                                         \
-		if (static_branch_unlikely(&litmus_sched_trace_key)) \
-			litmus_st_##what(__VA_ARGS__);               \
+#define litmus_sched_trace(what, ...)                       \
+	do {                                                \
+		if (litmus_key_on(&litmus_sched_trace_key)) \
+			litmus_st_##what(__VA_ARGS__);      \
 	} while (0)
 
 void litmus_st_admission(struct task_struct *p);
