@@ -47,7 +47,8 @@ env -i HOME=/tmp LANG=C.UTF-8 PYTHONDONTWRITEBYTECODE=1 \
 # What the command left running holds the pipes open.
 set +e
 for process in /proc/[0-9]*; do
-	[ "$(readlink "$process/root")" != /host ] || kill -KILL "${process#/proc/}"
+	# shellcheck disable=SC3013 # BusyBox has -ef, and starting a program for each thread is slow
+	[ ! "$process/root" -ef /host ] || kill -KILL "${process#/proc/}"
 done 2>/dev/null
 wait
 ! grep -qs 'debug_locks: *0' /proc/lockdep_stats || echo '<3>BUG: lockdep has turned itself off' >/dev/kmsg

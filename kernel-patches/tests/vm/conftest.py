@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Each test boots a machine of its own, and any warning of its kernel fails the test."""
+"""Tests that boot the kernel in QEMU. Any warning of the kernel fails them."""
 
 import re
 import shutil
@@ -42,25 +42,32 @@ class Machine:
             program = ["kernel-patches/tests/load/under-load.sh"]
         script = f"PATH=$PWD/{PROGRAMS}:$PATH\n{command}"
         vm = [CHECKOUT / "scripts/vm.sh", *options, "--", *program, script]
-        assert subprocess.run(vm, check=False).returncode == 0, f"the console is in {self.folder}"
+        if status := subprocess.run(vm, check=False).returncode:
+            pytest.fail(f"status {status}; the console is in {self.folder}", pytrace=False)
 
-    def record(self, command, *, before="", after="", **options):
-        """Runs one program, and returns the kernel's events."""
-        self.run(
-            f"trap 'cp /tmp/events {self.folder}' EXIT\n"
-            f"{before}\nrecord /tmp/events {command}\n{after}",
-            **options,
-        )
-        return read_events(self.path("events"))
+    def record(self, commands, *, after="", **options):
+        """Runs these programs in turn, and returns the kernel's events under each one's name."""
+        lines = [f"trap 'cp /tmp/*.events {self.folder}' EXIT"]
+        lines += [f"record /tmp/{name}.events {command}" for name, command in commands.items()]
+        self.run("\n".join([*lines, after]), **options)
+        return {name: read_events(self.path(f"{name}.events")) for name in commands}
 
     def path(self, name):
         return CHECKOUT / self.folder / name
 
 
+@pytest.fixture(scope="session")
+def machine(pytestconfig):
+    def make(name):
+        kernel = pytestconfig.getoption("--kernel")
+        folder = Path("build/kernel", kernel, "results", re.sub(r"\W+", "-", name))
+        shutil.rmtree(CHECKOUT / folder, ignore_errors=True)
+        (CHECKOUT / folder).mkdir(parents=True)
+        return Machine(kernel, folder)
+
+    return make
+
+
 @pytest.fixture
-def vm(request):
-    kernel = request.config.getoption("--kernel")
-    folder = Path("build/kernel", kernel, "results", re.sub(r"\W+", "-", request.node.name))
-    shutil.rmtree(CHECKOUT / folder, ignore_errors=True)
-    (CHECKOUT / folder).mkdir(parents=True)
-    return Machine(kernel, folder)
+def vm(machine, request):
+    return machine(request.node.name)

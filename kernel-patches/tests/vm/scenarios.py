@@ -114,7 +114,7 @@ HOLD_US = 4000
 
 def inversion(kind: Kind, lockers: int, tokens: int) -> Scenario:
     """For one CPU. The lowest tasks lock first; then come a long job and the urgent locker."""
-    lows = [Task(kind, 0, 99_000 - 700 * i, 2100 * i, 12, 0, HOLD_US) for i in range(lockers - 1)]
-    middle = Task(Kind.PLAIN, 0, 80_000, 2100 * lockers - 3900, 15, 30_000)
-    urgent = Task(kind, 0, 33_000, 2100 * lockers - 3600, 36, 0, HOLD_US)
+    lows = [Task(kind, 0, 99_000 - 700 * i, 2100 * i, 4, 0, HOLD_US) for i in range(lockers - 1)]
+    middle = Task(Kind.PLAIN, 0, 80_000, 2100 * lockers - 3900, 4, 20_000)
+    urgent = Task(kind, 0, 33_000, 2100 * lockers - 3600, 12, 0, HOLD_US)
     return Scenario("GSN-EDF", 1, [*lows, middle, urgent], Locks(tokens_per_gpu=tokens))

@@ -46,11 +46,11 @@ command = {command}
 
 def _run(vm, taskset, duration):
     vm.path("set.toml").write_text(taskset)
+    command = f"rtgpu run {vm.folder}/set.toml --backend litmus --device emulated --strict"
     events = vm.record(
-        f"rtgpu run {vm.folder}/set.toml --backend litmus --device emulated --strict"
-        f" --duration {duration} -o /tmp/out",
+        {"run": f"{command} --duration {duration} -o /tmp/out"},
         after=f"cp /tmp/out/{{summary.json,jobs.csv}} {vm.folder}",
-    )
+    )["run"]
     seen = check(events, Limits(cpus=4, cluster_size=2)).seen
     summary = json.loads(vm.path("summary.json").read_text())
     with vm.path("jobs.csv").open(newline="") as file:
