@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* abi-tests [--timed] [WORD] runs the tests with that word in their names, and prints TAP. */
+/* abi-tests [--timed] [PLUGIN | WORD of their names] runs those tests, and prints TAP. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -154,7 +154,7 @@ int main(int argc, char **argv)
 		plugin = 1 << index;
 		for (const struct test *test = tests; test; test = test->next) {
 			if (!(test->flags & plugin) || !(test->flags & TIMED) == timed ||
-			    !strstr(test->name, word))
+			    !(strstr(test->name, word) || strcmp(plugin_names[index], word) == 0))
 				continue;
 			use_plugin(plugin_names[index], NULL);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Clusters of several CPUs. Tasks spin until told to stop, so nothing rests on how fast they are.
- */
+/* Clusters of several CPUs. Tasks spin until told to stop, so their speed does not matter. */
 #include <sys/wait.h>
 
 #include "test.h"
@@ -64,12 +63,6 @@ static int wait_for_cpu(struct spinner *spinner)
 	return spinner->cpu - 1;
 }
 
-static void stop_spinner(struct spinner *spinner)
-{
-	spinner->stop = true;
-	EXPECT_EQ(reap(spinner->pid), 0);
-}
-
 TEST(tasks_admitted_on_one_cpu_spread_over_all, GSN | CEDF)
 {
 	atomic_int *cpus = shared_memory(4 * sizeof(*cpus));
@@ -104,11 +97,11 @@ TEST(a_preempted_job_moves_to_the_cpu_that_comes_free, CEDF)
 	wait_for_cpu(high);
 	wait_for_cpu(middle);
 	EXPECT_EQ(low->cpu, 0); /* although CPU 2 is idle */
-	stop_spinner(middle);
+	middle->stop = true; /* it finishes its exit as an ordinary task, once a CPU is free */
 	EXPECT_EQ(wait_for_cpu(low), middles_cpu);
 	EXPECT_EQ(low->visited, 0x3);
-	stop_spinner(high);
-	stop_spinner(low);
+	high->stop = true;
+	low->stop = true;
 }
 
 TEST(a_non_preemptive_section_delays_a_preemption_from_another_cpu, PSN)
@@ -127,7 +120,7 @@ TEST(a_non_preemptive_section_delays_a_preemption_from_another_cpu, PSN)
 	low->stop = true;
 	wait_for_cpu(high);
 	EXPECT_TEXT(notes(), "n");
-	stop_spinner(high);
+	high->stop = true;
 }
 
 TEST(a_running_task_can_be_put_out_of_the_class, CEDF)

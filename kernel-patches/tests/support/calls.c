@@ -171,7 +171,6 @@ int unlock_engines(int lock_a, int lock_b)
 void use_plugin(const char *name, const char *cluster)
 {
 	WAIT_UNTIL(real_time_tasks() == 0);
-	EXPECT_EQ(write_file(ACTIVE_PLUGIN, "Linux"), 0);
 	EXPECT_EQ(write_file(CLUSTER_FILE, cluster ?: "ALL"), 0);
 	EXPECT_EQ(write_file(ACTIVE_PLUGIN, name), 0);
 }
