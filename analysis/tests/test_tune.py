@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 """Each set here fails as given, and only one kind of change can mend it."""
 
+from itertools import count
+
 import pytest
 
 from rtgpu_analysis.bounds import Bounds, analyze
 from rtgpu_analysis.taskset import Migration, TwoLocks, format_taskset, parse_taskset
-from rtgpu_analysis.tune import Change, tune
+from rtgpu_analysis.tune import Change, search, tune
 
 MIXED = """
 platform = { cpus = 4, gpus = 2, cluster_size = 2 }
@@ -100,7 +102,22 @@ def test_a_set_that_cannot_gain_is_left_alone(keys):
     period = "" if "best_effort" in keys else 'period = "10ms"'
     given = parse_taskset(f'[platform]\ncpus = 4\n[[task]]\nname = "a"\n{period}\n{keys}')
     shares = []
-    tuning = tune(given, on_progress=shares.append)
+    tuning = tune(given, on_progress=lambda share, _tried: shares.append(share))
     assert (tuning.taskset, tuning.changes) == (given, ())
     assert shares == sorted(shares)
     assert shares[-1] == 1
+    assert len(shares) == tuning.tried
+    assert tuning.complete
+
+
+def test_at_its_time_limit_it_keeps_the_best_so_far(monkeypatch):
+    given = parse_taskset(MIXED)
+    tunings = []
+    for tries in (1, 12):
+        monkeypatch.setattr(search, "monotonic_ns", count().__next__)  # a nanosecond for each try
+        tunings.append(tuning := tune(given, time_limit_ns=tries))
+        assert (tuning.tried, tuning.complete) == (tries, False)
+        assert analyze(tuning.taskset) == tuning.analysis
+    at_once, later = tunings
+    assert (at_once.taskset, at_once.analysis.schedulable) == (given, False)
+    assert later.analysis.schedulable

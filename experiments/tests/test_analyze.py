@@ -66,6 +66,8 @@ def test_astronomical_bounds_are_still_shown(analyze):
     [
         (["--set", "platform.cpus="], "set.toml: platform.cpus: missing"),
         (["-o", "x.toml"], "add --tune"),
+        (["--time-limit", "5s"], "add --tune"),
+        (["--tune", "--time-limit", "5"], "no unit"),
         (["--overheads", "."], "there is no overheads.csv"),
         (["--tune", "--force", "-o", "set.toml"], "the set itself"),
     ],
@@ -73,6 +75,11 @@ def test_astronomical_bounds_are_still_shown(analyze):
 def test_bad_input(cli, analyze, arguments, words):
     assert words in analyze(*arguments, status=2).stderr
     assert [path.read_text() for path in cli.folder.iterdir()] == [SET]
+
+
+def test_tune_says_that_it_ran_out_of_time_and_still_writes_a_set(cli, analyze):
+    assert "ran out of time" in analyze("--tune", "--time-limit", "1ns").stdout
+    assert "every deadline is met" in cli("analyze", "set.tuned.toml").stdout
 
 
 def test_tune_writes_a_file_with_the_bounds_that_it_reports(cli, analyze):

@@ -2,6 +2,6 @@
 """Searches for the settings and the placement that give a task set its best bounds."""
 
 from rtgpu_analysis.tune.changes import Change
-from rtgpu_analysis.tune.search import Tuning, tune
+from rtgpu_analysis.tune.search import DEFAULT_TIME_LIMIT_NS, Tuning, tune
 
-__all__ = ["Change", "Tuning", "tune"]
+__all__ = ["DEFAULT_TIME_LIMIT_NS", "Change", "Tuning", "tune"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from rtgpu_analysis.bounds import Analysis, Bounds, analyze
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import TaskSet, format_taskset, read_taskset
-from rtgpu_analysis.tune import Tuning, tune
+from rtgpu_analysis.tune import DEFAULT_TIME_LIMIT_NS, Tuning, tune
 from rtgpu_analysis.units import show_time
 from rtgpu_cli import terminal
 from rtgpu_cli.analyze import output
@@ -25,6 +25,7 @@ class AnalyzeOptions:
     overheads: Path | None
     statistic: Statistic | None
     tune: bool
+    time_limit_ns: int | None
     output: Path | None
     force: bool
     as_json: bool
@@ -32,6 +33,8 @@ class AnalyzeOptions:
     def __post_init__(self) -> None:
         if self.output and not self.tune:
             raise InputError("-o names the file that --tune writes; add --tune, or leave -o out")
+        if self.time_limit_ns and not self.tune:
+            raise InputError("--time-limit ends the search of --tune; add --tune, or leave it out")
         if self.statistic and not self.overheads:
             raise InputError("--statistic picks a figure of a recorded run; add --overheads DIR")
 
@@ -77,7 +80,8 @@ def _tune(taskset: TaskSet, path: Path, options: AnalyzeOptions) -> Tuning:
             taskset,
             bounds=options.bounds,
             threads=options.threads,
-            on_progress=lambda share: bar.update(share, str),
+            time_limit_ns=options.time_limit_ns or DEFAULT_TIME_LIMIT_NS,
+            on_progress=lambda share, tried: bar.update(share, lambda: f"{tried:,} tried"),
         )
     flags = f"--bounds {options.bounds}{' --threads' * options.threads}"
     with replacing(path.resolve()) as file:

@@ -58,6 +58,7 @@ def tuning_json(tuning: Tuning, path: Path) -> dict[str, object]:
     return {
         "file": str(path),
         "tried": tuning.tried,
+        "complete": tuning.complete,
         "before": _verdict_json(tuning.before),
         "changes": [asdict(change) for change in tuning.changes],
     }
@@ -115,6 +116,8 @@ def show_analysis(taskset: TaskSet, analysis: Analysis) -> None:
 
 def show_tuning(tuning: Tuning, path: Path) -> None:
     say(f"\nWrote {path}, the best of {counted(tuning.tried, 'configuration')}.")
+    if not tuning.complete:
+        say("The search ran out of time; a longer --time-limit may find a better one.")
     if not tuning.changes:
         say("None was better than the set as given.")
         return

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from rtgpu_cli.commands import Json
-from rtgpu_cli.options import Statistic
+from rtgpu_cli.options import Statistic, time_ns
 
 _NOT_SCHEDULABLE = 1
 
@@ -47,6 +47,10 @@ def command(
     tune: Annotated[
         bool, Option("--tune", help="Search for the best settings and placement, and write them.")
     ] = False,
+    time_limit: Annotated[
+        str | None,
+        Option(metavar="TIME", help="After this, --tune keeps the best so far. Default: 60s."),
+    ] = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="For --tune. Default: ./SET.tuned.toml."),
@@ -71,6 +75,7 @@ def command(
         overheads=overheads,
         statistic=statistic,
         tune=tune,
+        time_limit_ns=None if time_limit is None else time_ns("--time-limit", time_limit),
         output=output,
         force=force,
         as_json=as_json,
