@@ -77,6 +77,22 @@ def test_rt_app_may_have_comments_trailing_commas_and_repeated_keys():
     assert timings_us(imported) == [("a//b", 123, 900)]
 
 
+@pytest.mark.parametrize(
+    ("loops", "work_loops", "cpu_us"), [(-1, 1, 31), (-1, 3, 91), (-1, 4, 1), (1, 1, 1)]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_work_recurs_with_the_next_timer_if_it_fits(loops, work_loops, cpu_us, order):
+    phases = [f'"work": {{"loop": {work_loops}, "run": 30}}', f'"tick": {{"run": 1, {timer(100)}}}']
+    imported = rt_app(f'"a": {{"loop": {loops}, "phases": {{{", ".join(phases[::order])}}}}}')
+    assert timings_us(imported) == [("a", cpu_us, 100)]
+    assert "phase 'work'" in "\n".join(imported.assumed if cpu_us > 1 else imported.dropped)
+
+
+def test_the_old_period_key_counts_beside_phases():
+    imported = rt_app('"a": {"period": 100, "phases": {"p": {"run": 15, "yield": ""}}}')
+    assert timings_us(imported) == [("a", 15, 100)]
+
+
 def test_the_heaviest_phase_is_that_of_the_highest_utilisation():
     imported = rt_app(
         f'"a": {{"phases": {{"p": {{"run": 50, {timer(1000)}}}, '

@@ -168,12 +168,18 @@ def _make_best_effort(
 
 
 def _note_other_phases(thread: Thread, kept: Phase, jobs: Sequence[Job], draft: Draft) -> None:
-    paced = {id(job.phase) for job in jobs}
+    paced = {id(phase) for job in jobs for phase in (job.phase, *job.lead_in)}
+    included = {id(phase) for job in jobs if job.phase is kept for phase in job.lead_in}
     lighter = []
     for phase in thread.phases:
         if phase is kept:
             continue
-        if jobs and id(phase) not in paced and phase.run_ns:
+        if id(phase) in included:
+            draft.assumed.add(
+                f"phase {shown(phase.name)} has no timer, so it is part of {shown(kept.name)}",
+                shown(thread.name),
+            )
+        elif jobs and id(phase) not in paced and phase.run_ns:
             draft.dropped.add(
                 f"phase {shown(phase.name)}, which runs for {format_time(phase.run_ns)} with no "
                 "period of its own",

@@ -3,7 +3,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rtgpu_analysis.importers.draft import Draft
@@ -19,6 +19,7 @@ class Job:
     cpu_ns: int
     period_ns: int
     reason: str | None = None  # for the period, unless it is simply a timer's
+    lead_in: tuple[Phase, ...] = ()  # the phases without a pace whose work it includes
 
     @property
     def weight(self) -> tuple[Fraction, int]:
@@ -39,6 +40,25 @@ def _self_paced(phase: Phase, reader: ThreadReader) -> Job | None:
         reason = "no timer, so the period is the run and sleep events summed"
         return Job(phase, phase.run_ns, phase.run_ns + phase.sleep_ns, reason)
     return None
+
+
+def _with_lead_ins(jobs: list[Job], thread: Thread) -> list[Job]:
+    """Phases that never pause are part of the next timer's pass, if they fit its period."""
+    if not jobs or thread.loops == 1 or thread.phases[-1].loops == -1:
+        return jobs  # they run once, to set up
+    by_phase = {id(job.phase): job for job in jobs}
+    start = 1 + [*map(id, thread.phases)].index(id(jobs[-1].phase))
+    lead_in: list[Phase] = []
+    for phase in thread.phases[start:] + thread.phases[:start]:
+        job = by_phase.get(id(phase))
+        if job is None:
+            lead_in.append(phase)
+            continue
+        cpu_ns = job.cpu_ns + sum(each.run_ns * each.loops for each in lead_in)
+        if phase.timers and cpu_ns <= job.period_ns and not any(each.waits for each in lead_in):
+            by_phase[id(phase)] = replace(job, cpu_ns=cpu_ns, lead_in=tuple(lead_in))
+        lead_in = []
+    return [*by_phase.values()]
 
 
 def _wake_gaps_ns(jobs: Sequence[Job]) -> dict[str, int]:
@@ -77,7 +97,8 @@ def jobs_of(threads: Sequence[Thread], draft: Draft) -> dict[str, list[Job]]:
     jobs = {}
     for thread in threads:
         reader = ThreadReader(draft, thread.name)
-        jobs[thread.name] = [job for p in thread.phases if (job := _self_paced(p, reader))]
+        own = [job for p in thread.phases if (job := _self_paced(p, reader))]
+        jobs[thread.name] = _with_lead_ins(own, thread)
     gaps_ns: dict[str, dict[str, int]] = defaultdict(dict)  # by what is woken, then by waker
     newly_paced = [thread for thread in threads if jobs[thread.name]]
     while newly_paced:

@@ -95,6 +95,10 @@ class ThreadReader:
         if "phases" in settings:
             if events:
                 self._draft.dropped.add("events beside phases, which rt-app ignores", self._who)
+            if "exec" in settings:
+                self._draft.dropped.add("the key 'exec' beside phases", self._who)
+            if "period" in settings:  # the old name
+                inherited.setdefault("dl-period", settings["period"])
             phases = [self._phase(each, inherited) for each in self._members(settings["phases"])]
         else:
             phases = [self._with_events(Phase("", inherited), events)]
