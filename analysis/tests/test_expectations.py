@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from rtgpu_analysis.bounds import analyze
+from rtgpu_analysis.bounds import Bounds, analyze
 from rtgpu_analysis.report.verdict import bound_notes
 from rtgpu_analysis.results import tables
 from rtgpu_analysis.results.expectations import read_expectations
@@ -48,6 +48,23 @@ def test_a_job_is_flagged_from_one_nanosecond_over_its_bound(file, tmp_path):
     assert (task.response_bound_ns, task.jobs_over_bound) == (BOUND_NS, 1)
     assert [row["over_bound"] for row in rows] == ["1", "0", "1"]
     assert flags_of(run.summary)[0].startswith("a exceeded its bound of")
+
+
+@pytest.mark.parametrize(("period_ms", "has_safe_bound"), [(100, True), (10, False)])
+def test_the_fine_bound_is_drawn_where_it_is_smaller(tmp_path, period_ms, has_safe_bound):
+    text = f"""
+        platform.cpus = 2
+        task = [
+            {{ name = "a", period = "{period_ms}ms", kernels = ["1ms", "1ms", "1ms"] }},
+            {{ name = "b", period = "1s", kernels = ["4ms"] }},
+        ]
+    """
+    taskset = parse_taskset(text)
+    assert analyze(taskset).tasks[0].response_ns == (15 * MS if has_safe_bound else None)
+    assert analyze(taskset, bounds=Bounds.FINE).tasks[0].response_ns == 7 * MS
+    simulate(taskset, duration_ns=100 * MS, trace=tmp_path / "trace.bin")
+    run, _ = measured(tmp_path / "trace.bin", text)
+    assert run.summary.tasks[0].response_bound_ns == 7 * MS
 
 
 def test_a_job_that_hangs_is_over_its_bound_and_a_skipped_or_recent_one_is_not(file, tmp_path):

@@ -91,7 +91,7 @@ def notes_of(summary: Summary) -> list[str]:
 
 
 def bound_notes(run: RunStatistics) -> Iterator[str]:
-    """Why a bound is missing, or need not hold."""
+    """Where the bounds come from, and why one is missing or need not hold."""
     summary, expected = run.summary, run.expectations
     bounded = [task for task in summary.tasks if task.response_bound_ns]
     if unbounded := [t.name for t in summary.tasks if not (t.best_effort or t.response_bound_ns)]:
@@ -99,6 +99,7 @@ def bound_notes(run: RunStatistics) -> Iterator[str]:
         yield f"There is no bound{which}. {expected.why_unbounded}"
     if not bounded:
         return
+    yield "A bound is the smaller of those from rtgpu analyze --bounds safe and --bounds fine."
     if not any(task.jobs_over_bound for task in bounded):
         share = max((task.response_max_ns or 0) / (task.response_bound_ns or 1) for task in bounded)
         yield f"No job exceeded its bound; the nearest took {text.percent(share)} of it."

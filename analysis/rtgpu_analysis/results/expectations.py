@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: MIT
 """What a run's jobs are held against: the analysis' bounds, and the tasks' declared costs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from rtgpu_analysis.bounds import Analysis, analyze
+from rtgpu_analysis.bounds import Analysis, Bounds, analyze
 from rtgpu_analysis.bounds.clusters import split
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results.measures import is_finished
@@ -120,8 +120,10 @@ def _allowances(
         )
 
 
-def _bounds_ns(analysis: Analysis, taskset: TaskSet, trace: Trace) -> tuple[dict[str, int], str]:
-    """With the reason why a real-time task has none."""
+def _bounds_ns(
+    analyses: Sequence[Analysis], taskset: TaskSet, trace: Trace
+) -> tuple[dict[str, int], str]:
+    """Each task's least, with the last analysis' reason why a real-time task has none."""
     declared = {task.name: (task.period_ns, task.deadline_ns) for task in taskset.tasks}
     for task in trace.tasks:
         if declared.get(task.name) != (task.period_ns, task.deadline_ns):
@@ -129,9 +131,12 @@ def _bounds_ns(analysis: Analysis, taskset: TaskSet, trace: Trace) -> tuple[dict
                 f"The task set does not describe this run: it has no task {task.name} with the "
                 "recorded period and deadline."
             )
-    bounds_ns = {task.name: task.response_ns for task in analysis.tasks if task.response_ns}
+    bounds_ns: dict[str, int] = {}
+    for bounds in (bounds for analysis in analyses for bounds in analysis.tasks):
+        if time_ns := bounds.response_ns:
+            bounds_ns[bounds.name] = min(time_ns, bounds_ns.get(bounds.name, time_ns))
     return bounds_ns, "".join(
-        f"In {reason.replace(': ', ', ', 1)}." for reason in analysis.reasons[:1]
+        f"In {reason.replace(': ', ', ', 1)}." for reason in analyses[-1].reasons[:1]
     )
 
 
@@ -143,14 +148,15 @@ def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectation
         return Expectations(why_unbounded=f"The folder has no {path.name}.")
     try:
         taskset = read_taskset(path)
-        analysis = analyze(taskset, threads=threads)
+        # Both hold, and less blocking need not give every task a smaller response bound.
+        analyses = [analyze(taskset, bounds=b, threads=threads) for b in (Bounds.SAFE, Bounds.FINE)]
     except InputError as error:
         return Expectations(
             why_unbounded=f"{path.name} could not be analysed.",
             warnings=(f"No bound or declared cost is checked: {error}.",),
         )
 
-    bounds_ns, why_unbounded = _bounds_ns(analysis, taskset, trace)
+    bounds_ns, why_unbounded = _bounds_ns(analyses, taskset, trace)
     link_sharers = max(cluster.link_sharers for cluster in split(taskset))
     emulated = trace.platform.device == "emulated"
     step_ns = _EMULATED_MARGIN_PER_STEP_NS if emulated else _MARGIN_PER_STEP_NS
