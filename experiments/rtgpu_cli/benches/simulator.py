@@ -7,42 +7,43 @@ A time is the CPU time of a whole call of simulate(), which keeps every job's re
 import platform
 import statistics
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from rtgpu_analysis.simulation import simulate
-from rtgpu_analysis.taskset import TaskSet, parse_taskset
+from rtgpu_analysis.taskset import TaskSet, read_taskset
 from rtgpu_analysis.trace.model import Outcome
 from rtgpu_cli.benches.result import BenchResult
+from rtgpu_cli.paper.scenarios import PAPER_SET, SCENARIOS
 
 JOBS = 200_000
 ROUNDS = 5
 
-_STREAMS = """
-[[task]]
-name = "{name}"
-count = {count}
-period = "{period_us}us"
-cpu = "8ms"
-input = "512KiB"
-kernels = ["6ms", "6ms", "6ms"]
-output = "512KiB"
-state = "6.5MiB"
-"""
+# The costs that the paper omits are fixed here, so that the figure does not follow their tuning.
+_SETTINGS = (
+    "costs.copy_bandwidth=3GB/s",
+    *(
+        f"task.{streams}.{cost}"
+        for streams in ("fast", "slow")
+        for cost in ("cpu=8ms", "kernels=[6ms,6ms,6ms]", "variation=0")
+    ),
+)
 
 
 def paper_set(*, tasks: int = 1, hosts: int = 1) -> TaskSet:
     """That many times the paper's tasks and its host. The periods stretch to keep the load."""
-    text = f"""
-        platform = {{ cpus = {12 * hosts}, cluster_size = 6, gpus = {8 * hosts}, copy_engines = 1 }}
-        gpusync = {{ tokens_per_gpu = 2, chunk = "2MiB", two_locks = "nested" }}
-        costs = {{ copy_bandwidth = "3GB/s" }}
-    """
-    for name, count, period_us in (("fast", 8, 50_000), ("slow", 12, 100_000)):
-        text += _STREAMS.format(
-            name=name, count=count * tasks, period_us=period_us * tasks // hosts
-        )
-    return parse_taskset(text)
+    paper = SCENARIOS["AEdG,2MB"].applied_to(read_taskset(PAPER_SET, _SETTINGS))
+    host = paper.platform
+    streams = []
+    for task in paper.tasks:
+        period_ns = (task.period_ns or 0) * tasks // hosts
+        streams += [
+            replace(task, name=f"{task.name}.{copy}", period_ns=period_ns, deadline_ns=period_ns)
+            for copy in range(tasks)
+        ]
+    host = replace(host, cpus=(host.cpu_count or 0) * hosts, cards=host.cards * hosts)
+    return replace(paper, platform=host, tasks=tuple(streams))
 
 
 def _ns_per_job(taskset: TaskSet, jobs: int) -> float:

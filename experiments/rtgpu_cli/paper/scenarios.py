@@ -4,11 +4,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Final
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import Arbitration, Migration, TaskSet, TwoLocks
 
+PAPER_SET = Path(__file__).with_name("simulated.toml")
 VARIED_KEYS = ("arbitration", "tokens_per_gpu", "chunk", "affinity", "migration", "two_locks")
 CHUNKS_MIB = (None, 4, 2)
 

@@ -16,7 +16,7 @@ from rtgpu_cli import footage
 from rtgpu_cli.benches.recording import record
 from rtgpu_cli.options import DeviceName
 from rtgpu_cli.paper.measure import Result, Window, measure
-from rtgpu_cli.paper.scenarios import VARIED_KEYS
+from rtgpu_cli.paper.scenarios import PAPER_SET, VARIED_KEYS
 
 # The emulated device computes on the CPUs, where a card's load would take minutes.
 _EMULATED_ARGUMENTS = ("--features", "64", "--frames", "8")
@@ -32,13 +32,13 @@ class Testbed(Protocol):
         """The figures, and what they come from."""
 
 
-def _read(name: str, overrides: Sequence[str]) -> TaskSet:
+def _read(path: Path, overrides: Sequence[str]) -> TaskSet:
     for override in map(parse_override, overrides):
         if override.table == "gpusync" and override.key in VARIED_KEYS:
             raise InputError(
                 f"--set {override.text}: each scenario sets this key; choose among them with --only"
             )
-    taskset = read_taskset(Path(__file__).with_name(name), overrides)
+    taskset = read_taskset(path, overrides)
     for task in taskset.tasks:
         if task.best_effort or task.deadline_ns != task.period_ns:
             raise InputError(
@@ -104,11 +104,11 @@ class Trackers:
 
 
 def simulated(overrides: Sequence[str], seed: int, *, cpu_in_token: bool = False) -> Simulated:
-    return Simulated(_read("simulated.toml", overrides), seed, cpu_in_token)
+    return Simulated(_read(PAPER_SET, overrides), seed, cpu_in_token)
 
 
 def trackers(overrides: Sequence[str], device: DeviceName) -> Trackers:
-    taskset = _read("trackers.toml", overrides)
+    taskset = _read(PAPER_SET.with_name("trackers.toml"), overrides)
     sequences = footage.sequences()
     if not sequences:
         raise RunError(f"there is no footage below {footage.root()}; {footage.CURE}")
