@@ -88,6 +88,17 @@ def test_work_recurs_with_the_next_timer_if_it_fits(loops, work_loops, cpu_us, o
     assert "phase 'work'" in "\n".join(imported.assumed if cpu_us > 1 else imported.dropped)
 
 
+@pytest.mark.parametrize(
+    ("wake", "wait", "period_us"), [("sem_post", "sem_wait", 200), ("barrier", "barrier", 1000)]
+)
+def test_wakers_add_up_but_a_barrier_goes_by_the_slowest(wake, wait, period_us):
+    imported = rt_app(
+        f'"a": {{"instance": 2, "{wake}": "x", {timer(500)}}}, '
+        f'"b": {{"{wake}": "x", {timer(1000)}}}, "c": {{"{wait}": "x", "run": 7}}'
+    )
+    assert timings_us(imported)[-1] == ("c", 7, period_us)
+
+
 def test_the_old_period_key_counts_beside_phases():
     imported = rt_app('"a": {"period": 100, "phases": {"p": {"run": 15, "yield": ""}}}')
     assert timings_us(imported) == [("a", 15, 100)]

@@ -2,9 +2,10 @@
 """How often each phase of each rt-app thread runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from rtgpu_analysis.importers.draft import Draft
 from rtgpu_analysis.importers.rt_app_threads import Phase, Thread, ThreadReader
@@ -24,6 +25,11 @@ class Job:
     @property
     def weight(self) -> tuple[Fraction, int]:
         return Fraction(self.cpu_ns, self.period_ns), self.cpu_ns
+
+
+class _Waker(NamedTuple):
+    gap_ns: int
+    instances: int
 
 
 def _self_paced(phase: Phase, reader: ThreadReader) -> Job | None:
@@ -76,12 +82,19 @@ def _wake_gaps_ns(jobs: Sequence[Job]) -> dict[str, int]:
     }
 
 
-def _woken(phase: Phase, gaps_ns: dict[str, dict[str, int]]) -> Job | None:
-    """Wakers of one thing add up, and a pass needs everything that it waits on."""
+def _pace_ns(wakers: Mapping[str, _Waker], is_barrier: bool) -> int:
+    """Wakers add up, but a barrier waits for the slowest."""
+    if is_barrier:
+        return max(waker.gap_ns for waker in wakers.values())
+    return max(int(1 / sum(Fraction(w.instances, w.gap_ns) for w in wakers.values())), 1)
+
+
+def _woken(phase: Phase, wakers_of: Mapping[str, Mapping[str, _Waker]]) -> Job | None:
+    """A pass needs everything that it waits on."""
     paces = [
-        (max(int(1 / sum(Fraction(1, gap) for gap in gaps.values())), 1), [*gaps])
+        (_pace_ns(some, target in phase.barriers), [*some])
         for target in phase.waits
-        if (gaps := gaps_ns.get(target))
+        if (some := wakers_of.get(target))
     ]
     if not paces:
         return None
@@ -99,14 +112,14 @@ def jobs_of(threads: Sequence[Thread], draft: Draft) -> dict[str, list[Job]]:
         reader = ThreadReader(draft, thread.name)
         own = [job for p in thread.phases if (job := _self_paced(p, reader))]
         jobs[thread.name] = _with_lead_ins(own, thread)
-    gaps_ns: dict[str, dict[str, int]] = defaultdict(dict)  # by what is woken, then by waker
+    wakers_of: dict[str, dict[str, _Waker]] = defaultdict(dict)  # by what is woken, then by name
     newly_paced = [thread for thread in threads if jobs[thread.name]]
     while newly_paced:
         for thread in newly_paced:
             for target, gap_ns in _wake_gaps_ns(jobs[thread.name]).items():
-                gaps_ns[target][thread.name] = gap_ns
+                wakers_of[target][thread.name] = _Waker(gap_ns, thread.instances)
         waiting = [thread for thread in threads if not jobs[thread.name]]
         for thread in waiting:
-            jobs[thread.name] = [job for p in thread.phases if (job := _woken(p, gaps_ns))]
+            jobs[thread.name] = [job for p in thread.phases if (job := _woken(p, wakers_of))]
         newly_paced = [thread for thread in waiting if jobs[thread.name]]
     return jobs

@@ -39,6 +39,7 @@ class Phase:
     timers: list[tuple[str, int]] = field(default_factory=list)  # each use: name, period
     wakes: Counter[str] = field(default_factory=Counter)  # by the name of what is waited on
     waits: Counter[str] = field(default_factory=Counter)
+    barriers: set[str] = field(default_factory=set)  # those of the waits that need every waker
 
     @property
     def timer_ns(self) -> int:
@@ -158,6 +159,7 @@ class ThreadReader:
                 target = self._target(event)
                 phase.wakes.update([target] if kind in _WAKES else [])
                 phase.waits.update([target] if kind in _WAITS else [])
+                phase.barriers.update([target] if kind == "barrier" else [])
         return phase
 
     def _target(self, event: Member) -> str:
