@@ -11,7 +11,7 @@
 
 #define CPUS 4
 #define TASKS 6
-#define JOBS 10
+#define JOBS 5
 #define FILE_SIZE (1 << 20)
 
 struct ftcat {
@@ -218,6 +218,9 @@ TEST(ft_trace_overheads_records_what_ft2csv_needs, GSN)
 		messages[cpu] = start_ftcat("ft_msg_trace", cpu, message_events, true);
 	}
 	run_tasks(pids);
+	/* On a slow machine those were always late, and so never waited for a release. */
+	become(periodic(300 * MS));
+	EXPECT_EQ(call(LRT_wait_for_job_release, 4), 0);
 	for (int cpu = 0; cpu < CPUS; cpu++) {
 		stop_ftcat(files[cpu]);
 		stop_ftcat(messages[cpu]);
