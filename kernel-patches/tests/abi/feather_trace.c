@@ -52,7 +52,7 @@ static struct ftcat *start_ftcat(const char *name, int cpu, const int *events, b
 		EXPECT(!calibrate || ioctl(device, CALIBRATE, 0) == 0);
 		for (const int *id = ids; *id; id++)
 			EXPECT_EQ(ioctl(device, 0, *id), 0);
-		signal(SIGUSR1, disable_all);
+		handle_and_restart(SIGUSR1, disable_all);
 		ftcat->ready = true;
 		while ((got = read(device, ftcat->bytes + ftcat->size, 4096)) > 0) {
 			ftcat->size += got;

@@ -128,7 +128,7 @@ TEST(a_wait_for_the_release_restarts_after_a_signal, CEDF)
 	pid_t child;
 
 	CHILD(child) {
-		signal(SIGUSR1, note_signal);
+		handle_and_restart(SIGUSR1, note_signal);
 		await_release(0, LONG);
 		EXPECT_EQ(page->job_index, 2);
 		note('r');

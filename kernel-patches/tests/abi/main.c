@@ -69,6 +69,13 @@ int64_t release_together(int waiters)
 	return start;
 }
 
+void handle_and_restart(int signal, void (*handler)(int))
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
+
+	EXPECT_EQ(sigaction(signal, &action, NULL), 0);
+}
+
 void reap_all(void)
 {
 	int status;

@@ -68,7 +68,7 @@ TEST(runtests_a_child_gets_neither_policy_nor_control_page, EDF)
 
 TEST(runtests_the_control_page_is_writable, LINUX | EDF)
 {
-	volatile char *bytes = (char *)page;
+	volatile uint8_t *bytes = (uint8_t *)page;
 
 	enter_np();
 	EXPECT_EQ(page->sched.np.flag, 1);

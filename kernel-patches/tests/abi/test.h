@@ -55,6 +55,8 @@ struct rt_task sporadic(lt_t cost, lt_t period);
 void await_release(lt_t phase, lt_t relative_deadline);
 /* Releases that many waiters, and returns the time of the release. */
 int64_t release_together(int waiters);
+/* A call that this signal interrupts starts again after the handler. */
+void handle_and_restart(int signal, void (*handler)(int));
 /* Waits for all children, which must succeed. */
 void reap_all(void);
 /* Replaces the process by one that exits with its policy or, with @stay, sleeps. */

@@ -33,7 +33,7 @@ TEST(a_read_waits_until_the_last_event_is_disabled, CEDF)
 	EXPECT_EQ(fcntl(fd, F_SETFL, 0), 0);
 	CHILD(reader) {
 		disabled_in_handler = fd;
-		signal(SIGUSR1, disable);
+		handle_and_restart(SIGUSR1, disable);
 		EXPECT_EQ(read(fd, buffer, sizeof(buffer)), 0);
 	}
 	WAIT_UNTIL(sleeps_in_syscall(reader, SYS_read));
