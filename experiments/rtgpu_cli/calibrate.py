@@ -14,7 +14,7 @@ from rtgpu_analysis.taskset import Costs
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS
 from rtgpu_cli import reference_run, terminal
 from rtgpu_cli.benches.native import run_helper
-from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
+from rtgpu_cli.benches.recording import record
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.options import CostStatistic, DeviceName
 
@@ -53,11 +53,11 @@ def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
         trace = record(
             reference_run.reference_set(bandwidths),
             Path(folder),
-            reference_run.DURATION_NS + COOL_DOWN_NS,
+            reference_run.DURATION_NS,
             threads=False,
             device=device,
         )
-        samples_ns = reference_run.overheads_ns(trace, bandwidths, reference_run.DURATION_NS)
+        samples_ns = reference_run.overheads_ns(trace, bandwidths)
     samples_ns["lock"] = np.array(result.raw["lock_ns"])
     for name, values_ns in samples_ns.items():
         result.raw[f"{name}_ns"] = values_ns.tolist()

@@ -90,16 +90,13 @@ def mean_of(samples: Floats) -> float:
     return float(np.minimum(samples, np.percentile(samples, 99, method="lower")).mean())
 
 
-def overheads_ns(trace: Trace, bandwidths: Costs, until_ns: int) -> dict[str, Floats]:
-    """Samples of each overhead but `lock`, from the jobs that had their tokens by `until_ns`."""
+def overheads_ns(trace: Trace, bandwidths: Costs) -> dict[str, Floats]:
+    """Samples of each overhead but `lock`."""
     if trace.events_lost:
         raise RunError(f"{trace.events_lost:,} events were not recorded; try again on an idle host")
     events = join(trace.events(), EVENT)
     jobs = [
-        job
-        for task in range(len(trace.tasks))
-        for job in _jobs_of(trace, task, events, bandwidths)
-        if job.grant_ns < until_ns
+        job for task in range(len(trace.tasks)) for job in _jobs_of(trace, task, events, bandwidths)
     ]
     jobs.sort(key=lambda job: job.grant_ns)
     excesses_ns = np.array([job.excesses_ns for job in jobs], float).reshape(-1, _STEPS)

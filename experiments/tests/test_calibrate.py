@@ -32,23 +32,23 @@ KNOWN = Costs(
 )
 
 
-@pytest.fixture
-def simulated(tmp_path):
+def simulated(tmp_path, tasks):
     taskset = replace(reference_run.reference_set(KNOWN), platform=Platform(cpus=2), costs=KNOWN)
+    taskset = replace(taskset, tasks=taskset.tasks[:tasks])
     simulate(taskset, duration_ns=SECOND, trace=tmp_path / "trace.bin")
     return read_trace(tmp_path / "trace.bin")
 
 
-def test_the_reference_run_finds_the_overheads_of_a_simulated_host(simulated):
-    samples_ns = reference_run.overheads_ns(simulated, KNOWN, SECOND)
+def test_the_reference_run_finds_the_overheads_of_a_simulated_host(tmp_path):
+    samples_ns = reference_run.overheads_ns(simulated(tmp_path, tasks=2), KNOWN)
     assert {name: set(values) for name, values in samples_ns.items()} == {
         name: {getattr(KNOWN, f"{name}_ns")} for name in MEASURED if name != "lock"
     }
 
 
-def test_a_reference_run_without_enough_jobs_gives_no_figures(simulated):
+def test_a_reference_run_without_contention_gives_no_figures(tmp_path):
     with pytest.raises(RunError, match="never met"):
-        reference_run.overheads_ns(simulated, KNOWN, until_ns=0)
+        reference_run.overheads_ns(simulated(tmp_path, tasks=1), KNOWN)
 
 
 def test_one_stall_does_not_move_a_mean():

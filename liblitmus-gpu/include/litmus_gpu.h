@@ -110,6 +110,7 @@ int lgpu_task_set_timeout(lgpu_task *task, uint64_t timeout_ns);
 /*
  * Ends the present job and sleeps until the next is released: 0 then, or LGPU_STOP. The first call
  * reports the task ready; from there on the library allocates, loads and frees nothing for it.
+ * LGPU_STOP comes once the other tasks' last jobs are done too, or a second after the run's end.
  */
 int lgpu_job_wait(lgpu_task *task);
 /* For a sporadic task that events drive: the job is released no earlier than @arrival_ns. */

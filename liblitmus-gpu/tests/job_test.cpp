@@ -142,6 +142,36 @@ TEST(Release, StoppingWakesTasksBeforeTheStartAndBetweenJobs)
 	}
 }
 
+TEST(Release, ATaskIsToldToStopOnlyAfterTheOthersLastJobs)
+{
+	const Domain domain(free_running());
+	Actor first(domain, due_in(1)), last(domain, due_in(2));
+	const uint64_t limit_ns = lgpu_now_ns() + 1 * second;
+
+	lgpu_domain_stop(domain);
+	auto stopped = first.begin([&](lgpu_task *task) {
+		const int result = lgpu_job_wait(task);
+
+		EXPECT_TRUE(status_of(domain, last.id).jobs == 1 || lgpu_now_ns() >= limit_ns);
+		return result;
+	});
+
+	ASSERT_TRUE(eventually([&] { return status_of(domain, first.id).jobs == 1; }));
+	sleep_for(20 * ms);
+	EXPECT_EQ(last.run(lgpu_job_wait), LGPU_STOP);
+	EXPECT_EQ(stopped.get(), LGPU_STOP);
+}
+
+TEST(Release, AHungTaskDoesNotKeepTheOthersFromStopping)
+{
+	const Domain domain(free_running());
+	const Actor hung(domain, due_in(1));
+	Actor other(domain, due_in(2));
+
+	lgpu_domain_stop(domain);
+	EXPECT_EQ(other.run(lgpu_job_wait), LGPU_STOP);
+}
+
 TEST(Release, ATaskDoesNotWaitForACreatorThatHasDied)
 {
 	const std::string name = unique_name();

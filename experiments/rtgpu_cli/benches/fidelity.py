@@ -23,7 +23,7 @@ from rtgpu_analysis.results.measures import percentile
 from rtgpu_analysis.simulation import simulate
 from rtgpu_analysis.taskset import Costs, Platform, TaskSet
 from rtgpu_analysis.trace import Trace
-from rtgpu_analysis.trace.model import Ints, Outcome, Records, select
+from rtgpu_analysis.trace.model import Ints, Outcome, Records
 from rtgpu_cli.benches.fidelity_sets import (
     LEAST_KERNEL_LOAD,
     NARROW,
@@ -32,7 +32,7 @@ from rtgpu_cli.benches.fidelity_sets import (
     Ranges,
     draw_set,
 )
-from rtgpu_cli.benches.recording import COOL_DOWN_NS, record
+from rtgpu_cli.benches.recording import record
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.calibrate import costs_of, measure
 from rtgpu_cli.options import CostStatistic
@@ -101,16 +101,11 @@ def _bounds_ns(case: Case, host: Host) -> Sequence[int | None]:
     return [task.response_ns if analysis.schedulable else None for task in analysis.tasks]
 
 
-def _released_within(jobs: Records, duration_ns: int) -> Records:
-    return select(jobs, jobs["release_ns"] < duration_ns)
-
-
 def _simulated_ns(case: Case, costs: Costs, duration_ns: int) -> list[Ints]:
-    """Each task's sorted responses, of the jobs that are released within the duration."""
+    """Each task's sorted responses."""
     taskset = replace(case.taskset, costs=costs)
-    simulation = simulate(taskset, duration_ns=duration_ns + COOL_DOWN_NS, threads=case.threads)
-    released = replace(simulation, jobs=_released_within(simulation.jobs, duration_ns))
-    return [np.sort(released.responses_ns(task)) for task in range(len(taskset.tasks))]
+    simulation = simulate(taskset, duration_ns=duration_ns, threads=case.threads)
+    return [np.sort(simulation.responses_ns(task)) for task in range(len(taskset.tasks))]
 
 
 def _keeps_up(case: Case, host: Host) -> bool:
@@ -163,9 +158,7 @@ def compare_task(
 
 
 def compare(case: Case, trace: Trace, host: Host) -> list[Comparison]:
-    duration_ns = trace.duration_ns - COOL_DOWN_NS
-    simulated_ns = _simulated_ns(case, host.typical, duration_ns)
-    trace = replace(trace, jobs=_released_within(trace.jobs, duration_ns))
+    simulated_ns = _simulated_ns(case, host.typical, trace.duration_ns)
     return [
         compare_task(trace.jobs_of(task), simulated_ns[task], bound_ns, trace.duration_ns)
         for task, bound_ns in enumerate(_bounds_ns(case, host))
@@ -215,9 +208,7 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
     compared = []
     for case in [draw_case(index, host) for index in range(sets)]:
         with tempfile.TemporaryDirectory(prefix="rtgpu-fidelity-") as folder:
-            trace = record(
-                case.taskset, Path(folder), duration_ns + COOL_DOWN_NS, threads=case.threads
-            )
+            trace = record(case.taskset, Path(folder), duration_ns, threads=case.threads)
             compared.append(compare(case, trace, host))
     return BenchResult(
         bench="fidelity",

@@ -16,10 +16,6 @@ from rtgpu_cli.run.programs import plan
 from rtgpu_cli.run.signals import InterruptedRunError, Signals
 from rtgpu_cli.run.supervisor import Supervisor
 
-# A task that has no more jobs frees its GPU memory, which stalls the others' last jobs. So a run
-# goes on for this long, two of the longest periods and more, past the time that is measured.
-COOL_DOWN_NS = 100 * 10**6
-
 
 def record(
     taskset: TaskSet,

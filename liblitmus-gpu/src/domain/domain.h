@@ -59,6 +59,7 @@ struct slot {
 	_Atomic uint64_t open_job;
 	_Atomic uint64_t open_release_ns;
 	_Atomic uint32_t event_driven; /* later releases cannot be known */
+	_Atomic uint32_t run_over; /* its last job has finished */
 	_Atomic uint64_t died_ns;
 
 	struct ring events;
@@ -105,6 +106,9 @@ struct tracer domain_tracer(const struct lgpu_domain *domain, unsigned int id);
 
 /* Finds the calling thread's declared slot, or else a free one; returns the id. */
 int roster_claim(struct lgpu_domain *domain, const struct lgpu_task_params *params);
+
+/* Sleeps until no task has a job left, but only briefly past the end, since one may hang. */
+void wait_for_last_jobs(const struct lgpu_domain *domain);
 
 /* The release of the job after the one released at @release_ns. */
 uint64_t next_release_ns(const struct lgpu_trace_task *task, uint64_t job, uint64_t release_ns);

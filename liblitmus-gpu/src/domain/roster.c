@@ -153,7 +153,7 @@ static int describe(struct lgpu_domain *domain, const struct lgpu_task_params *p
 	slot->tid = slot->helper_tid = 0;
 	slot->jobs = slot->skipped = slot->misses = 0;
 	slot->open_job = slot->open_release_ns = slot->died_ns = 0;
-	slot->event_driven = false;
+	slot->event_driven = slot->run_over = false;
 	atomic_fetch_add(&slot->generation, 1);
 	return id;
 }

@@ -2,6 +2,9 @@
 /* When a domain's jobs are released: the common start, the end, and each task's pattern. */
 #include "domain/domain.h"
 
+#define LAST_JOBS_CHECK_NS (5 * NS_PER_MS)
+#define LAST_JOBS_LIMIT_NS (1000 * NS_PER_MS)
+
 static void lower_end(struct shared *shared, uint64_t end_ns)
 {
 	uint64_t old_ns = atomic_load(&shared->end_ns);
@@ -40,6 +43,32 @@ void lgpu_domain_stop(lgpu_domain *domain)
 {
 	lower_end(domain->shared, now_ns());
 	announce(domain->shared);
+}
+
+static bool has_jobs_left(const struct lgpu_domain *domain)
+{
+	for (unsigned int id = 0; id < domain_info(domain)->max_tasks; id++) {
+		const struct slot *slot = &domain->slots[id];
+
+		if (load_acquire(&slot->state) == LGPU_TASK_READY && !load_relaxed(&slot->run_over))
+			return true;
+	}
+	return false;
+}
+
+void wait_for_last_jobs(const struct lgpu_domain *domain)
+{
+	struct shared *shared = domain->shared;
+
+	for (;;) {
+		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
+		uint64_t end_ns = atomic_load(&shared->end_ns), time_ns = now_ns();
+
+		if (time_ns >= add_saturating(end_ns, LAST_JOBS_LIMIT_NS) || !has_jobs_left(domain))
+			return;
+		futex_wait(&shared->run_changes, changes,
+			   max_u64(end_ns, time_ns + LAST_JOBS_CHECK_NS));
+	}
 }
 
 /* The finaliser of SplitMix64. */

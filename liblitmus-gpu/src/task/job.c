@@ -117,10 +117,14 @@ static bool sleep_until_release(struct shared *shared, uint64_t release_ns)
 	}
 }
 
+/* A program that stops frees its GPU memory, and that stalls a card's other users for a while. */
 static int end_run(struct lgpu_task *task)
 {
 	task->phase = TASK_RUN_OVER;
+	store_relaxed(&task->member.slot->run_over, true);
 	thread_leave_real_time(&task->before);
+	if (atomic_load(&task->domain->shared->start_ns))
+		wait_for_last_jobs(task->domain);
 	return LGPU_STOP;
 }
 
