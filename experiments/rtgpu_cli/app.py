@@ -2,7 +2,6 @@
 """The command line."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -27,5 +26,4 @@ for name in [
     "doctor",
     "bench",
 ]:
-    if find_spec(f"rtgpu_cli.commands.{name}"):
-        app.command(name.rstrip("_"))(import_module(f"rtgpu_cli.commands.{name}").command)
+    app.command(name.rstrip("_"))(import_module(f"rtgpu_cli.commands.{name}").command)
