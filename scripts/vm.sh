@@ -84,7 +84,9 @@ if $icount; then
 	# This clock leaps ahead while the machine waits for the host's files.
 	arguments+=' sysctl.kernel.hung_task_timeout_secs=0'
 else
-	machine=(-accel 'tcg,thread=multi' -smp "$cpus,sockets=$((2 - cpus % 2)),threads=1")
+	# These kernels patch their code as they run, and QEMU 7's threads may miss that.
+	[[ $kernel =~ ^(release|unpatched)$ ]] && threads=single || threads=multi
+	machine=(-accel "tcg,thread=$threads" -smp "$cpus,sockets=$((2 - cpus % 2)),threads=1")
 fi
 share() { # TAG FOLDER [OPTION]
 	machine+=(-virtfs "local,mount_tag=$1,path=${2//,/,,},security_model=none,multidevs=remap${3:+,$3}")
