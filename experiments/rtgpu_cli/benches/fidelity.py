@@ -34,7 +34,7 @@ from rtgpu_cli.benches.fidelity_sets import (
 )
 from rtgpu_cli.benches.recording import record
 from rtgpu_cli.benches.result import BenchResult
-from rtgpu_cli.calibrate import costs_of, measure
+from rtgpu_cli.calibrate import cost_table, costs_of, measure
 from rtgpu_cli.options import CostStatistic
 
 SEED = 2
@@ -205,6 +205,7 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
         typical=costs_of(calibration, CostStatistic.MEAN),
         worst=costs_of(calibration, CostStatistic.P99),
     )
+    means = cost_table(calibration, CostStatistic.MEAN)
     compared = []
     for case in [draw_case(index, host) for index in range(sets)]:
         with tempfile.TemporaryDirectory(prefix="rtgpu-fidelity-") as folder:
@@ -220,6 +221,7 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
             f"execution engine at least {LEAST_KERNEL_LOAD:.0%} busy.",
             "bound_over_max is a task's response bound (--bounds fine) over its longest measured "
             "response. The bounds are judged only if half of the sets are schedulable.",
+            f"Simulated with {', '.join(f'{key} {value}' for key, value in means.items())}.",
             *calibration.notes,
         ],
     )
