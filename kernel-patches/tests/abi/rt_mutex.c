@@ -126,6 +126,76 @@ TEST(waiters_for_a_futex_are_served_by_class_and_deadline, CEDF | TIMED)
 	EXPECT_TEXT(notes(), "abdfo");
 }
 
+TEST(a_later_waiter_under_sched_deadline_does_not_overtake, CEDF | TIMED)
+{
+	pthread_mutex_t *mutex = make_mutex();
+
+	EXPECT_EQ(pthread_mutex_lock(mutex), 0);
+	start_waiter(mutex, 'a', POLICY_LITMUS, LONG, 0);
+	start_waiter(mutex, 'd', SCHED_DEADLINE, 0, 0);
+	EXPECT_EQ(pthread_mutex_unlock(mutex), 0);
+	reap_all();
+	EXPECT_TEXT(notes(), "ad");
+}
+
+static pid_t source_of_priority(void)
+{
+	struct litmus_gpusync_priority priority = { .tid = gettid() };
+
+	EXPECT_EQ(call_with(LRT_gpusync_get_priority, &priority), 0);
+	return priority.source;
+}
+
+TEST(an_owner_that_leaves_sched_deadline_inherits, GSN)
+{
+	pthread_mutex_t *mutex = make_mutex();
+	pid_t owner;
+
+	CHILD(owner) {
+		enter(SCHED_DEADLINE, 0);
+		EXPECT_EQ(pthread_mutex_lock(mutex), 0);
+		note('o');
+		WAIT_UNTIL(noted('b'));
+		EXPECT_EQ(source_of_priority(), 0);
+		enter(SCHED_OTHER, 0);
+		EXPECT(source_of_priority() > 0);
+		EXPECT_EQ(pthread_mutex_unlock(mutex), 0);
+	}
+	WAIT_UNTIL(noted('o'));
+	start_waiter(mutex, 'w', POLICY_LITMUS, LONG, 0);
+	note('b');
+	reap_all();
+}
+
+/* A boost that outlived its waiter would make the kernel warn when the owner uses up its budget. */
+TEST(admission_ends_a_boost_from_sched_deadline, GSN)
+{
+	pthread_mutex_t *mutex = make_mutex();
+	struct rt_task params = periodic(LONG);
+	pid_t owner;
+
+	CHILD(owner) {
+		EXPECT_EQ(use_deadline(SECOND, 4 * SECOND), 0);
+		EXPECT_EQ(pthread_mutex_lock(mutex), 0);
+		note('o');
+		WAIT_UNTIL(sched_getscheduler(0) == POLICY_LITMUS);
+		EXPECT_EQ(pthread_mutex_unlock(mutex), 0);
+		enter(SCHED_OTHER, 0);
+		WAIT_UNTIL(noted('r'));
+		enter(SCHED_DEADLINE, 0);
+		burn(50 * MS);
+	}
+	WAIT_UNTIL(noted('o'));
+
+	pid_t waiter = start_waiter(mutex, 'd', SCHED_DEADLINE, 0, 0);
+
+	EXPECT_EQ(set_params(owner, &params), 0);
+	EXPECT_EQ(set_policy(owner, POLICY_LITMUS, 0), 0);
+	EXPECT_EQ(reap(waiter), 0);
+	note('r');
+	EXPECT_EQ(reap(owner), 0);
+}
+
 TEST(a_dead_owner_hands_its_futex_on, EDF)
 {
 	pthread_mutex_t *mutex = make_mutex();

@@ -91,7 +91,7 @@ static void admit_child(bool asleep)
 	int pipe_fds[2];
 	char byte = 0;
 
-	EXPECT_EQ(pin(0, 0), 0);
+	EXPECT_EQ(pin(0, 1), 0);
 	EXPECT_EQ(pipe(pipe_fds), 0);
 
 	pid_t child = fork(); /* so it has no control page */
@@ -110,6 +110,7 @@ static void admit_child(bool asleep)
 		_exit(0);
 	}
 	WAIT_UNTIL(asleep ? sleeps_in_syscall(child, SYS_read) : noted('r'));
+	EXPECT_EQ(pin(child, params.cpu), 0);
 	EXPECT_EQ(set_params(child, &params), 0);
 	EXPECT_EQ(set_policy(child, POLICY_LITMUS, 0), 0);
 	EXPECT_EQ(write(pipe_fds[1], &byte, 1), 1);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Who may do what, and what a task gives up when it goes. */
+#include <linux/capability.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "test.h"
 
 #define USER 1000
 #define EXECUTION_ENGINE 0
+#define CORE_PATTERN "/proc/sys/kernel/core_pattern"
 
 static void become_user(uid_t user, rlim_t rtprio)
 {
@@ -64,6 +69,58 @@ TEST(another_users_task_can_be_changed_only_with_the_capability, GSN)
 	EXPECT_EQ(set_policy(theirs, POLICY_LITMUS, 0), 0);
 	EXPECT_EQ(reap(other), 0);
 	release_together(1);
+}
+
+TEST(root_without_capabilities_changes_neither_the_plugin_nor_real_root, GSN)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct rt_task params = periodic(LONG);
+
+	EXPECT_EQ(syscall(SYS_capset, &header, none), 0);
+	EXPECT_EQ(write_file(ACTIVE_PLUGIN, "Linux"), -EPERM);
+	EXPECT_EQ(write_file(CLUSTER_FILE, "1"), -EPERM);
+	EXPECT_EQ(set_params(getppid(), &params), -EPERM);
+}
+
+TEST(the_padding_of_parameters_is_not_kept, LINUX)
+{
+	struct rt_task params = periodic(LONG);
+	char *last = (char *)(&params + 1) - 1;
+
+	*last = 1;
+	EXPECT_EQ(set_params(gettid(), &params), 0);
+	EXPECT_EQ(get_params(gettid(), &params), 0);
+	EXPECT_EQ(*last, 0);
+}
+
+TEST(a_deadline_so_far_off_that_it_would_read_as_past_is_refused, LINUX)
+{
+	struct rt_task params = periodic(LONG);
+
+	params.relative_deadline = INT64_MAX;
+	EXPECT_EQ(set_params(gettid(), &params), -EINVAL);
+}
+
+TEST(a_child_of_a_real_time_task_stays_in_its_cpuset, GSN)
+{
+	struct rt_task params = periodic(LONG);
+	cpu_set_t cpus;
+	pid_t child;
+
+	EXPECT_EQ(unshare(CLONE_NEWNS), 0);
+	EXPECT_EQ(mount("none", "/tmp", "cgroup2", 0, NULL), 0);
+	EXPECT_EQ(write_file("/tmp/cgroup.subtree_control", "+cpuset"), 0);
+	EXPECT(!mkdir("/tmp/one", 0700) || errno == EEXIST);
+	EXPECT_EQ(write_file("/tmp/one/cpuset.cpus", "1"), 0);
+	EXPECT_EQ(write_file("/tmp/one/cgroup.procs", "0"), 0);
+	EXPECT_EQ(set_params(gettid(), &params), 0);
+	EXPECT_EQ(set_policy(0, POLICY_LITMUS, 0), 0);
+	CHILD(child) {
+		EXPECT_EQ(sched_getaffinity(0, sizeof(cpus), &cpus), 0);
+		EXPECT_EQ(CPU_COUNT(&cpus), 1);
+	}
+	EXPECT_EQ(reap(child), 0);
 }
 
 TEST(a_refusal_logs_its_cause_but_cannot_flood_the_log, GSN | TIMED)
@@ -199,6 +256,23 @@ TEST(being_put_out_of_the_policy_gives_up_token_and_engine, PSN)
 TEST(being_killed_gives_up_token_and_engine, PSN)
 {
 	expect_handover(IS_KILLED);
+}
+
+/* The dump goes to a program that never reads it, so it lasts as long as the holder does. */
+TEST(a_crash_gives_up_the_token_before_the_core_is_dumped, PSN)
+{
+	struct litmus_gpusync_config config = gpu_config(2, 1, 1, 2);
+	pid_t holder = start_holder(IS_KILLED);
+
+	EXPECT_EQ(write_file(CORE_PATTERN, "|/bin/sleep 1000"), 0);
+	EXPECT(open_object(LITMUS_GPUSYNC_OBJ, 0, &config) >= 0);
+	EXPECT_EQ(acquire_token(NULL), 0);
+	kill(holder, SIGABRT);
+	EXPECT_EQ(lock_engines(EXECUTION_ENGINE, NONE), 0);
+	WAIT_UNTIL(strstr(read_file("/proc/%d/status", holder), "CoreDumping:\t1"));
+	EXPECT_EQ(write_file(CORE_PATTERN, "core"), 0);
+	kill(holder, SIGKILL);
+	EXPECT(reap(holder) < 0);
 }
 
 TEST(waits_for_tokens_and_engines_are_killable, PSN)

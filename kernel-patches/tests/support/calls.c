@@ -95,7 +95,8 @@ void leave_np(void)
 
 int open_object(uint32_t type, uint32_t id, void *config)
 {
-	int fd = open(SHARED_FILE, O_RDWR | O_CREAT, 0666);
+	int fd =
+		open(SHARED_FILE, (type == LITMUS_GPUSYNC_OBJ ? O_RDWR : O_RDONLY) | O_CREAT, 0666);
 	union litmus_syscall_args args = { .od_open = { fd, type, id, config } };
 	int od = call_with(LRT_od_open, &args);
 

@@ -4,6 +4,7 @@
  *
  * A task in the policy has its cluster for an affinity. Its own is put aside until it leaves.
  */
+#include <linux/security.h>
 #include <uapi/linux/sched/types.h>
 
 #include "class.h"
@@ -26,11 +27,27 @@ bool litmus_may_change(struct task_struct *p)
 	return uid_eq(euid, task_euid(p)) || uid_eq(euid, task_uid(p)) || capable(CAP_SYS_NICE);
 }
 
-/* For a call from user space that asks for policy 7. */
-int litmus_check_permission(struct task_struct *p)
+int litmus_check_may_change(struct task_struct *p)
 {
+	int err;
+
 	if (!litmus_may_change(p))
-		return litmus_refuse(-EPERM, "admitting another user's thread needs CAP_SYS_NICE");
+		return litmus_refuse(-EPERM, "changing another user's thread needs CAP_SYS_NICE");
+	err = security_task_setscheduler(p);
+	if (err)
+		return litmus_refuse(err, "thread %d has rights that the caller lacks", p->pid);
+	return 0;
+}
+
+/* For a call from user space that puts @p into policy 7, or takes it out. */
+int __litmus_check_request(struct task_struct *p, int policy, const struct sched_attr *attr)
+{
+	int err = litmus_check_may_change(p);
+
+	if (err || !litmus_policy(policy))
+		return err;
+	if (attr->sched_priority)
+		return litmus_refuse(-EINVAL, "policy 7 takes a priority of 0");
 	if (!task_rlimit(p, RLIMIT_RTPRIO) && !capable(CAP_SYS_NICE))
 		return litmus_refuse(-EPERM,
 				     "policy 7 needs CAP_SYS_NICE or an RLIMIT_RTPRIO above 0");
@@ -131,6 +148,11 @@ void litmus_policy_changed(struct task_struct *p)
 	else if (p->litmus->home)
 		leave(p);
 	litmus_update_effective(p->litmus);
+#ifdef CONFIG_RT_MUTEXES
+	/* With the class's p->prio, nothing else would undo a deadline waiter's boost. */
+	if (p->litmus->effective.level)
+		p->dl.pi_se = &p->dl;
+#endif
 }
 
 /* What could not be done under the locks. Only SysRq may not sleep. */

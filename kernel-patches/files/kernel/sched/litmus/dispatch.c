@@ -14,8 +14,7 @@ static void resched_this_cpu(void)
 {
 	lockdep_assert_irqs_disabled();
 
-	/* Not current: late in __schedule(), that is the task on its way out. */
-	set_tsk_need_resched(this_rq()->curr);
+	set_tsk_need_resched(current);
 	set_preempt_need_resched();
 }
 
@@ -43,7 +42,11 @@ void litmus_kick(struct rq *locked, struct litmus_cpu *cpu)
 	struct litmus_entity *link = READ_ONCE(cpu->link);
 
 	if (cpu->id == smp_processor_id()) {
-		resched_this_cpu();
+		/* Late in __schedule(), the flags would be those of the task on its way out. */
+		if (this_rq()->curr == current)
+			resched_this_cpu();
+		else
+			irq_work_queue(&cpu->kick);
 	} else if (cpu->id == cpu_of(locked) &&
 		   (!link || task_rq(litmus_task_of(link)) == locked)) {
 		if (litmus_overheads_traced() && !cpu->resched_stamped) {
@@ -73,7 +76,10 @@ bool litmus_needs_tick(struct rq *rq)
 
 static bool is_queued_on(struct rq *rq, struct task_struct *p)
 {
-	return task_rq(p) == rq && task_on_rq_queued(p);
+	if (task_rq(p) != rq)
+		return false;
+	smp_rmb(); /* pairs with __set_task_cpu(): a task on its way here reads as migrating */
+	return task_on_rq_queued(p);
 }
 
 /* Fetches the linked task, and returns whether it is here. May drop @rq's lock. */
@@ -104,6 +110,9 @@ bool litmus_balance(struct rq *rq, struct rq_flags *rf)
 	}
 	double_unlock_balance(rq, src);
 	rq_repin_lock(rq, rf);
+	/* The enqueue may have given this CPU another link, and __schedule() forgets that kick. */
+	if (READ_ONCE(cpu->link) != se)
+		irq_work_queue(&cpu->kick);
 	return task_rq(p) == rq;
 }
 

@@ -26,11 +26,19 @@ bool litmus_pi_update(struct task_struct *p);
 
 /* For __sched_setscheduler(), in this order. The first and the last run without locks. */
 
-int litmus_check_permission(struct task_struct *p);
+int __litmus_check_request(struct task_struct *p, int policy, const struct sched_attr *attr);
 int litmus_check_admission(struct task_struct *p, const struct sched_attr *attr);
-bool litmus_keeps_guest(struct task_struct *p, int policy);
+bool litmus_takes_guest(struct task_struct *p, int policy, const struct sched_attr *attr);
 void litmus_policy_changed(struct task_struct *p);
 void litmus_policy_left(struct task_struct *p, bool may_sleep);
+
+static inline int litmus_check_request(struct task_struct *p, int policy,
+				       const struct sched_attr *attr)
+{
+	if (litmus_policy(policy) || litmus_policy(READ_ONCE(p->policy)))
+		return __litmus_check_request(p, policy, attr);
+	return 0;
+}
 
 int litmus_defer_affinity(struct task_struct *p, const struct affinity_context *ctx);
 

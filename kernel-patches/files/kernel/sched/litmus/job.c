@@ -150,7 +150,7 @@ int litmus_end_job(enum litmus_completion how)
 	WRITE_ONCE(lt->between_jobs, true);
 	do {
 		/* Its barrier pairs with the one in litmus_policy_left(). */
-		set_current_state(TASK_KILLABLE | TASK_NOLOAD);
+		set_current_state(TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE);
 		if (!READ_ONCE(lt->home))
 			break;
 		lt->completion = how;

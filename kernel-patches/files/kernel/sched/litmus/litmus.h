@@ -219,5 +219,7 @@ int litmus_complete_job_at(lt_t release);
 
 /* Whether the current task has @p's user, or CAP_SYS_NICE. */
 bool litmus_may_change(struct task_struct *p);
+/* The same, with the security modules' say and a logged refusal. */
+int litmus_check_may_change(struct task_struct *p);
 
 #endif /* _KERNEL_SCHED_LITMUS_H */

@@ -5,16 +5,17 @@
 
 #include "ctrl.h"
 
-/*
- * Any relative deadline from the cost up is valid, since liblitmus uses one that wraps. What the
- * CPU may be depends on the plugin, so admission checks that. EDF has no use for the priority.
- */
+/* Admission checks the CPU against the plugin. EDF has no use for the priority. */
 static int check_params(const struct rt_task *params)
 {
 	if (!params->exec_cost || !params->period)
 		return litmus_refuse(-EINVAL, "the cost and the period must not be 0");
 	if (params->period > LITMUS_MAX_TIME_NS || params->phase > LITMUS_MAX_TIME_NS)
 		return litmus_refuse(-EINVAL, "the period and the phase must not exceed %llu ns",
+				     LITMUS_MAX_TIME_NS);
+	/* liblitmus makes a deadline in the past with one that wraps. */
+	if (min(params->relative_deadline, -params->relative_deadline) > LITMUS_MAX_TIME_NS)
+		return litmus_refuse(-EINVAL, "the relative deadline must not exceed %llu ns",
 				     LITMUS_MAX_TIME_NS);
 	if (params->exec_cost > min(params->period, params->relative_deadline))
 		return litmus_refuse(
@@ -65,11 +66,13 @@ int litmus_set_params(pid_t tid, const struct rt_task __user *from)
 		return err;
 	if (copy_from_user(&params, from, sizeof(params)))
 		return litmus_refuse(-EFAULT, "the parameters cannot be read");
+	memset_after(&params, 0, release_policy); /* anyone may read the padding back */
 	p = get_thread(tid);
 	if (!p)
 		return -ESRCH;
-	if (!litmus_may_change(p))
-		return litmus_refuse(-EPERM, "changing another user's thread needs CAP_SYS_NICE");
+	err = litmus_check_may_change(p);
+	if (err)
+		return err;
 
 	if (!params.relative_deadline)
 		params.relative_deadline = params.period;
@@ -92,7 +95,7 @@ int litmus_get_params(pid_t tid, struct rt_task __user *to)
 	p = get_thread(tid);
 	if (!p)
 		return -ESRCH;
-	/* By bytes, so that the padding too is what user space once gave. */
+	/* By bytes, so that no padding comes from the stack. */
 	scoped_guard(raw_spinlock_irq, &p->pi_lock)
 		memcpy(&params, &p->litmus->params, sizeof(params));
 	if (copy_to_user(to, &params, sizeof(params)))

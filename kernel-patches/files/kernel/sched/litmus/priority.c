@@ -2,6 +2,7 @@
 /* Effective priorities: what tasks inherit from the locking protocols and through rt_mutexes. */
 #include <linux/moduleparam.h>
 #include <linux/sched/rt.h>
+#include <uapi/linux/sched/types.h>
 
 #include "class.h"
 
@@ -111,11 +112,13 @@ bool litmus_pi_update(struct task_struct *p)
 	return lt->effective.level && READ_ONCE(p->__state) != TASK_DEAD && litmus_enter_class(lt);
 }
 
-/* Whether @p stays in the class as a guest, when it takes up @policy. */
-bool litmus_keeps_guest(struct task_struct *p, int policy)
+/* Whether @p is a guest once it takes up @policy. If so, it must end up in the class. */
+bool litmus_takes_guest(struct task_struct *p, int policy, const struct sched_attr *attr)
 {
-	return task_on_litmus(p) && READ_ONCE(p->litmus->in_class) &&
-	       with_inherited(p->litmus, policy, LITMUS_PRIO_NONE).level;
+	if (attr->sched_flags & SCHED_FLAG_KEEP_PARAMS)
+		return task_on_litmus(p);
+	return !is_idle_task(p) && with_inherited(p->litmus, policy, LITMUS_PRIO_NONE).level &&
+	       READ_ONCE(p->__state) != TASK_DEAD && litmus_enter_class(p->litmus);
 }
 
 static int walk_chain(void *arg)

@@ -169,6 +169,8 @@ static ssize_t setting_write(struct file *file, const char __user *from, size_t 
 	const struct setting *setting = pde_data(file_inode(file));
 	char word[WORD_SIZE] = "";
 
+	if (!file_ns_capable(file, &init_user_ns, CAP_SYS_NICE))
+		return litmus_refuse(-EPERM, "changing the plugin's settings needs CAP_SYS_NICE");
 	/* What is too long, or has a null in it, is refused as the empty word is. */
 	if (size < sizeof(word) && copy_from_user(word, from, size))
 		return -EFAULT;

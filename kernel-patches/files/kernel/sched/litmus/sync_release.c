@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Synchronous releases: tasks wait until one call gives them all the same start time. */
 #include <linux/sched/signal.h>
+#include <linux/sched/task.h>
 #include <linux/sched/wake_q.h>
 #include <linux/timekeeping.h>
 #include <linux/uaccess.h>
@@ -85,14 +86,19 @@ static int take_waiters(lt_t start, struct wake_q_head *to_wake)
 
 	guard(spinlock)(&waiters_lock);
 	list_for_each_entry_safe(waiter, next, &waiters, link) {
-		if (!litmus_may_change(waiter->task))
+		struct task_struct *p = waiter->task;
+
+		if (!litmus_may_change(p))
 			continue;
 		unlist(waiter);
-		wake_q_add(to_wake, waiter->task);
+		get_task_struct(p);
 		/* Pairs with the acquire in sleep_until_released(). Then @waiter may be gone. */
 		smp_store_release(&waiter->start, start);
+		wake_q_add_safe(to_wake, p);
 		count++;
 	}
+	if (nr_waiters)
+		return litmus_refuse(count, "releasing other users' tasks needs CAP_SYS_NICE");
 	return count;
 }
 
@@ -111,8 +117,10 @@ int litmus_release_waiters(const lt_t __user *from)
 	if (start < now)
 		start = now + LATE_START_DELAY_NS;
 
-	litmus_sched_trace(sys_release, start);
 	count = take_waiters(start, &to_wake);
+	/* Tools take their origin from this record, so a bystander must not be able to add one. */
+	if (count || has_capability_noaudit(current, CAP_SYS_NICE))
+		litmus_sched_trace(sys_release, start);
 	/* The first task to wake outranks the caller, and could keep it from waking the rest. */
 	scoped_guard(preempt)
 		wake_up_q(&to_wake);

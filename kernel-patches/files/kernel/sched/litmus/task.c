@@ -44,6 +44,7 @@ void __litmus_exec(void)
 	litmus_ctrl_exec();
 }
 
+/* A task that a signal kills comes here twice: ahead of any core dump, and in do_exit(). */
 void __litmus_exit(void)
 {
 	struct litmus_task *lt = current->litmus;
@@ -53,7 +54,7 @@ void __litmus_exit(void)
 		gpusync_task_exit();
 	litmus_od_close_all();
 
-	/* PF_EXITING is set, so an admission has either happened by now or will be refused. */
+	/* Once PF_EXITING is set, an admission has either happened by now or will be refused. */
 	scoped_guard(raw_spinlock_irq, &current->pi_lock)
 		admitted = lt->home;
 	if (admitted)

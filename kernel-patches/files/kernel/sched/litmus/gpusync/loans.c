@@ -89,13 +89,12 @@ static int check_helper(struct task_struct *p)
 {
 	if (p == current)
 		return litmus_refuse(-EINVAL, "a thread cannot be its own helper");
-	if (!litmus_may_change(p) || (p->flags & PF_KTHREAD && !capable(CAP_SYS_NICE)))
-		return litmus_refuse(-EPERM,
-				     "another user's thread as a helper needs CAP_SYS_NICE");
+	if (p->flags & PF_KTHREAD && !capable(CAP_SYS_NICE))
+		return litmus_refuse(-EPERM, "a kernel thread as a helper needs CAP_SYS_NICE");
 	/* It would be moved to the cluster of the task that it helps. */
 	if (p->flags & PF_WQ_WORKER || (p->flags & PF_KTHREAD && kthread_is_per_cpu(p)))
 		return litmus_refuse(-EINVAL, "a worker or a per-CPU thread cannot be a helper");
-	return 0;
+	return litmus_check_may_change(p);
 }
 
 int gpusync_helper_add(struct gpusync_member *member, const struct litmus_gpusync_helper *which)
