@@ -34,5 +34,6 @@ kernel-tests:
 	@cmake --build build/kernel/tests
 
 test-kernel: test-build kernel kernel-tests kernel-series
-	"$(VENV)/bin/python" -m pytest kernel-patches/tests/vm --kernel "$(VARIANT)" --durations=0
+	"$(VENV)/bin/python" -m pytest kernel-patches/tests/vm --kernel "$(VARIANT)" --durations=10 \
+		-n 2 --dist loadgroup
 	$(if $(filter debug,$(VARIANT)),scripts/lint.sh --kernel)

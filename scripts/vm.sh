@@ -10,6 +10,7 @@ Usage: scripts/vm.sh [OPTION...] 'SHELL COMMAND'
 
   --kernel VARIANT  debug (the default), kasan, rt, release or unpatched
   --cpus N          1 to 8, in two sockets if N is even (default 4)
+  --in-turns        the CPUs share one thread of the host: quicker on a host with fewer cores
   --icount          one CPU, whose clock counts instructions: 1 ns each
   --timeout S       seconds of the host's time (default 600)
   --boot TEXT       more arguments for the kernel
@@ -26,7 +27,7 @@ die() {
 	exit 125
 }
 
-kernel=debug cpus=4 icount=false timeout=600 boot='' log='' command=''
+kernel=debug cpus=4 threads=multi icount=false timeout=600 boot='' log='' command=''
 while [ $# != 0 ]; do
 	case $1 in
 	--kernel | --cpus | --timeout | --boot | --log)
@@ -34,6 +35,7 @@ while [ $# != 0 ]; do
 		printf -v "${1#--}" %s "$2"
 		shift 2
 		;;
+	--in-turns) threads=single && shift ;;
 	--icount) icount=true && shift ;;
 	-h | --help) usage && exit ;;
 	--)
@@ -85,7 +87,7 @@ if $icount; then
 	arguments+=' sysctl.kernel.hung_task_timeout_secs=0'
 else
 	# These kernels patch their code as they run, and QEMU 7's threads may miss that.
-	[[ $kernel =~ ^(release|unpatched)$ ]] && threads=single || threads=multi
+	[[ ! $kernel =~ ^(release|unpatched)$ ]] || threads=single
 	machine=(-accel "tcg,thread=$threads" -smp "$cpus,sockets=$((2 - cpus % 2)),threads=1")
 fi
 share() { # TAG FOLDER [OPTION]

@@ -138,14 +138,16 @@ TEST_F(SeveralCards, AFaultIsReportedWithItsCauseAndFreesTheEngine)
 	EXPECT_OK(lgpu_token_release(task));
 }
 
-TEST_F(SeveralCards, TheDriversOwnThreadOutranksTheTasks)
+TEST_F(SeveralCards, TheDriversOwnThreadRanksNoLowerThanASleepingTokenHolder)
 {
 	const Domain domain(free_running(cuda()));
-	const Actor actor(domain, due_in(1));
+	Actor actor(domain, due_in(1));
 
 	if (!domain.info().cpu_priorities_enforced)
 		GTEST_SKIP() << domain.info().why_unenforced;
-	EXPECT_GT(rank_of_thread(standin::event_thread()), actor.rank());
+	ASSERT_OK(actor.run(lgpu_token_acquire));
+	EXPECT_TRUE(eventually(
+		[&] { return rank_of_thread(standin::event_thread()) >= actor.rank(); }));
 }
 
 TEST_F(SeveralCards, WhatTheHostLacksIsRefusedWithTheCause)

@@ -104,7 +104,9 @@ static void try_helper(void)
 {
 	struct litmus_gpusync_helper helper = { any_task(), below(2) ? NONE : any_number() };
 
-	try_with(LRT_gpusync_helper_add + below(2), below(12) ? (void *)&helper : page_end - 4);
+	for (int number = LRT_gpusync_helper_add; number <= LRT_gpusync_helper_remove; number++)
+		if (below(3))
+			try_with(number, below(12) ? (void *)&helper : page_end - 4);
 }
 
 static void try_query(void)
@@ -219,6 +221,12 @@ static void work(unsigned int seed)
 		      NULL);
 	try_parameters(LRT_set_rt_task_param, gettid());
 	set_policy(0, POLICY_LITMUS, 0);
+	/* Or else most calls would be refused at once. */
+	if (below(4)) {
+		struct litmus_gpusync_config config = gpu_config(below(64), cluster_size, 2, 1);
+
+		open_object(LITMUS_GPUSYNC_OBJ, 2 + sched_getcpu() / cluster_size, &config);
+	}
 	for (int i = 0; i < CALLS; i++)
 		step();
 	if (below(2))

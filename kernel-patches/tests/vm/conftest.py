@@ -30,15 +30,19 @@ class Machine:
     kernel: str
     folder: Path  # within the checkout, which is all that the machine can write to
 
-    def run(self, command, *, timed=False, under_load=False):
-        """On 4 CPUs; or if timed on one, whose clock counts instructions."""
+    def run(self, command, *, timed=False, in_turns=False, under_load=False):
+        """On 4 CPUs; or if timed on one, whose clock counts instructions.
+
+        CPUs that run at once find more races, but on a small host they mostly spin for each other.
+        """
         if timed and self.kernel == "kasan":
             pytest.skip("KASAN multiplies the kernel's instructions, so times do not hold")
         options = ["--kernel", self.kernel, "--timeout", str(TIME_LIMIT_S)]
         options += ["--log", CHECKOUT / self.folder / "console", *(["--icount"] * timed)]
+        options += ["--in-turns"] * in_turns
         program = ["bash", "-ec"]
         if under_load:
-            options += ["--boot", "kmemleak=on slab_debug=FZP,kmalloc-* slab_nomerge"]
+            options += ["--boot", "kmemleak=on slab_debug=FZP,kmalloc-*,task_struct slab_nomerge"]
             program = ["kernel-patches/tests/load/under-load.sh"]
         script = f"PATH=$PWD/{PROGRAMS}:$PATH\n{command}"
         vm = [CHECKOUT / "scripts/vm.sh", *options, "--", *program, script]

@@ -50,6 +50,7 @@ def _run(vm, taskset, duration):
     events = vm.record(
         {"run": f"{command} --duration {duration} -o /tmp/out"},
         after=f"cp /tmp/out/{{summary.json,jobs.csv}} {vm.folder}",
+        in_turns=True,
     )["run"]
     seen = check(events, Limits(cpus=4, cluster_size=2)).seen
     summary = json.loads(vm.path("summary.json").read_text())

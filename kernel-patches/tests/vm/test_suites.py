@@ -3,11 +3,21 @@
 
 import pytest
 
+GPUSYNC = "kernel-patches/tests/gpusync/run.sh"
 
-@pytest.mark.parametrize("suite", ["abi-tests", "kernel-patches/tests/gpusync/run.sh"])
-@pytest.mark.parametrize("timed", [False, True], ids=["order", "times"])
-def test_suite(vm, suite, timed):
-    vm.run(f"{suite} --timed" if timed else suite, timed=timed)
+
+def test_the_library_and_the_command_on_the_litmus_backend(vm):
+    vm.run(f"{GPUSYNC} library command", in_turns=True)
+
+
+@pytest.mark.parametrize("suite", ["abi-tests", f"{GPUSYNC} calls"], ids=["abi", "gpusync"])
+def test_order(vm, suite):
+    vm.run(suite)
+
+
+@pytest.mark.parametrize("suite", ["abi-tests", GPUSYNC], ids=["abi", "gpusync"])
+def test_times(vm, suite):
+    vm.run(f"{suite} --timed", timed=True)
 
 
 def test_random_calls_under_load_cause_no_warning_hang_or_leak(vm):
