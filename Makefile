@@ -37,7 +37,7 @@ test-native: test-build
 	$(CTEST) --test-dir build/release
 
 test-python: test-build
-	"$(VENV)/bin/python" -m pytest
+	"$(VENV)/bin/python" -m pytest -n 2
 
 lint: test-build
 	scripts/lint.sh build/release

@@ -28,6 +28,9 @@ copy_patched_files "$work"
 commit Base 'The files as they came.' .
 base=$(in_work rev-parse HEAD)
 copy_new_files "$work"
+commit 'sched/litmus: Add the headers that liblitmus imports' \
+	'Their names and layouts, typedefs and volatile fields included, are fixed
+by the programs that exist.' include/litmus/{rt_param,ctrlpage}.h
 commit 'sched/litmus: Add the GPUSync protocol core' \
 	'GPU tokens, engine locks, inheritance and the cost predictor, as a state
 machine with no dependencies. User space compiles the same files.' "$core_folder"
@@ -53,7 +56,12 @@ in_work am -q "$series"/*.patch
 [ "$(in_work rev-parse 'HEAD^{tree}')" = "$wanted" ] || die "git am gave another tree than the builds use"
 
 # Only whoever submits the series can sign it off, and name themselves in MAINTAINERS.
-printf '%s\0' "$series"/*.patch | (cd "$pristine" && xargs -0 -n 1 -P "$(nproc)" scripts/checkpatch.pl \
-	--quiet --terse --showfile --show-types --no-signoff --ignore ENOSYS,FILE_PATH_CHANGES) ||
-	die "checkpatch refuses the series, as shown above"
+checkpatch() { # MORE TO IGNORE, PATCH...
+	printf '%s\0' "${@:2}" | (cd "$pristine" && xargs -0 -n 1 -P "$(nproc)" scripts/checkpatch.pl \
+		--quiet --terse --no-summary --showfile --show-types --no-signoff \
+		--ignore "ENOSYS,FILE_PATH_CHANGES,$1") || die "checkpatch refuses the series, as shown above"
+}
+exported=("$series"/*.patch)
+checkpatch NEW_TYPEDEFS,VOLATILE "${exported[0]}"
+checkpatch '' "${exported[@]:1}"
 echo "The series is in build/kernel/series."

@@ -27,10 +27,11 @@ check_format() {
 }
 
 # CUDA files are left to nvcc's own warnings. In tests the analyser would follow every branch of
-# GoogleTest's macros, at ten times the cost.
+# GoogleTest's macros, at ten times the cost. gcc 12's own std::stable_sort() uses a deprecated call.
 check_tidy() { # BUILD [OPTION...]
 	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${@:2}"
-		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
+		--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-deprecated-declarations
+		--extra-arg=-fno-caret-diagnostics)
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1
@@ -50,17 +51,20 @@ check_kernel_tidy() {
 	check_tidy $commands --config-file=kernel-patches/kernel.clang-tidy
 }
 
-# LITMUS^RT's interface answers ENOSYS where a plugin has no reservations.
-checkpatch() {
-	xargs -0 -n 8 -P "$(nproc)" .venv/share/checkpatch/checkpatch.pl --no-tree --quiet --terse \
-		--show-types --ignore ENOSYS "$@"
-}
-
-# Only whoever submits the patches can sign them off.
+# LITMUS^RT's interface answers ENOSYS where a plugin has no reservations. Only whoever submits the
+# patches can sign them off. They go in on standard input, or checkpatch takes them for source files.
 check_patch() {
-	local status=0
-	sources 'kernel-patches/(gpusync/[^/]*\.[ch]|files/.*)' | checkpatch --file || status=1
-	sources 'kernel-patches/patches/.*\.patch' | checkpatch --no-signoff || status=1
+	local checkpatch=(.venv/share/checkpatch/checkpatch.pl --no-tree --quiet --terse --no-summary
+		--show-types --ignore ENOSYS)
+	local status=0 patch
+	local abi='kernel-patches/files/include/litmus/(rt_param|ctrlpage)\.h'
+	sources 'kernel-patches/(gpusync/[^/]*\.[ch]|files/.*)' | grep -zvE "$abi" |
+		xargs -0 -n 8 -P "$(nproc)" "${checkpatch[@]}" --file || status=1
+	# liblitmus relies on these headers' typedefs and volatile fields.
+	sources "$abi" | xargs -0 "${checkpatch[@]}" --ignore NEW_TYPEDEFS,VOLATILE --file || status=1
+	for patch in kernel-patches/patches/*.patch; do
+		"${checkpatch[@]}" --no-signoff - <"$patch" || { echo "in $patch" && status=1; }
+	done
 	return $status
 }
 

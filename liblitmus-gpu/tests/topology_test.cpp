@@ -33,11 +33,11 @@ TEST(Topology, PartitionsShareTheirCardsCopyEnginesOnly)
 {
 	const Domain domain(free_running({ .cards = 2, .partitions = 2 }));
 	const auto shared = [&](unsigned int a, unsigned int b) {
-		std::vector<bool> same;
+		std::vector<bool> same(3);
 
 		for (int engine = 0; engine < 3; engine++)
-			same.push_back(lgpu_domain_get_gpu(domain, a)->engines[engine] ==
-				       lgpu_domain_get_gpu(domain, b)->engines[engine]);
+			same[engine] = lgpu_domain_get_gpu(domain, a)->engines[engine] ==
+				       lgpu_domain_get_gpu(domain, b)->engines[engine];
 		return same;
 	};
 

@@ -135,6 +135,7 @@ TEST(Tracing, AHungTasksBacklogIsRecordedAsUnfinished)
 	const Task task(domain.name(), { .period_ns = 100 * ms });
 
 	ASSERT_OK(lgpu_job_wait(task));
+	ASSERT_OK(releaser.get());
 	sleep_for(500 * ms);
 	const Trace trace = recording.finish();
 

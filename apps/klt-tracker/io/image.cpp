@@ -145,7 +145,7 @@ Image read_image(const std::string &path)
 	const int first = std::getc(file.get());
 	if (first == EOF)
 		throw damaged(path, "the file is empty");
-	std::rewind(file.get());
+	std::ungetc(first, file.get());
 	return first == 'P' ? read_netpbm(file.get(), path) : read_compressed(file.get(), path);
 }
 

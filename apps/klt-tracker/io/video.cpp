@@ -111,9 +111,9 @@ private:
 	std::string first_complaint() const
 	{
 		char line[256] = "";
-		std::rewind(complaints.get());
-		std::string_view text =
-			std::fgets(line, sizeof(line), complaints.get()) ? line : "";
+		const bool has_line = std::fseek(complaints.get(), 0, SEEK_SET) == 0 &&
+				      std::fgets(line, sizeof(line), complaints.get());
+		std::string_view text = has_line ? line : "";
 		if (text.starts_with('[')) // the name and address of a part of ffmpeg
 			text.remove_prefix(text.find(']') + 1);
 		return std::string(trim(text));

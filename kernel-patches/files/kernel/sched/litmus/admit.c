@@ -9,14 +9,15 @@
 
 #include "class.h"
 
+#define REFUSAL_FORMAT KERN_INFO "litmus: %s[%d]: thread %d %s\n"
+
 /* As litmus_refuse(), under a run queue's lock. */
 static int refuse_locked(int err, const struct task_struct *p, const char *why)
 {
 	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST);
 
 	if (__ratelimit(&limit))
-		printk_deferred(KERN_INFO "litmus: %s[%d]: thread %d %s\n", current->comm,
-				current->pid, p->pid, why);
+		printk_deferred(REFUSAL_FORMAT, current->comm, current->pid, p->pid, why);
 	return err;
 }
 
