@@ -35,8 +35,8 @@ check_tidy() { # BUILD [OPTION...]
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1
-	grep -v '/tests/' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" || status=1
-	grep '/tests/' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
+	sed '\|/tests/|d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" || status=1
+	sed '\|/tests/|!d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
 	return $status
 }
 
@@ -46,7 +46,7 @@ check_kernel_tidy() {
 	mkdir -p $commands
 	python $tree/linux/scripts/clang-tools/gen_compile_commands.py -d $tree/out \
 		-o $commands/compile_commands.json $tree/out/kernel/sched/litmus || return
-	sed -Ei 's/ -(f(conserve-stack|no-allow-store|min-function|sched|no-var)|m(preferred|indirect|function|no-fp-ret|skip-rax|record)|W)[^ ]*//g' \
+	sed -Ei 's/ -(f(align|conserve-stack|no-allow-store|min-function|sched|no-var)|m(preferred|indirect|function|no-fp-ret|skip-rax|record)|W)[^ ]*//g' \
 		$commands/compile_commands.json
 	check_tidy $commands --config-file=kernel-patches/kernel.clang-tidy
 }

@@ -6,14 +6,12 @@
 #ifdef __KERNEL__
 
 #include <linux/bitops.h>
-#include <linux/bug.h>
 #include <linux/compiler.h>
 #include <linux/math64.h>
 #include <linux/stddef.h>
 #include <linux/types.h>
 
 #define gpusync_barrier() barrier()
-#define gpusync_trap() BUG()
 #define gpusync_div(dividend, divisor) div_u64(dividend, divisor)
 #define gpusync_lowest_bit(word) ((u32)__ffs(word))
 
@@ -35,7 +33,6 @@ typedef int64_t s64;
 #endif
 
 #define gpusync_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-#define gpusync_trap() __builtin_trap()
 #define gpusync_div(dividend, divisor) ((u64)(dividend) / (u32)(divisor))
 #define gpusync_lowest_bit(word) ((u32)__builtin_ctz(word))
 

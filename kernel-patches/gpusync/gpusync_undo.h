@@ -52,7 +52,7 @@ static __always_inline void gpusync_undo_record(struct gpusync_undo *log, void *
 
 	/* The log was sized wrongly. Dying here still leaves a state that can be rolled back. */
 	if (count >= log->capacity)
-		gpusync_trap();
+		__builtin_trap();
 	entry->offset = (s32)((uintptr_t)word - (uintptr_t)log);
 	entry->bytes = bytes;
 	entry->old = old;

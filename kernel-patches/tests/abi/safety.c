@@ -86,7 +86,7 @@ TEST(root_without_capabilities_changes_neither_the_plugin_nor_real_root, GSN)
 TEST(the_padding_of_parameters_is_not_kept, LINUX)
 {
 	struct rt_task params = periodic(LONG);
-	char *last = (char *)(&params + 1) - 1;
+	unsigned char *last = (unsigned char *)(&params + 1) - 1;
 
 	*last = 1;
 	EXPECT_EQ(set_params(gettid(), &params), 0);

@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ARRAY_SIZE(array) ((int)(sizeof(array) / sizeof(*(array))))
+#define ARRAY_SIZE(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* No process that spawn() starts outlives this, so none can spin for ever above all others. */
 extern int life_limit_s;

@@ -131,8 +131,9 @@ static inline bool litmus_refuses_hotplug(unsigned int cpu)
 
 static __always_inline void litmus_count_irq(void)
 {
-	if (litmus_overheads_traced() ||
-	    (IS_ENABLED(CONFIG_LITMUS_OVERHEAD_TRACE) && litmus_enabled()))
+	if (!IS_ENABLED(CONFIG_LITMUS_OVERHEAD_TRACE))
+		return;
+	if (litmus_overheads_traced() || litmus_enabled())
 		__litmus_count_irq();
 }
 
