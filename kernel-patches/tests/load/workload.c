@@ -13,7 +13,7 @@
 
 #define MAX_TASKS 64
 
-enum kind { PLAIN, USES_FMLP, USES_GPU, NON_PREEMPTIVE, OVERRUNS, SLEEPS, HOGS };
+enum kind { PLAIN, USES_FMLP, USES_GPU, NON_PREEMPTIVE, OVERRUNS, SLEEPS, HOGS, CLINGS };
 
 struct set {
 	int gpus;
@@ -147,11 +147,18 @@ static void run_task(int id, bool with_the_others)
 	/* A hog never enters the kernel, so the others finish only if its CPU is made to follow. */
 	while (task->kind == HOGS && shared->unfinished)
 		;
+	/* This kind of hog is in a non-preemptive section until the kernel asks for its CPU. */
+	while (task->kind == CLINGS && shared->unfinished) {
+		enter_np();
+		while (shared->unfinished && !page->sched.np.preempt)
+			;
+		leave_np();
+	}
 	for (int job = 0; job < task->jobs || (set.kills && !shared->stop); job++) {
 		run_job(task, od);
 		EXPECT_EQ(complete_job(), 0);
 	}
-	shared->unfinished -= task->kind != HOGS;
+	shared->unfinished -= task->kind < HOGS;
 }
 
 static void run_set(int count)
@@ -161,7 +168,7 @@ static void run_set(int count)
 	/* Above hackbench. The tasks leave it time, since they sleep in their locks. */
 	EXPECT_EQ(set_policy(0, SCHED_FIFO, 1), 0);
 	for (int id = 0; id < count; id++) {
-		shared->unfinished += tasks[id].kind != HOGS;
+		shared->unfinished += tasks[id].kind < HOGS;
 		CHILD(pids[id])
 			run_task(id, true);
 	}

@@ -15,6 +15,7 @@ class Kind(IntEnum):
     OVERRUNS = 4
     SLEEPS = 5
     HOGS = 6
+    CLINGS = 7
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,12 @@ def mix(cluster_size: int, kinds: list[Kind], span_us: int = 600_000) -> list[Ta
     ]
 
 
-def hogs(cluster_size: int) -> list[Task]:
-    return [Task(Kind.HOGS, cpu // cluster_size, 10**9) for cpu in range(4)]
+def hogs(kind: Kind, cluster: int, cpus: int) -> list[Task]:
+    return [Task(kind, cluster, 10**9)] * cpus
 
 
+# However slow the machine is, this one sleeps long enough for a hog to run, and then preempts it.
+_LATE_SLEEPER = Task(Kind.SLEEPS, period_us=400_000, jobs=3, hold_us=200_000)
 _EVERY_KIND = [Kind.PLAIN, Kind.SLEEPS, Kind.OVERRUNS, Kind.NON_PREEMPTIVE, Kind.NON_PREEMPTIVE]
 _FMLP = [Kind.USES_FMLP, Kind.PLAIN] * 3
 _GPU = [Kind.USES_GPU] * 7 + [Kind.PLAIN] * 2
@@ -78,10 +81,16 @@ _SHARED = ("steps with a donation", "steps with inheritance", "steps with an eng
 
 ON_FOUR_CPUS = {
     "clustered": Scenario(
-        "C-EDF", 2, mix(2, _EVERY_KIND) + hogs(2), must_see=(*_MIGRATED, "delayed preemptions")
+        "C-EDF",
+        2,
+        [*mix(2, _EVERY_KIND), _LATE_SLEEPER, *hogs(Kind.CLINGS, 0, 2), *hogs(Kind.HOGS, 1, 2)],
+        must_see=(*_MIGRATED, "delayed preemptions"),
     ),
     "global": Scenario(
-        "GSN-EDF", 4, mix(4, _EVERY_KIND + _FMLP) + hogs(4), must_see=(*_MIGRATED, "FMLP waits")
+        "GSN-EDF",
+        4,
+        mix(4, _EVERY_KIND + _FMLP) + hogs(Kind.HOGS, 0, 4),
+        must_see=(*_MIGRATED, "FMLP waits"),
     ),
     "partitioned": Scenario(
         "PSN-EDF", 1, mix(1, [Kind.OVERRUNS, *_FMLP[:3]]), must_see=(*_SCHEDULED, "FMLP waits")

@@ -47,7 +47,9 @@ def on_four_cpus(machine):
 
 @pytest.fixture(scope="module")
 def on_one_cpu(machine):
-    commands = {name: scenario.command for name, (scenario, _) in INVERSIONS.items()}
+    # Lockdep takes long over each chain of locks that it has not seen before.
+    commands = {"warm-up": INVERSIONS["two-tokens"][0].command}
+    commands |= {name: scenario.command for name, (scenario, _) in INVERSIONS.items()}
     for name in UNINHERITED:
         commands[f"{name}-uninherited"] = f"bash -ec '{NO_INHERITANCE}; {commands[name]}'"
     return machine("one-cpu").record(commands, timed=True)

@@ -12,7 +12,7 @@
 #define CALIBRATE 0x1410
 #define CALIBRATION_ROUNDS 32
 
-enum ft_task_type { FT_BEST_EFFORT, FT_REAL_TIME, FT_UNKNOWN };
+enum ft_task_type { STAMPED_BEST_EFFORT, STAMPED_REAL_TIME, STAMPED_UNKNOWN };
 
 struct ft_record {
 	u64 timestamp : 48;
@@ -69,11 +69,11 @@ static enum ft_task_type task_type(enum litmus_stamp_id id, const struct task_st
 	switch (id) {
 	case LITMUS_TS_RELEASE_START ... LITMUS_TS_XCALL_END:
 	case LITMUS_TS_SCHED_TIMER_START ... LITMUS_TS_TIMER_LATENCY:
-		return FT_REAL_TIME;
+		return STAMPED_REAL_TIME;
 	default:
 		if (!p)
-			return FT_UNKNOWN;
-		return task_on_litmus(p) ? FT_REAL_TIME : FT_BEST_EFFORT;
+			return STAMPED_UNKNOWN;
+		return task_on_litmus(p) ? STAMPED_REAL_TIME : STAMPED_BEST_EFFORT;
 	}
 }
 
