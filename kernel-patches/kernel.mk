@@ -33,7 +33,10 @@ kernel-tests:
 	@cmake -S kernel-patches/tests -B build/kernel/tests -G Ninja --log-level=WARNING
 	@cmake --build build/kernel/tests
 
+in_machines = "$(VENV)/bin/python" -m pytest kernel-patches/tests/vm --kernel "$(VARIANT)" --durations=5
+
+# A machine with a thread for each CPU needs the host to itself.
 test-kernel: test-build kernel kernel-tests kernel-series
-	"$(VENV)/bin/python" -m pytest kernel-patches/tests/vm --kernel "$(VARIANT)" --durations=10 \
-		-n 2 --dist loadgroup
+	$(in_machines) -m 'not in_turns'
+	$(in_machines) -m in_turns -n 3
 	$(if $(filter debug,$(VARIANT)),scripts/lint.sh --kernel)

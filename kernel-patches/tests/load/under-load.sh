@@ -16,6 +16,7 @@ echo scan=off >$kmemleak || die "boot with kmemleak=on"
 # A task that some list still points to is no leak to kmemleak, so tasks are counted as well.
 dead_tasks() {
 	local live=(/proc/[0-9]*/task/*) name count
+	echo 1 >/sys/kernel/slab/task_struct/shrink # KASAN holds freed objects back
 	while read -r name count _; do
 		[ "$name" != task_struct ] || echo $((count - ${#live[@]}))
 	done </proc/slabinfo

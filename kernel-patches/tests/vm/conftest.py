@@ -29,17 +29,16 @@ def pytest_collection_modifyitems(items):
 class Machine:
     kernel: str
     folder: Path  # within the checkout, which is all that the machine can write to
+    # CPUs that run at once find more races, but on a small host they mostly spin for each other.
+    in_turns: bool
 
-    def run(self, command, *, timed=False, in_turns=False, under_load=False):
-        """On 4 CPUs; or if timed on one, whose clock counts instructions.
-
-        CPUs that run at once find more races, but on a small host they mostly spin for each other.
-        """
+    def run(self, command, *, timed=False, under_load=False):
+        """On 4 CPUs; or if timed on one, whose clock counts instructions."""
         if timed and self.kernel == "kasan":
             pytest.skip("KASAN multiplies the kernel's instructions, so times do not hold")
         options = ["--kernel", self.kernel, "--timeout", str(TIME_LIMIT_S)]
         options += ["--log", CHECKOUT / self.folder / "console", *(["--icount"] * timed)]
-        options += ["--in-turns"] * in_turns
+        options += ["--in-turns"] * self.in_turns
         program = ["bash", "-ec"]
         if under_load:
             options += ["--boot", "kmemleak=on slab_debug=FZP,kmalloc-*,task_struct slab_nomerge"]
@@ -62,16 +61,16 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machine(pytestconfig):
-    def make(name):
+    def make(name, *, in_turns=False):
         kernel = pytestconfig.getoption("--kernel")
         folder = Path("build/kernel", kernel, "results", re.sub(r"\W+", "-", name))
         shutil.rmtree(CHECKOUT / folder, ignore_errors=True)
         (CHECKOUT / folder).mkdir(parents=True)
-        return Machine(kernel, folder)
+        return Machine(kernel, folder, in_turns)
 
     return make
 
 
 @pytest.fixture
 def vm(machine, request):
-    return machine(request.node.name)
+    return machine(request.node.name, in_turns="in_turns" in request.keywords)

@@ -5,9 +5,13 @@ import csv
 import json
 import subprocess
 
+import pytest
+
 from rtgpu import paths
 from rtgpu_cli import footage
 from trace_check import Limits, check
+
+pytestmark = pytest.mark.in_turns
 
 MINIMAL = """
 platform = { cpus = 2 }
@@ -50,7 +54,6 @@ def _run(vm, taskset, duration):
     events = vm.record(
         {"run": f"{command} --duration {duration} -o /tmp/out"},
         after=f"cp /tmp/out/{{summary.json,jobs.csv}} {vm.folder}",
-        in_turns=True,
     )["run"]
     seen = check(events, Limits(cpus=4, cluster_size=2)).seen
     summary = json.loads(vm.path("summary.json").read_text())

@@ -8,8 +8,6 @@ import pytest
 from trace_check import TraceError, check
 from vm.scenarios import HOLD_US, KILLINGS, ON_FOUR_CPUS, Kind, inversion
 
-pytestmark = pytest.mark.xdist_group("schedule")  # several tests share each boot
-
 NO_INHERITANCE = "echo N >/sys/module/litmus/parameters/inheritance"
 
 # In counted instructions, with lockdep and tracing on: what one step of the kernel may take.

@@ -6,8 +6,9 @@ import pytest
 GPUSYNC = "kernel-patches/tests/gpusync/run.sh"
 
 
+@pytest.mark.in_turns
 def test_the_library_and_the_command_on_the_litmus_backend(vm):
-    vm.run(f"{GPUSYNC} library command", in_turns=True)
+    vm.run(f"{GPUSYNC} library command")
 
 
 @pytest.mark.parametrize("suite", ["abi-tests", f"{GPUSYNC} calls"], ids=["abi", "gpusync"])
