@@ -27,11 +27,10 @@ check_format() {
 }
 
 # CUDA files are left to nvcc's own warnings. In tests the analyser would follow every branch of
-# GoogleTest's macros, at ten times the cost. gcc 12's own std::stable_sort() uses a deprecated call.
+# GoogleTest's macros, at ten times the cost.
 check_tidy() { # BUILD [OPTION...]
 	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${@:2}"
-		--extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-deprecated-declarations
-		--extra-arg=-fno-caret-diagnostics)
+		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1

@@ -145,6 +145,9 @@ TEST_F(SeveralCards, TheDriversOwnThreadRanksNoLowerThanASleepingTokenHolder)
 
 	if (!domain.info().cpu_priorities_enforced)
 		GTEST_SKIP() << domain.info().why_unenforced;
+	if (domain.info().backend == LGPU_BACKEND_POSIX) {
+		EXPECT_GT(rank_of_thread(standin::event_thread()), actor.rank());
+	}
 	ASSERT_OK(actor.run(lgpu_token_acquire));
 	EXPECT_TRUE(eventually(
 		[&] { return rank_of_thread(standin::event_thread()) >= actor.rank(); }));

@@ -160,7 +160,7 @@ static int gpusync_open(struct litmus_od *od, struct file *file, void __user *us
 				     "a GPUSync object needs a file that is open for writing");
 	if (config->reserved)
 		return litmus_refuse(-EINVAL, "the configuration's reserved field is not 0");
-	if (memcmp(&config->cluster, &object->config, sizeof(object->config)))
+	if (memcmp(&config->cluster, &object->config, sizeof(object->config)) != 0)
 		return litmus_refuse(-EINVAL, "the GPUSync object has another configuration");
 	return config->member == GPUSYNC_NONE ? 0 : join(od, config->member, config->pinned_gpu);
 }
