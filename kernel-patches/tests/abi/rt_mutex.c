@@ -138,14 +138,6 @@ TEST(a_later_waiter_under_sched_deadline_does_not_overtake, CEDF | TIMED)
 	EXPECT_TEXT(notes(), "ad");
 }
 
-static pid_t source_of_priority(void)
-{
-	struct litmus_gpusync_priority priority = { .tid = gettid() };
-
-	EXPECT_EQ(call_with(LRT_gpusync_get_priority, &priority), 0);
-	return priority.source;
-}
-
 TEST(an_owner_that_leaves_sched_deadline_inherits, GSN)
 {
 	pthread_mutex_t *mutex = make_mutex();
@@ -156,9 +148,9 @@ TEST(an_owner_that_leaves_sched_deadline_inherits, GSN)
 		EXPECT_EQ(pthread_mutex_lock(mutex), 0);
 		note('o');
 		WAIT_UNTIL(noted('b'));
-		EXPECT_EQ(source_of_priority(), 0);
+		EXPECT_EQ(source_of(gettid()), 0);
 		enter(SCHED_OTHER, 0);
-		EXPECT(source_of_priority() > 0);
+		EXPECT(source_of(gettid()) > 0);
 		EXPECT_EQ(pthread_mutex_unlock(mutex), 0);
 	}
 	WAIT_UNTIL(noted('o'));

@@ -20,7 +20,8 @@ enum {
 #define SLACK (500 * US)
 /* A period whose first job outlasts any test. */
 #define LONG (1000 * SECOND)
-#define WILD ((void *)0x123)
+#define WILD_ADDRESS 0x123
+#define WILD ((void *)WILD_ADDRESS)
 #define CPU_3_ONLINE "/sys/devices/system/cpu/cpu3/online"
 
 struct test {

@@ -104,11 +104,3 @@ struct step lock_step(unsigned int number, lt_t timeout, int lock_a, int lock_b)
 {
 	return (struct step){ make_call, number, .call.request = { timeout, { lock_a, lock_b } } };
 }
-
-pid_t source_of(pid_t tid)
-{
-	struct litmus_gpusync_priority priority = { tid };
-
-	EXPECT_EQ(call_with(LRT_gpusync_get_priority, &priority), 0);
-	return priority.source;
-}

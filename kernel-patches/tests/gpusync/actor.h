@@ -73,9 +73,6 @@ static inline const struct litmus_gpusync_reply *reply_of(const struct actor *ac
 	return &actor->step.call.reply;
 }
 
-/* The thread at whose priority the scheduler has thread @tid; 0 if it has none in the class. */
-pid_t source_of(pid_t tid);
-
 #define EXPECT_RUNS_AS(heir, source) EXPECT_EQ(source_of((heir)->pid), (source)->pid)
 
 /* Makes the calling thread member @id, with @config. Returns the descriptor or -errno. */

@@ -138,7 +138,7 @@ TEST(only_a_real_time_task_names_its_next_release_and_within_range, CEDF)
 TEST(a_snapshot_needs_a_descriptor_room_and_the_capability, CEDF)
 {
 	configure(4, 1, 1);
-	struct litmus_gpusync_snapshot snapshot = { join(NONE), 0, 0x123 };
+	struct litmus_gpusync_snapshot snapshot = { join(NONE), 0, WILD_ADDRESS };
 	int size = call_with(LRT_gpusync_snapshot, &snapshot);
 
 	EXPECT(size > 0);

@@ -169,6 +169,14 @@ int unlock_engines(int lock_a, int lock_b)
 	return gpu_call(LRT_gpusync_engine_unlock, 0, lock_a, lock_b, NULL);
 }
 
+pid_t source_of(pid_t tid)
+{
+	struct litmus_gpusync_priority priority = { tid };
+
+	EXPECT_EQ(call_with(LRT_gpusync_get_priority, &priority), 0);
+	return priority.source;
+}
+
 void use_plugin(const char *name, const char *cluster)
 {
 	WAIT_UNTIL(real_time_tasks() == 0);

@@ -58,6 +58,8 @@ int acquire_token(struct litmus_gpusync_reply *reply);
 int release_token(void);
 int lock_engines(int lock_a, int lock_b);
 int unlock_engines(int lock_a, int lock_b);
+/* The thread at whose priority the scheduler has thread @tid; 0 if it has none in the class. */
+pid_t source_of(pid_t tid);
 
 /* Waits for the last real-time task to go. @cluster is C-EDF's, or NULL for its default. */
 void use_plugin(const char *name, const char *cluster);
