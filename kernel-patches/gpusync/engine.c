@@ -64,14 +64,34 @@ static void grant(const struct gpusync *gs, u32 node)
 	own(gs, node, claim_of(gs, node)->lock);
 }
 
-/* The waiting node that is next in line, if @lock has room for it. */
-static u32 next_owner(const struct gpusync *gs, u32 lock)
+static u32 first_in_line(const struct gpusync *gs, u32 lock)
 {
-	if (!has_room(gs, &gs->locks[lock]))
-		return GPUSYNC_NONE;
 	if (priority_ordered(gs))
 		return heap_first(heap_at(gs, gs->order_heaps, lock));
 	return gs->locks[lock].waiters.head;
+}
+
+/* The waiting node that is next in line, if @lock has room for it. */
+static u32 next_owner(const struct gpusync *gs, u32 lock)
+{
+	return has_room(gs, &gs->locks[lock]) ? first_in_line(gs, lock) : GPUSYNC_NONE;
+}
+
+u32 gpusync_engine_successor(const struct gpusync *gs, u32 lock)
+{
+	u32 node = first_in_line(gs, lock);
+
+	return node == GPUSYNC_NONE ? GPUSYNC_NONE : gpusync_node_task(node);
+}
+
+bool gpusync_engine_may_keep(const struct gpusync *gs, u32 id, u32 lock)
+{
+	u32 successor = gpusync_engine_successor(gs, lock);
+
+	/* A priority that the owner has from the successor does not outrank itself. */
+	return successor == GPUSYNC_NONE ||
+	       (priority_ordered(gs) &&
+		gpusync_outranks(gs, gpusync_effective(gs, id), gpusync_effective(gs, successor)));
 }
 
 /* E7: a group gets both of its locks or neither. Returns whether @node may have its own. */

@@ -106,6 +106,10 @@ int gpusync_engine_abort(const struct gpusync *gs, u32 id);
 int gpusync_engine_release(const struct gpusync *gs, u32 id, u32 lock);
 /* The one or two locks that it owns, in one event. */
 int gpusync_engine_release_all(const struct gpusync *gs, u32 id);
+/* The waiter that is first in line, or GPUSYNC_NONE. */
+u32 gpusync_engine_successor(const struct gpusync *gs, u32 lock);
+/* Whether a new request by the owner @id would be ahead of every waiter. */
+bool gpusync_engine_may_keep(const struct gpusync *gs, u32 id, u32 lock);
 
 /* What H1 expects a hold at @distance to cost; at least 1. GPUSYNC_NONE counts as class 0. */
 u64 gpusync_estimate_ns(const struct gpusync *gs, u32 id, u32 distance);
