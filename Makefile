@@ -53,7 +53,7 @@ format:
 	scripts/lint.sh --format
 
 gpu-bundle:
-	@scripts/setup.sh test
+	@scripts/setup.sh bundle
 	scripts/gpu-bundle.sh
 
 gpu-check:

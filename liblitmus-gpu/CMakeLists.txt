@@ -1,20 +1,30 @@
 # SPDX-License-Identifier: MIT
 
+# Only the headers: the loader is opened at run time, by the tasks that map device memory.
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS ${RTGPU_BUNDLE}/include)
+if(NOT VULKAN_INCLUDE_DIR)
+	message(FATAL_ERROR "liblitmus-gpu needs the Vulkan headers: apt install libvulkan-dev")
+endif()
+
 # The objects on their own, for the tests that look inside.
 add_library(litmus-gpu-objects OBJECT
 	src/error.c src/util.c
-	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_spin.c
-	src/device/emulated.c src/device/interrupts.c
+	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_kernels.c
+	src/device/cuda_memory.c src/device/emulated.c src/device/interrupts.c
+	src/device/transfer_table.c
 	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
 	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
 	src/litmus/jobs.c src/litmus/locks.c src/litmus/plugin.c
+	src/mapping/region.c src/mapping/streaming.c src/mapping/vulkan.c
 	src/posix/cluster.c src/posix/effects.c src/posix/fifo.c src/posix/jobs.c src/posix/locks.c
 	src/posix/ranks.c src/posix/recovery.c
-	src/task/copy.c src/task/engine.c src/task/job.c src/task/memory.c src/task/task.c
-	src/task/thread.c src/task/token.c
+	src/task/copy.c src/task/engine.c src/task/job.c src/task/lookahead.c src/task/memory.c
+	src/task/method.c src/task/pipeline.c src/task/span.c src/task/task.c src/task/thread.c
+	src/task/token.c
 	src/trace/recorder.c)
 target_include_directories(litmus-gpu-objects PUBLIC include src
 	${PROJECT_SOURCE_DIR}/kernel-patches/files/include/uapi)
+target_include_directories(litmus-gpu-objects SYSTEM PUBLIC ${VULKAN_INCLUDE_DIR})
 # After the system's, since this folder has a linux/ that is not for user space.
 target_compile_options(litmus-gpu-objects PUBLIC
 	$<$<COMPILE_LANGUAGE:C>:-idirafter${PROJECT_SOURCE_DIR}/kernel-patches/files/include>)

@@ -15,6 +15,14 @@ mkdir -p .bundle/include
 cp -r /usr/src/googletest .bundle
 rm -rf .bundle/googletest/*/{test,samples,docs}
 cp /usr/include/stb/stb_image{,_write}.h .bundle/include
+mkdir .bundle/include/vulkan
+cp /usr/include/vulkan/{vulkan_core,vk_platform}.h .bundle/include/vulkan
+[ ! -d /usr/include/vk_video ] || cp -r /usr/include/vk_video .bundle/include
+# NVIDIA's Vulkan driver needs the last two, and a host that is set up for CUDA alone lacks all.
+mkdir .bundle/lib
+for library in libvulkan.so.1 libEGL.so.1 libGLdispatch.so.0; do
+	cp -L "/usr/lib/$(gcc -dumpmachine)/$library" .bundle/lib
+done
 copy_frames mbt/cube 60
 copy_frames mire-2 100
 cp /usr/share/doc/visp-images-data/copyright .bundle/footage

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=build/gpu
 results=results/gpu-check
-benches=(klt interference fidelity)
+benches=(klt interference overhead transfer control fidelity)
 
 python=python3
 [ ! -x .venv/bin/python ] || python=.venv/bin/python
@@ -23,6 +23,7 @@ build_all() {
 	if [ -d .bundle ]; then
 		bundle=$PWD/.bundle
 		export RTGPU_FOOTAGE=$bundle/footage
+		export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$bundle/lib
 	fi
 	mkdir -p $build $results
 	{

@@ -85,7 +85,7 @@ install_checkpatch() {
 		--no-wildcards-match-slash '*/scripts/'{checkpatch.pl,spelling.txt,const_structs.checkpatch}
 }
 
-for_build=(gcc g++ libc6-dev make cmake ninja-build libstb-dev)
+for_build=(gcc g++ libc6-dev make cmake ninja-build libstb-dev libvulkan-dev)
 case ${1-} in
 build)
 	install_packages "${for_build[@]}" ffmpeg
@@ -99,6 +99,9 @@ test)
 		pkg-config shellcheck xz-utils bzip2
 	install_python_packages bench,test
 	install_checkpatch
+	;;
+bundle)
+	install_packages "${for_build[@]}" visp-images-data libgtest-dev libgmock-dev libegl1
 	;;
 kernel)
 	install_packages gcc libc6-dev make bc bison flex libelf-dev patch perl git xz-utils
@@ -116,6 +119,7 @@ vm)
 	install_packages qemu-system-x86 busybox-static rt-tests gcc libc6-dev cmake ninja-build
 	;;
 *)
-	die "give a purpose: build, demo, test, kernel, kernel-source, kernel-arm64, kernel-deb or vm"
+	die "give a purpose: build, demo, test, bundle, kernel, kernel-source, kernel-arm64," \
+		"kernel-deb or vm"
 	;;
 esac

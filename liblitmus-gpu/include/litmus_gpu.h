@@ -41,6 +41,7 @@ enum lgpu_error {
 	LGPU_ETHREAD, /* the handle belongs to another thread */
 	LGPU_EDEVICE, /* the driver reported a failure */
 	LGPU_EDOMAIN, /* the domain is damaged, or of another version */
+	LGPU_ENOMAPPING, /* the host cannot map device memory, or the buffer is not mapped */
 };
 
 enum lgpu_backend { LGPU_BACKEND_AUTO, LGPU_BACKEND_POSIX, LGPU_BACKEND_LITMUS };
@@ -122,12 +123,42 @@ int lgpu_job_finish(lgpu_task *task);
 
 #define LGPU_BUFFER_STATE 1U /* the contents follow the task from GPU to GPU */
 
+/* The I/O scheme: one of these at most. Without any it is H+D, plain device memory. */
+#define LGPU_BUFFER_HPIN 2U /* pinned host memory, which kernels reach over the bus */
+#define LGPU_BUFFER_MAPPED 4U /* device memory that CPUs reach over the bus */
+#define LGPU_BUFFER_DMAP (LGPU_BUFFER_MAPPED | 8U) /* and copies use IORW both ways */
+#define LGPU_BUFFER_DMAPH (LGPU_BUFFER_MAPPED | 16U) /* and copies use IORW in, DMA out */
+
 /* Zeroed memory on every GPU that the task may be given. */
 int lgpu_buffer_create(lgpu_task *task, lgpu_buffer **created, size_t size, unsigned int flags);
 /* The buffer's device address on @gpu, or NULL if the task cannot be given that GPU. */
 void *lgpu_buffer_address(const lgpu_buffer *buffer, int gpu);
+/* Where CPUs reach a buffer that is pinned, or mapped on @gpu; otherwise NULL. */
+void *lgpu_buffer_host_address(const lgpu_buffer *buffer, int gpu);
 /* Pinned host memory. Copies of any other host memory pass through a staging buffer. */
 int lgpu_host_alloc(lgpu_task *task, void **allocated, size_t size);
+
+enum lgpu_direction { LGPU_IN, LGPU_OUT };
+
+/* How a copy moves its bytes, and so which lock it takes. */
+enum lgpu_method {
+	LGPU_METHOD_AUTO, /* DMA or IORW, whichever `rtgpu calibrate` found faster at that size */
+	LGPU_METHOD_DMA, /* a copy engine */
+	LGPU_METHOD_IORW, /* the CPU, and no engine; for a mapped or pinned buffer */
+	LGPU_METHOD_MEMWND, /* the CPU to a mapped window, and the execution engine from there */
+	LGPU_METHOD_BLOCK, /* one thread block on the execution engine */
+	LGPU_METHOD_BLOCK4, /* four */
+	LGPU_METHODS
+};
+
+/* "auto", "dma", "iorw", "memwnd", "block" or "block4"; NULL past the last. */
+const char *lgpu_method_name(enum lgpu_method method);
+/* A task's first choice of MEMWND makes its window, so that belongs before the first job. */
+int lgpu_buffer_set_method(lgpu_task *task, lgpu_buffer *buffer, enum lgpu_direction direction,
+			   enum lgpu_method method);
+/* The method that a copy of @size bytes would take. Never LGPU_METHOD_AUTO. */
+enum lgpu_method lgpu_buffer_get_method(const lgpu_buffer *buffer, enum lgpu_direction direction,
+					size_t size);
 
 /* Tokens, copies and kernels: each call returns when its work on the GPU has finished */
 

@@ -30,6 +30,10 @@ enum lgpu_domain_flags {
 	LGPU_DOMAIN_NO_CPU_PRIORITIES = 4, /* leave SCHED_FIFO alone even where it is allowed */
 	LGPU_DOMAIN_FREE_RUNNING = 8, /* no common release: a task's first wait is its time 0 */
 	LGPU_DOMAIN_PRIVATE = 16, /* for this process's threads alone: no file can outlast it */
+	/* The fast modes. Without them the engine locks are the paper's. */
+	LGPU_DOMAIN_PIPELINE = 32, /* the next chunk is queued while one is in flight */
+	LGPU_DOMAIN_OVERTAKE = 64, /* real-time kernels pass best-effort ones; one process only */
+	LGPU_DOMAIN_LOOKAHEAD = 128, /* best-effort work makes room for requests that are due */
 };
 
 /* Zero is every field's default. */
@@ -151,6 +155,23 @@ void lgpu_domain_stop(lgpu_domain *domain);
 int lgpu_domain_record(lgpu_domain *domain, const char *path);
 /* Completes the file. Returns the first error that writing it met. */
 int lgpu_domain_record_end(lgpu_domain *domain);
+
+/* The table by which LGPU_METHOD_AUTO picks. A domain reads it when it is made. */
+
+#define LGPU_MAX_TRANSFER_ROWS 64
+
+/* How long a copy of that size takes, by enum lgpu_direction. */
+struct lgpu_transfer_row {
+	uint64_t bytes;
+	uint64_t dma_ns[2];
+	uint64_t iorw_ns[2];
+};
+
+/* $LGPU_TRANSFER_TABLE, or else a file for @hardware under $XDG_DATA_HOME or ~/.local/share. */
+int lgpu_transfer_table_path(const char *hardware, char *path, size_t size);
+/* Replaces that file whole, or not at all. The sizes must ascend. */
+int lgpu_transfer_table_store(const char *hardware, const struct lgpu_transfer_row *rows,
+			      unsigned int count);
 
 /* What this host offers */
 

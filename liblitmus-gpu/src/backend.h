@@ -85,4 +85,17 @@ static inline int backend_engines_unlock(struct member *member, struct engine_se
 					     posix_engines_unlock(member, set);
 }
 
+/* Whether an owner that unlocked and asked again would be first. The kernel does not tell. */
+static inline bool backend_engine_may_keep(struct member *member, unsigned int engine)
+{
+	return !member->on_litmus && posix_engine_may_keep(member, engine);
+}
+
+/* Before a hand-over: the next owner, if it sleeps, wakes and waits busily. */
+static inline void backend_engine_rouse_successor(struct member *member, unsigned int engine)
+{
+	if (!member->on_litmus)
+		posix_engine_rouse_successor(member, engine);
+}
+
 #endif

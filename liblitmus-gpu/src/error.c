@@ -23,6 +23,7 @@ static const struct named_error {
 	ENTRY(LGPU_ETHREAD, "the handle is not the calling thread's task"),
 	ENTRY(LGPU_EDEVICE, "the device failed"),
 	ENTRY(LGPU_EDOMAIN, "the domain is damaged, or of another version"),
+	ENTRY(LGPU_ENOMAPPING, "the memory is not mapped to the host"),
 };
 
 static _Thread_local char last_error[2 * LGPU_TEXT_SIZE];

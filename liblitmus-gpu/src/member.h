@@ -11,6 +11,11 @@ struct token {
 	uint64_t predicted_ns; /* 0 without a sample to go by */
 };
 
+static inline struct engine_board *board_of(const struct member *member, unsigned int engine)
+{
+	return &member->cluster->domain->shared->boards[engine];
+}
+
 static inline void trace_engines_at(const struct member *member, enum lgpu_event_type type,
 				    uint64_t time_ns, struct engine_set set, uint64_t value)
 {
@@ -40,11 +45,10 @@ static inline bool split_nested(const struct member *member, struct engine_set s
 	return true;
 }
 
-/* Whether a wait that began at @since_ns may go on without sleeping. */
-static inline bool backend_may_spin(const struct member *member, uint64_t since_ns,
-				    uint64_t time_ns)
+/* Whether a wait of that length may be a busy one. */
+static inline bool backend_may_spin(const struct member *member, uint64_t wait_ns)
 {
-	return time_ns - since_ns < member->spin_ns && cluster_has_spare_cpu(member->cluster);
+	return wait_ns < member->spin_ns && cluster_has_spare_cpu(member->cluster);
 }
 
 #endif

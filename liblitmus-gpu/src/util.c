@@ -81,3 +81,11 @@ int start_thread(pthread_t *thread, const char *name, void *(*body)(void *), voi
 	pthread_setname_np(*thread, name);
 	return 0;
 }
+
+void sleep_until_ns(uint64_t time_ns)
+{
+	struct timespec time = to_timespec(time_ns);
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR)
+		;
+}

@@ -55,6 +55,14 @@ static inline uint64_t sub_saturating(uint64_t a, uint64_t b)
 	return a > b ? a - b : 0;
 }
 
+/* An estimate that is safer low: it drops to a sample at once, and rises by steps. 0 is none. */
+static inline void follow_low(uint64_t *estimate, uint64_t sample)
+{
+	if (*estimate && sample > *estimate)
+		sample = *estimate + min_u64(sample - *estimate, *estimate) / 4;
+	*estimate = max_u64(sample, 1);
+}
+
 static inline uint64_t align_up(uint64_t size, uint64_t unit)
 {
 	return (size + unit - 1) / unit * unit;
@@ -97,6 +105,8 @@ static inline void cpu_relax(void)
 	__asm__ volatile("yield");
 #endif
 }
+
+void sleep_until_ns(uint64_t time_ns);
 
 bool all_zero(const uint64_t *words, size_t count);
 

@@ -9,7 +9,8 @@ rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp job_test.cpp lock_test.cpp
 	misuse_test.cpp priority_test.cpp topology_test.cpp trace_test.cpp)
 
-add_library(standin-cuda SHARED standin/driver.cpp)
+add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
+target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)
 target_link_libraries(standin-cuda PRIVATE Threads::Threads)
 rtgpu_add_test(lgpu-standin-test SOURCES standin_test.cpp

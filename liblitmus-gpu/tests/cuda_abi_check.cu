@@ -10,6 +10,9 @@
 #define SAME(name) static_assert(int(CUABI_##name) == int(CU_##name))
 SAME(MEMORYTYPE_HOST);
 SAME(MEMHOSTALLOC_PORTABLE);
+SAME(MEMHOSTREGISTER_PORTABLE);
+SAME(MEMHOSTREGISTER_DEVICEMAP);
+SAME(EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD);
 SAME(STREAM_NON_BLOCKING);
 SAME(EVENT_BLOCKING_SYNC);
 SAME(EVENT_DISABLE_TIMING);
@@ -33,22 +36,35 @@ auto plain(CUresult (*)(Parameters...)) -> int (*)(typename Plain<Parameters>::t
 #define CHECK(symbol, parameters) \
 	static_assert(std::is_same_v<decltype(plain(symbol)), int(*) parameters>, #symbol);
 
+#define SAME_STRUCT(ours, theirs)                      \
+	static_assert(sizeof(ours) == sizeof(theirs)); \
+	template <>                                    \
+	struct Plain<theirs *> {                       \
+		using type = ours *;                   \
+	};                                             \
+	template <>                                    \
+	struct Plain<const theirs *> {                 \
+		using type = const ours *;             \
+	}
+
+SAME_STRUCT(cu_uuid, CUuuid);
+SAME_STRUCT(cu_external_handle, CUDA_EXTERNAL_MEMORY_HANDLE_DESC);
+SAME_STRUCT(cu_external_range, CUDA_EXTERNAL_MEMORY_BUFFER_DESC);
+static_assert(offsetof(cu_external_handle, fd) ==
+	      offsetof(CUDA_EXTERNAL_MEMORY_HANDLE_DESC, handle.fd));
+static_assert(offsetof(cu_external_handle, size) ==
+	      offsetof(CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size));
+static_assert(offsetof(cu_external_range, size) ==
+	      offsetof(CUDA_EXTERNAL_MEMORY_BUFFER_DESC, size));
+
 CUABI_FUNCTIONS(CHECK)
+CUABI_STREAM_WRITE_FUNCTIONS(CHECK)
 
 #if CUDA_VERSION >= 12050
 SAME(GREEN_CTX_DEFAULT_STREAM);
 static_assert(int(CUABI_RESOURCE_TYPE_SM) == CU_DEV_RESOURCE_TYPE_SM);
-static_assert(sizeof(cu_resource) == sizeof(CUdevResource));
+SAME_STRUCT(cu_resource, CUdevResource);
 static_assert(offsetof(cu_resource, sm_count) == offsetof(CUdevResource, sm.smCount));
-
-template <>
-struct Plain<CUdevResource *> {
-	using type = cu_resource *;
-};
-template <>
-struct Plain<const CUdevResource *> {
-	using type = const cu_resource *;
-};
 
 CUABI_GREEN_FUNCTIONS(CHECK)
 #endif

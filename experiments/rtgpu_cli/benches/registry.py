@@ -11,6 +11,8 @@ from typing import Literal
 from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.result import BenchResult
 
+_NVCC_CURE = "it needs a GPU, and is built only by make with nvcc on PATH"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -56,12 +58,37 @@ BENCHES: Mapping[str, Bench] = {
     ),
     "interference": Bench(
         "an urgent job beside six batch tasks, under the driver and under GPUSync; needs a GPU",
-        partial(
-            run_helper,
-            "bench-interference",
-            cure_if_missing="it needs a GPU, and is built only by make with nvcc on PATH",
-        ),
-        [Target("p99_gain", ">=", 30, needs_gpu=True)],
+        partial(run_helper, "bench-interference", cure_if_missing=_NVCC_CURE),
+        [
+            Target("p99_gain", ">=", 30, needs_gpu=True),
+            Target("p99_vs_alone", "<=", 3.0, needs_gpu=True),
+            Target("periodic_p99_vs_alone", "<=", 1.5, needs_gpu=True),
+            Target("batch_share", ">=", 0.92, needs_gpu=True),
+            Target("periodic_batch_share", ">=", 0.92, needs_gpu=True),
+            Target("p99_vs_chunked_driver", "<=", 0.75, needs_gpu=True),
+            Target("batch_vs_chunked_driver", ">=", 1, needs_gpu=True),
+            Target("process_p99_gain", ">=", 7, needs_gpu=True),
+        ],
+    ),
+    "overhead": Bench(
+        "the urgent job alone, with locks and a trace, beside plain CUDA; needs a GPU",
+        partial(run_helper, "bench-overhead", cure_if_missing=_NVCC_CURE),
+        [Target("job_vs_raw", "<=", 1.03, needs_gpu=True)],
+    ),
+    "transfer": Bench(
+        "chunked copies, small writes and the choice of method; the targets need a GPU",
+        partial(run_helper, "bench-transfer"),
+        [
+            Target("chunked_share", ">=", 0.97, needs_gpu=True),
+            Target("waiter_chunks", "<=", 2, needs_gpu=True),
+            Target("small_write_gain", ">=", 3.5, needs_gpu=True),
+            Target("auto_vs_best", "<=", 1.1, needs_gpu=True),
+        ],
+    ),
+    "control": Bench(
+        "the plasma controller's cycle under each I/O scheme; the target needs a GPU",
+        partial(_run_module, "control"),
+        [Target("cycle_p99_us", "<=", 5, needs_gpu=True)],
     ),
     "kernel": Bench(
         "the patched kernel beside SCHED_DEADLINE and an unpatched one, in QEMU; builds both",

@@ -1,35 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The cuda device: a task's memory, submissions and fence. */
+/* The cuda device: a task's submissions and fences. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "device/cuda_context.h"
+#include "device/cuda_queue.h"
 #include "device/interrupts.h"
 #include "posix/fifo.h"
-
-struct queue {
-	struct device *device;
-	unsigned int first_gpu;
-	bool urgent;
-	bool has_user_stream;
-	cu_stream user_stream;
-	/* Without engine locks each task has its own streams, as it would under the plain driver.
-	 */
-	cu_stream own_streams[LGPU_MAX_GPUS];
-	cu_event events[MAX_CONTEXTS]; /* an event can only be recorded in its own context */
-
-	/* Where the work in flight went. */
-	cu_stream stream;
-	unsigned int context;
-	struct stream_pool *pool; /* NULL if the stream is not borrowed */
-	unsigned int pool_bit;
-};
-
-static int enter_context(const struct queue *queue, unsigned int context)
-{
-	/* Every time: the program may have switched since, and this costs no more than asking. */
-	return CUDA(cuCtxSetCurrent, queue->device->contexts[context].handle);
-}
 
 static void borrow_stream(struct queue *queue, struct stream_pool *pool)
 {
@@ -81,24 +56,78 @@ static struct lgpu_launch launch_of(const struct queue *queue, unsigned int gpu,
 				     state };
 }
 
+/* Follows the work that was just queued. */
+static int queue_fence(struct queue *queue, enum fence fence)
+{
+	const struct events *events = &queue->events[queue->context];
+	uint32_t number = queue->submitted + 1, place = number % QUEUE_DEPTH;
+	int err = 0;
+
+	if (fence == FENCE_FLAG && !cuda.has_stream_writes)
+		fence = FENCE_EVENT;
+	if (fence == FENCE_FLAG)
+		err = CUDA(cuStreamWriteValue32_v2, queue->stream, (cu_address)&queue->memory->flag,
+			   number, 0);
+	else if (fence != FENCE_NONE)
+		err = CUDA(cuEventRecord,
+			   fence == FENCE_EVENT ? events->polled[place] : events->blocking[place],
+			   queue->stream);
+	if (err) {
+		cuda.cuStreamSynchronize(queue->stream); /* the work must not outlast the lock */
+		return finish(queue, err);
+	}
+	queue->fences[place] = fence;
+	queue->submitted = number;
+	return 0;
+}
+
+static int retire(struct queue *queue, int result)
+{
+	queue->retired++;
+	return finish(queue, result);
+}
+
+/* A fault leaves a flag unwritten. The sleep that ends every spin then finds it. */
+static int query(const struct queue *queue)
+{
+	const struct events *events = &queue->events[queue->context];
+	uint32_t number = queue->retired + 1, place = number % QUEUE_DEPTH;
+
+	switch (queue->fences[place]) {
+	case FENCE_FLAG:
+		return (int32_t)(load_acquire(&queue->memory->flag) - number) >= 0 ?
+			       0 :
+			       CUABI_ERROR_NOT_READY;
+	case FENCE_EVENT:
+		return cuda.cuEventQuery(events->polled[place]);
+	case FENCE_INTERRUPT:
+		return cuda.cuEventQuery(events->blocking[place]);
+	default:
+		return cuda.cuStreamQuery(queue->stream);
+	}
+}
+
 static int cuda_poll(struct queue *queue)
 {
-	int result = cuda.cuStreamQuery(queue->stream);
+	int result = query(queue);
 
 	if (result == CUABI_ERROR_NOT_READY)
 		return -EAGAIN;
-	return finish(queue, cuda_checked("the work on the GPU", result));
+	return retire(queue, cuda_checked("the work on the GPU", result));
 }
 
-/* The event is recorded only now, so that work which ends within the spin does not pay for it. */
+/* An interrupt is asked for only now, so that work which ends within the spin does not pay. */
 static int cuda_sleep(struct queue *queue, uint64_t *finished_ns)
 {
-	cu_event event = queue->events[queue->context];
-	int err = CUDA(cuEventRecord, event, queue->stream);
+	uint32_t place = (queue->retired + 1) % QUEUE_DEPTH;
+	cu_event event = queue->events[queue->context].blocking[place];
+	int err = 0;
 
+	if (queue->fences[place] != FENCE_INTERRUPT)
+		err = CUDA(cuEventRecord, event, queue->stream);
 	err = err ?: cuda_checked("the work on the GPU", cuda.cuEventSynchronize(event));
 	*finished_ns = now_ns();
-	return finish(queue, err);
+	return retire(queue, err);
 }
 
 static int queue_kernel(struct queue *queue, const struct work *work)
@@ -141,6 +170,10 @@ static int cuda_submit(struct queue *queue, const struct work *work)
 		err = cuda_launch_spin(&queue->device->contexts[queue->context], queue->stream,
 				       work->duration_ns);
 		break;
+	case WORK_COPY_BLOCKS:
+		err = cuda_launch_copy(&queue->device->contexts[queue->context], queue->stream,
+				       work);
+		break;
 	case WORK_COPY_IN:
 		err = CUDA(cuMemcpyHtoDAsync_v2, (cu_address)work->to, work->from, work->size,
 			   queue->stream);
@@ -153,7 +186,7 @@ static int cuda_submit(struct queue *queue, const struct work *work)
 		err = queue_peer_copy(queue, work);
 		break;
 	}
-	return err ? finish(queue, err) : 0;
+	return err ? finish(queue, err) : queue_fence(queue, work->fence);
 }
 
 static int cuda_lend(struct queue *queue, unsigned int gpu, enum lgpu_engine engine,
@@ -162,7 +195,7 @@ static int cuda_lend(struct queue *queue, unsigned int gpu, enum lgpu_engine eng
 	int err = begin(queue, gpu, engine);
 
 	*on = launch_of(queue, gpu, NULL);
-	return err;
+	return err ?: queue_fence(queue, FENCE_NONE);
 }
 
 static void cuda_use_stream(struct queue *queue, void *stream)
@@ -171,59 +204,18 @@ static void cuda_use_stream(struct queue *queue, void *stream)
 	queue->user_stream = stream;
 }
 
-static int cuda_alloc(struct queue *queue, unsigned int gpu, size_t size, void **memory)
+int cuda_zero(struct queue *queue, unsigned int gpu, cu_address address, size_t size)
 {
-	cu_address address = 0;
-	int err = enter_context(queue, card_context(queue->device, gpu));
+	int err = begin(queue, gpu, LGPU_ENGINE_EXECUTE);
 
-	err = err ?: CUDA(cuMemAlloc_v2, &address, size);
-	if (err)
-		return err;
-	err = begin(queue, gpu, LGPU_ENGINE_EXECUTE);
 	err = err ?: CUDA(cuMemsetD8Async, address, 0, size, queue->stream);
-	err = finish(queue, err ?: CUDA(cuStreamSynchronize, queue->stream));
-	if (err)
-		cuda.cuMemFree_v2(address);
-	*memory = (void *)address;
-	return err;
+	return finish(queue, err ?: CUDA(cuStreamSynchronize, queue->stream));
 }
 
-static void cuda_free(struct queue *queue, unsigned int gpu, void *memory, size_t size)
+static void destroy_events(const cu_event *events)
 {
-	(void)size;
-	if (!enter_context(queue, card_context(queue->device, gpu)))
-		cuda.cuMemFree_v2((cu_address)memory);
-}
-
-static int cuda_host_alloc(struct queue *queue, size_t size, void **memory)
-{
-	int err = enter_context(queue, card_context(queue->device, queue->first_gpu));
-
-	err = err ?: CUDA(cuMemHostAlloc, memory, size, CUABI_MEMHOSTALLOC_PORTABLE);
-	if (!err)
-		memset(*memory, 0, size);
-	return err;
-}
-
-static void cuda_host_free(struct queue *queue, void *memory, size_t size)
-{
-	(void)size;
-	if (!enter_context(queue, card_context(queue->device, queue->first_gpu)))
-		cuda.cuMemFreeHost(memory);
-}
-
-static bool byte_is_pinned(cu_address address)
-{
-	unsigned int type = 0;
-
-	return !cuda.cuPointerGetAttribute(&type, CUABI_POINTER_MEMORY_TYPE, address) &&
-	       type == CUABI_MEMORYTYPE_HOST;
-}
-
-static bool cuda_is_pinned(struct queue *queue, const void *memory, size_t size)
-{
-	(void)queue;
-	return byte_is_pinned((cu_address)memory) && byte_is_pinned((cu_address)memory + size - 1);
+	for (unsigned int i = 0; i < QUEUE_DEPTH && events[i]; i++)
+		cuda.cuEventDestroy_v2(events[i]);
 }
 
 static void cuda_queue_close(struct queue *queue)
@@ -231,22 +223,30 @@ static void cuda_queue_close(struct queue *queue)
 	for (unsigned int gpu = 0; gpu < LGPU_MAX_GPUS; gpu++)
 		if (queue->own_streams[gpu])
 			cuda.cuStreamDestroy_v2(queue->own_streams[gpu]);
-	for (unsigned int context = 0; context < MAX_CONTEXTS; context++)
-		if (queue->events[context])
-			cuda.cuEventDestroy_v2(queue->events[context]);
+	for (unsigned int context = 0; context < MAX_CONTEXTS; context++) {
+		destroy_events(queue->events[context].polled);
+		destroy_events(queue->events[context].blocking);
+	}
 	/* A partition's context may be destroyed next, and must not stay current. */
 	cuda.cuCtxSetCurrent(
 		queue->device->contexts[card_context(queue->device, queue->first_gpu)].handle);
+	if (queue->memory)
+		cuda.cuMemFreeHost(queue->memory);
 	free(queue);
 }
 
-static int create_event(struct queue *queue, unsigned int context)
+static int create_events(struct queue *queue, unsigned int context)
 {
-	unsigned int flags = CUABI_EVENT_BLOCKING_SYNC | CUABI_EVENT_DISABLE_TIMING;
+	struct events *events = &queue->events[context];
+	int err = enter_context(queue, context);
 
-	if (queue->events[context])
-		return 0;
-	return enter_context(queue, context) ?: CUDA(cuEventCreate, &queue->events[context], flags);
+	for (unsigned int i = 0; !err && i < QUEUE_DEPTH && !events->polled[i]; i++) {
+		err = CUDA(cuEventCreate, &events->polled[i], CUABI_EVENT_DISABLE_TIMING);
+		if (!err)
+			err = CUDA(cuEventCreate, &events->blocking[i],
+				   CUABI_EVENT_DISABLE_TIMING | CUABI_EVENT_BLOCKING_SYNC);
+	}
+	return err;
 }
 
 static void raise_driver_threads(int rank)
@@ -284,12 +284,13 @@ static int cuda_queue_open(struct device *device, const struct queue_params *par
 	queue->device = device;
 	queue->urgent = !params->best_effort;
 	queue->first_gpu = (unsigned int)__builtin_ctzll(params->gpus);
+	err = cuda_host_alloc(queue, sizeof(*queue->memory), (void **)&queue->memory);
 	for (uint64_t gpus = params->gpus; gpus && !err; gpus &= gpus - 1) {
 		unsigned int gpu = (unsigned int)__builtin_ctzll(gpus);
 		unsigned int context = kernel_context(device, gpu);
 
-		err = create_event(queue, context);
-		err = err ?: create_event(queue, card_context(device, gpu));
+		err = create_events(queue, context);
+		err = err ?: create_events(queue, card_context(device, gpu));
 		if (!err && !pools_streams(device))
 			err = cuda_create_stream(&device->contexts[context], queue->urgent,
 						 &queue->own_streams[gpu]);
@@ -318,6 +319,8 @@ const struct device_ops cuda_device = {
 	.host_alloc = cuda_host_alloc,
 	.host_free = cuda_host_free,
 	.is_pinned = cuda_is_pinned,
+	.region_open = cuda_region_open,
+	.region_close = cuda_region_close,
 	.submit = cuda_submit,
 	.lend = cuda_lend,
 	.poll = cuda_poll,

@@ -16,6 +16,26 @@ typedef struct CUmod_st *cu_module;
 typedef struct CUfunc_st *cu_function;
 typedef struct CUgreenCtx_st *cu_green;
 typedef struct CUdevResourceDesc_st *cu_descriptor;
+typedef struct CUextMemory_st *cu_external;
+
+struct cu_uuid {
+	unsigned char bytes[16];
+};
+
+struct cu_external_handle {
+	int type;
+	unsigned int padding;
+	int fd;
+	unsigned int other_handles[3];
+	unsigned long long size;
+	unsigned int flags_and_reserved[17];
+};
+
+struct cu_external_range {
+	unsigned long long offset;
+	unsigned long long size;
+	unsigned int flags_and_reserved[17];
+};
 
 struct cu_resource {
 	int type;
@@ -33,6 +53,9 @@ enum {
 	CUABI_POINTER_MEMORY_TYPE = 2,
 	CUABI_MEMORYTYPE_HOST = 1,
 	CUABI_MEMHOSTALLOC_PORTABLE = 1,
+	CUABI_MEMHOSTREGISTER_PORTABLE = 1,
+	CUABI_MEMHOSTREGISTER_DEVICEMAP = 2,
+	CUABI_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD = 1,
 	CUABI_STREAM_NON_BLOCKING = 1,
 	CUABI_EVENT_BLOCKING_SYNC = 1,
 	CUABI_EVENT_DISABLE_TIMING = 2,
@@ -49,6 +72,7 @@ enum {
 	X(cuDeviceGetCount, (int *)) \
 	X(cuDeviceGet, (int *, int)) \
 	X(cuDeviceGetName, (char *, int, int)) \
+	X(cuDeviceGetUuid_v2, (struct cu_uuid *, int)) \
 	X(cuDeviceGetPCIBusId, (char *, int, int)) \
 	X(cuDeviceGetAttribute, (int *, int, int)) \
 	X(cuDeviceTotalMem_v2, (size_t *, int)) \
@@ -65,11 +89,19 @@ enum {
 	X(cuEventCreate, (cu_event *, unsigned int)) \
 	X(cuEventDestroy_v2, (cu_event)) \
 	X(cuEventRecord, (cu_event, cu_stream)) \
+	X(cuEventQuery, (cu_event)) \
 	X(cuEventSynchronize, (cu_event)) \
 	X(cuMemAlloc_v2, (cu_address *, size_t)) \
 	X(cuMemFree_v2, (cu_address)) \
 	X(cuMemHostAlloc, (void **, size_t, unsigned int)) \
 	X(cuMemFreeHost, (void *)) \
+	X(cuMemHostRegister_v2, (void *, size_t, unsigned int)) \
+	X(cuMemHostUnregister, (void *)) \
+	X(cuMemHostGetDevicePointer_v2, (cu_address *, void *, unsigned int)) \
+	X(cuImportExternalMemory, (cu_external *, const struct cu_external_handle *)) \
+	X(cuExternalMemoryGetMappedBuffer, (cu_address *, cu_external, \
+					    const struct cu_external_range *)) \
+	X(cuDestroyExternalMemory, (cu_external)) \
 	X(cuMemsetD8Async, (cu_address, unsigned char, size_t, cu_stream)) \
 	X(cuPointerGetAttribute, (void *, int, cu_address)) \
 	X(cuMemcpyHtoDAsync_v2, (cu_address, const void *, size_t, cu_stream)) \
@@ -82,6 +114,10 @@ enum {
 	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cu_function, int, size_t)) \
 	X(cuLaunchKernel, (cu_function, unsigned int, unsigned int, unsigned int, unsigned int, \
 			   unsigned int, unsigned int, unsigned int, cu_stream, void **, void **))
+
+/* Which drivers before CUDA 11.7 lack. */
+#define CUABI_STREAM_WRITE_FUNCTIONS(X) \
+	X(cuStreamWriteValue32_v2, (cu_stream, cu_address, unsigned int, unsigned int))
 
 /* Green contexts, which drivers before CUDA 12.5 lack. */
 #define CUABI_GREEN_FUNCTIONS(X) \

@@ -150,7 +150,7 @@ static int open_card(struct device *device, unsigned int card)
 		if (partitions > 1)
 			err = open_partition(context, handle, &parts[i]);
 		err = err ?: CUDA(cuCtxSetCurrent, context->handle);
-		err = err ?: cuda_load_spin(context);
+		err = err ?: cuda_load_kernels(context);
 		if (!err && pools_streams(device))
 			err = fill_pools(device, gpu);
 	}

@@ -11,14 +11,14 @@ struct context {
 	cu_green green;
 	unsigned int sm_count;
 	cu_module module;
-	cu_function spin;
+	cu_function spin, copy;
 	unsigned int blocks_per_wave;
 };
 
 /*
  * As many streams as the engine's lock has places, so only owners ever occupy a hardware queue,
  * however many tasks there are. Real-time and best-effort tasks have a pool each, of high and of
- * low stream priority: where a lock has several places, a real-time kernel then overtakes a
+ * low stream priority: where both can be in flight, a real-time kernel then overtakes a
  * best-effort one between thread blocks.
  */
 struct stream_pool {
@@ -44,10 +44,12 @@ static inline bool pools_streams(const struct device *device)
 static inline struct stream_pool *pool_of(struct device *device, unsigned int gpu,
 					  unsigned int engine, bool urgent)
 {
+	const struct lgpu_domain_info *info = &device->platform->info;
+	bool can_meet = info->engine_depth > 1 || info->flags & LGPU_DOMAIN_OVERTAKE;
+
 	/* Copy engines ignore stream priorities, and hardware queues are scarce. */
 	return &device->pools[device->platform->gpus[gpu].engines[engine]]
-			     [urgent || engine != LGPU_ENGINE_EXECUTE ||
-			      device->platform->info.engine_depth == 1];
+			     [urgent || engine != LGPU_ENGINE_EXECUTE || !can_meet];
 }
 
 static inline unsigned int card_context(const struct device *device, unsigned int gpu)
@@ -76,8 +78,9 @@ int cuda_open_gpus(struct device *device, uint64_t gpus);
 /* Leaves @context current. */
 int cuda_create_stream(const struct context *context, bool urgent, cu_stream *stream);
 
-/* The synthetic kernel. @context must be current. */
-int cuda_load_spin(struct context *context);
+/* The library's own kernels. @context must be current. */
+int cuda_load_kernels(struct context *context);
 int cuda_launch_spin(const struct context *context, cu_stream stream, uint64_t duration_ns);
+int cuda_launch_copy(const struct context *context, cu_stream stream, const struct work *work);
 
 #endif

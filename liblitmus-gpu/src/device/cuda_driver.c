@@ -20,6 +20,7 @@ struct symbol {
 
 #define SYMBOL(symbol, parameters) { #symbol, &cuda.symbol },
 static const struct symbol required[] = { CUABI_FUNCTIONS(SYMBOL) };
+static const struct symbol stream_writes[] = { CUABI_STREAM_WRITE_FUNCTIONS(SYMBOL) };
 static const struct symbol green[] = { CUABI_GREEN_FUNCTIONS(SYMBOL) };
 
 /* Returns the first name that is missing. */
@@ -46,6 +47,7 @@ static int initialise(void)
 	missing = resolve(library, required, ARRAY_SIZE(required));
 	if (missing)
 		return fail(LGPU_ENOGPU, "the NVIDIA driver is too old: it lacks %s", missing);
+	cuda.has_stream_writes = !resolve(library, stream_writes, ARRAY_SIZE(stream_writes));
 	cuda.has_green_contexts = !resolve(library, green, ARRAY_SIZE(green));
 
 	err = CUDA(cuInit, 0);

@@ -13,6 +13,8 @@
 extern struct cuda_driver {
 	CUABI_FUNCTIONS(CUDA_POINTER)
 	CUABI_GREEN_FUNCTIONS(CUDA_POINTER)
+	CUABI_STREAM_WRITE_FUNCTIONS(CUDA_POINTER)
+	bool has_stream_writes;
 	bool has_green_contexts;
 	int version;
 	int cards;

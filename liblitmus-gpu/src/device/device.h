@@ -1,26 +1,34 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the library asks of a kind of GPU. A device belongs to one process and one domain, a queue
- * to one task. A queue has one piece of work in flight at most: submit it, then poll or sleep until
- * it has finished. The device knows nothing of locks.
+ * to one task. Submit work, then poll or sleep until it has finished. A second piece may be
+ * submitted meanwhile, if it is for the same engine and the engine's depth is 1. The device knows
+ * nothing of locks.
  */
 #ifndef LGPU_DEVICE_H
 #define LGPU_DEVICE_H
 
 #include <sys/types.h>
 
-#include "util.h"
+#include "device/transfer_table.h"
+#include "mapping/region.h"
 
 #define ENGINES_PER_GPU 3
 #define MAX_ENGINES (LGPU_MAX_GPUS * ENGINES_PER_GPU)
 #define MAX_ENGINE_DEPTH 8
+#define QUEUE_DEPTH 2
+#define VECTOR_BYTES \
+	16 /* thread blocks copy fast only between addresses that are equal modulo this */
 
 /* The part of a domain's shared memory that a device uses. */
 struct platform {
 	struct lgpu_domain_info info;
 	struct lgpu_gpu_info gpus[LGPU_MAX_GPUS];
+	struct transfer_table transfers;
 	struct emulated_engine {
 		_Alignas(CACHE_LINE) pthread_mutex_t busy;
+		pthread_mutex_t
+			background; /* the low-priority stream, which overtaken work takes first */
 		uint64_t free_ns; /* when its latest work ended */
 	} emulated[MAX_ENGINES];
 };
@@ -32,7 +40,25 @@ struct card {
 	uint64_t peers; /* bit n: card n can be copied from directly */
 };
 
-enum work_type { WORK_KERNEL, WORK_SYNTHETIC, WORK_COPY_IN, WORK_COPY_OUT, WORK_COPY_PEER };
+enum work_type {
+	WORK_KERNEL,
+	WORK_SYNTHETIC,
+	WORK_COPY_IN,
+	WORK_COPY_OUT,
+	WORK_COPY_PEER,
+	WORK_COPY_BLOCKS,
+};
+
+/*
+ * How the end of work is made known. Any can be polled or slept on, but only the last sleeps for no
+ * more than its own work: the others then also wait for what has been queued behind it.
+ */
+enum fence {
+	FENCE_NONE, /* costs nothing, but a poll too waits for what is behind */
+	FENCE_FLAG, /* in mapped memory: seen 2 us sooner, and polled without the driver's locks */
+	FENCE_EVENT, /* the only one that does not delay the work behind it */
+	FENCE_INTERRUPT,
+};
 
 struct work {
 	enum work_type type;
@@ -45,6 +71,8 @@ struct work {
 	lgpu_kernel_fn *fn;
 	void *arg;
 	void *state;
+	unsigned int blocks; /* that copy; 0: one for each SM */
+	enum fence fence;
 };
 
 struct queue_params {
@@ -91,12 +119,17 @@ struct device_ops {
 	void (*host_free)(struct queue *queue, void *memory, size_t size);
 	/* For memory that host_alloc() did not give to this task. */
 	bool (*is_pinned)(struct queue *queue, const void *memory, size_t size);
+	/* Zeroed memory with both a host and a device address: the card's own, or pinned. */
+	int (*region_open)(struct queue *queue, unsigned int gpu, bool on_card, size_t size,
+			   struct region *region);
+	void (*region_close)(struct queue *queue, unsigned int gpu, struct region *region);
 
 	int (*submit)(struct queue *queue, const struct work *work);
 	/* In place of submit(): the caller queues the work itself. Fills all of @on but state. */
 	int (*lend)(struct queue *queue, unsigned int gpu, enum lgpu_engine engine,
 		    struct lgpu_launch *on);
-	/* The fence. poll() gives -EAGAIN while the work runs; otherwise both give its result. */
+	/* Of the oldest work. poll() gives -EAGAIN while it runs; otherwise both give its result.
+	 */
 	int (*poll)(struct queue *queue);
 	int (*sleep)(struct queue *queue, uint64_t *finished_ns);
 };

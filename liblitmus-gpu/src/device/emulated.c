@@ -14,22 +14,27 @@
 #include "device/device.h"
 #include "posix/fifo.h"
 
-enum phase { STARTING, IDLE, WORKING, CLOSING };
-
 struct device {
 	struct platform *platform;
 };
 
-/* The task owns the fields below @phase while it is IDLE, the helper otherwise. */
-struct queue {
-	struct platform *platform;
-	pthread_t thread;
-	pid_t tid;
-	_Atomic uint32_t phase;
+struct request {
 	struct work work;
 	uint64_t submitted_ns;
 	uint64_t finished_ns;
 	int result;
+};
+
+/* Request n is the helper's from when @submitted counts it until @performed does. */
+struct queue {
+	struct platform *platform;
+	pthread_t thread;
+	_Atomic uint32_t tid;
+	bool is_overtaken;
+	bool is_closing;
+	_Atomic uint32_t submitted, performed;
+	uint32_t retired;
+	struct request requests[QUEUE_DEPTH];
 };
 
 static int emulated_probe(struct card *cards, unsigned int count, unsigned int partitions)
@@ -62,10 +67,12 @@ static void emulated_close(struct device *device)
 
 static uint64_t modelled_ns(const struct lgpu_domain_info *info, const struct work *work)
 {
-	if (work_engine(work) == LGPU_ENGINE_EXECUTE)
-		return add_saturating(info->launch_ns, work->duration_ns);
-	return info->copy_setup_ns +
-	       (uint64_t)((double)work->size * (double)NS_PER_S / (double)info->copy_bytes_per_s);
+	bool is_launch = work_engine(work) == LGPU_ENGINE_EXECUTE;
+	double transfer_ns = (double)work->size * (double)NS_PER_S / (double)info->copy_bytes_per_s;
+
+	return add_saturating((is_launch ? info->launch_ns : info->copy_setup_ns) +
+				      (uint64_t)transfer_ns,
+			      work->duration_ns);
 }
 
 static int compute(const struct work *work)
@@ -79,11 +86,11 @@ static int compute(const struct work *work)
 	return 0;
 }
 
-static void perform(struct queue *queue)
+static void perform(const struct queue *queue, struct request *request)
 {
-	struct engine_set set = work_engines(queue->platform, &queue->work);
+	struct engine_set set = work_engines(queue->platform, &request->work);
 	struct emulated_engine *engines[2];
-	uint64_t start_ns = queue->submitted_ns, end_ns;
+	uint64_t start_ns = request->submitted_ns, end_ns;
 	bool swap = set.count == 2 && set.engine[1] < set.engine[0];
 
 	/* The modelled start does not count this thread's wake-up, which a GPU would not have. */
@@ -92,35 +99,39 @@ static void perform(struct queue *queue)
 		shared_mutex_lock(&engines[i]->busy);
 		start_ns = max_u64(start_ns, engines[i]->free_ns);
 	}
-	queue->result = compute(&queue->work);
+	request->result = compute(&request->work);
 
-	end_ns = add_saturating(start_ns, modelled_ns(&queue->platform->info, &queue->work));
-	queue->finished_ns = max_u64(end_ns, now_ns());
-	if (queue->finished_ns == end_ns) {
-		struct timespec end = to_timespec(end_ns);
-
-		while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
-			;
-	}
+	end_ns = add_saturating(start_ns, modelled_ns(&queue->platform->info, &request->work));
+	request->finished_ns = max_u64(end_ns, now_ns());
+	if (request->finished_ns == end_ns)
+		sleep_until_ns(end_ns);
 	for (unsigned int i = set.count; i--;) {
-		engines[i]->free_ns = queue->finished_ns;
+		engines[i]->free_ns = request->finished_ns;
 		pthread_mutex_unlock(&engines[i]->busy);
 	}
 }
 
-static void enter(struct queue *queue, enum phase phase)
+/* Only one such kernel at a time competes for the engine, as only one is at a stream's head. */
+static void perform_in_background(const struct queue *queue, struct request *request)
 {
-	store_release(&queue->phase, phase); /* pairs with the acquire in outlast() */
-	futex_wake_all(&queue->phase);
+	unsigned int engine = work_engines(queue->platform, &request->work).engine[0];
+	pthread_mutex_t *stream = &queue->platform->emulated[engine].background;
+
+	shared_mutex_lock(stream);
+	perform(queue, request);
+	pthread_mutex_unlock(stream);
 }
 
-static enum phase outlast(struct queue *queue, enum phase phase)
+static void publish(_Atomic uint32_t *word, uint32_t value)
 {
-	uint32_t seen;
+	store_release(word, value); /* pairs with the acquire in outlast() */
+	futex_wake_all(word);
+}
 
-	while ((seen = load_acquire(&queue->phase)) == phase)
-		futex_wait(&queue->phase, phase, LGPU_FOREVER);
-	return seen;
+static void outlast(_Atomic uint32_t *word, uint32_t value)
+{
+	while (load_acquire(word) == value)
+		futex_wait(word, value, LGPU_FOREVER);
 }
 
 static void *helper_main(void *arg)
@@ -128,13 +139,18 @@ static void *helper_main(void *arg)
 	struct queue *queue = arg;
 
 	prctl(PR_SET_TIMERSLACK, 1);
-	queue->tid = gettid();
-	enter(queue, IDLE);
-	while (outlast(queue, IDLE) == WORKING) {
-		perform(queue);
-		enter(queue, IDLE);
+	publish(&queue->tid, (uint32_t)gettid());
+	for (uint32_t number = 0;; publish(&queue->performed, ++number)) {
+		struct request *request = &queue->requests[number % QUEUE_DEPTH];
+
+		outlast(&queue->submitted, number);
+		if (queue->is_closing)
+			return NULL;
+		if (queue->is_overtaken && work_engine(&request->work) == LGPU_ENGINE_EXECUTE)
+			perform_in_background(queue, request);
+		else
+			perform(queue, request);
 	}
-	return NULL;
 }
 
 static int emulated_queue_open(struct device *device, const struct queue_params *params,
@@ -146,23 +162,26 @@ static int emulated_queue_open(struct device *device, const struct queue_params 
 	if (!queue)
 		return refuse(ENOMEM);
 	queue->platform = device->platform;
+	queue->is_overtaken =
+		params->best_effort && device->platform->info.flags & LGPU_DOMAIN_OVERTAKE;
 	err = start_thread(&queue->thread, "lgpu-engine", helper_main, queue);
 	if (err) {
 		free(queue);
 		return err;
 	}
-	outlast(queue, STARTING);
+	outlast(&queue->tid, 0);
+	*helper = (pid_t)queue->tid;
 	/* A best-effort task's helper rises only while that task inherits a priority. */
 	if (params->helper_rank && !params->best_effort)
-		fifo_set_rank(queue->tid, params->helper_rank);
-	*helper = queue->tid;
+		fifo_set_rank(*helper, params->helper_rank);
 	*opened = queue;
 	return 0;
 }
 
 static void emulated_queue_close(struct queue *queue)
 {
-	enter(queue, CLOSING);
+	queue->is_closing = true;
+	publish(&queue->submitted, queue->submitted + 1);
 	pthread_join(queue->thread, NULL);
 	free(queue);
 }
@@ -170,7 +189,7 @@ static void emulated_queue_close(struct queue *queue)
 static void emulated_find_helpers(struct queue *queue, uint64_t gpus, struct helpers *helpers)
 {
 	(void)gpus;
-	helpers_add(helpers, queue->tid, LGPU_TRACE_NONE);
+	helpers_add(helpers, (pid_t)queue->tid, LGPU_TRACE_NONE);
 }
 
 static void emulated_use_stream(struct queue *queue, void *stream)
@@ -213,40 +232,65 @@ static bool emulated_is_pinned(struct queue *queue, const void *memory, size_t s
 	return false;
 }
 
+/* An emulated card's memory is the host's, so there is but one kind. */
+static int emulated_region_open(struct queue *queue, unsigned int gpu, bool on_card, size_t size,
+				struct region *region)
+{
+	int err = region_create_on_host(region, size);
+
+	(void)queue;
+	(void)gpu;
+	(void)on_card;
+	region->device = region->host;
+	return err;
+}
+
+static void emulated_region_close(struct queue *queue, unsigned int gpu, struct region *region)
+{
+	(void)queue;
+	(void)gpu;
+	region_close(region);
+}
+
 static int emulated_submit(struct queue *queue, const struct work *work)
 {
-	queue->work = *work;
-	queue->submitted_ns = now_ns();
-	enter(queue, WORKING);
+	uint32_t number = load_relaxed(&queue->submitted);
+
+	queue->requests[number % QUEUE_DEPTH] = (struct request){ *work, now_ns() };
+	publish(&queue->submitted, number + 1);
 	return 0;
 }
 
 static int emulated_lend(struct queue *queue, unsigned int gpu, enum lgpu_engine engine,
 			 struct lgpu_launch *on)
 {
+	(void)queue;
 	(void)engine;
-	queue->result = 0;
 	*on = (struct lgpu_launch){ LGPU_DEVICE_EMULATED, (int)gpu };
 	return 0;
 }
 
-static int result_of(const struct queue *queue)
+static int emulated_sleep(struct queue *queue, uint64_t *finished_ns)
 {
-	if (queue->result)
-		explain("the kernel function returned %d", queue->result);
-	return queue->result;
+	const struct request *request = &queue->requests[queue->retired % QUEUE_DEPTH];
+
+	if (queue->retired == load_relaxed(&queue->submitted))
+		return 0; /* after a loan, in which the program has computed by itself */
+	outlast(&queue->performed, queue->retired++);
+	*finished_ns = request->finished_ns;
+	if (request->result)
+		explain("the kernel function returned %d", request->result);
+	return request->result;
 }
 
 static int emulated_poll(struct queue *queue)
 {
-	return load_acquire(&queue->phase) == WORKING ? -EAGAIN : result_of(queue);
-}
+	uint64_t finished_ns;
 
-static int emulated_sleep(struct queue *queue, uint64_t *finished_ns)
-{
-	outlast(queue, WORKING);
-	*finished_ns = queue->finished_ns;
-	return result_of(queue);
+	if (queue->retired != load_relaxed(&queue->submitted) &&
+	    queue->retired == load_relaxed(&queue->performed))
+		return -EAGAIN;
+	return emulated_sleep(queue, &finished_ns);
 }
 
 const struct device_ops emulated_device = {
@@ -262,6 +306,8 @@ const struct device_ops emulated_device = {
 	.host_alloc = emulated_host_alloc,
 	.host_free = emulated_host_free,
 	.is_pinned = emulated_is_pinned,
+	.region_open = emulated_region_open,
+	.region_close = emulated_region_close,
 	.submit = emulated_submit,
 	.lend = emulated_lend,
 	.poll = emulated_poll,

@@ -10,7 +10,7 @@
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 3
+#define SHARED_VERSION 4
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)
@@ -161,8 +161,10 @@ static void initialise_shared(struct shared *shared, const struct shared *plan)
 	if (shared->platform.info.flags & LGPU_DOMAIN_FREE_RUNNING)
 		shared->start_ns = now_ns();
 	shared_mutex_init(&shared->roster, false);
-	for (unsigned int engine = 0; engine < MAX_ENGINES; engine++)
+	for (unsigned int engine = 0; engine < MAX_ENGINES; engine++) {
 		shared_mutex_init(&shared->platform.emulated[engine].busy, true);
+		shared_mutex_init(&shared->platform.emulated[engine].background, true);
+	}
 	for (unsigned int id = 0; id < shared->platform.info.max_tasks; id++)
 		shared_mutex_init(&slots[id].alive, false);
 }

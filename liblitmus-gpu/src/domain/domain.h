@@ -13,6 +13,12 @@
 
 #define NO_GPU LGPU_TRACE_NONE
 
+/* What an engine's owners tell each other, outside its lock's state. See task/pipeline.c. */
+struct engine_board {
+	_Alignas(CACHE_LINE) _Atomic uint32_t waits; /* counts the requests that had to wait */
+	_Atomic uint32_t tail; /* 1 + the former owner whose chunk may still be in flight, or 0 */
+};
+
 struct shared {
 	uint64_t magic;
 	uint32_t version; /* of this layout: all members run one version */
@@ -21,7 +27,9 @@ struct shared {
 	uint32_t ring_events;
 	_Atomic uint32_t tracing;
 	pthread_mutex_t roster; /* held to declare or claim a slot */
-	int32_t partitioned_pid; /* under @roster: the one process that may use partitions */
+	int32_t sole_pid; /* under @roster: where only one process may use the GPUs, that one */
+	_Atomic uint32_t
+		slots_used; /* written under @roster: no task has had this id or a higher */
 
 	_Alignas(CACHE_LINE) _Atomic uint32_t
 		run_changes; /* futex; counts writes of the next two */
@@ -29,6 +37,7 @@ struct shared {
 	_Atomic uint64_t end_ns;
 
 	struct platform platform;
+	struct engine_board boards[MAX_ENGINES];
 };
 
 struct slot {
@@ -61,6 +70,10 @@ struct slot {
 	_Atomic uint32_t event_driven; /* later releases cannot be known */
 	_Atomic uint32_t run_over; /* its last job has finished */
 	_Atomic uint64_t died_ns;
+
+	/* When it expects to ask for each engine of that GPU, or 0. See task/lookahead.c. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t due_ns[ENGINES_PER_GPU];
+	_Atomic uint32_t due_gpu;
 
 	struct ring events;
 	struct ring job_records;

@@ -13,7 +13,8 @@
 #define DEFAULT_SPIN_NS NS_PER_MS
 #define MAX_SPIN_NS (100 * NS_PER_MS)
 #define DEFAULT_BYTES_PER_S UINT64_C(10000000000)
-#define KNOWN_FLAGS (2 * LGPU_DOMAIN_PRIVATE - 1)
+#define FAST_MODES (LGPU_DOMAIN_PIPELINE | LGPU_DOMAIN_OVERTAKE | LGPU_DOMAIN_LOOKAHEAD)
+#define KNOWN_FLAGS (2 * LGPU_DOMAIN_LOOKAHEAD - 1)
 
 static int check_ranges(const struct lgpu_domain_params *params)
 {
@@ -48,6 +49,12 @@ static int check_ranges(const struct lgpu_domain_params *params)
 		return fail(EINVAL, "the reserved fields of the domain's parameters must be zero");
 	if (params->backend == LGPU_BACKEND_LITMUS && params->flags & LGPU_DOMAIN_NO_CPU_PRIORITIES)
 		return fail(EINVAL, "the litmus backend always enforces CPU priorities");
+	if (params->flags & (LGPU_DOMAIN_PIPELINE | LGPU_DOMAIN_OVERTAKE) &&
+	    params->engine_depth > 1)
+		return fail(EINVAL,
+			    "pipeline and overtake take the place of an engine depth above 1");
+	if (params->flags & LGPU_DOMAIN_LOOKAHEAD && !(params->flags & LGPU_DOMAIN_PIPELINE))
+		return fail(EINVAL, "lookahead needs pipeline");
 	return 0;
 }
 
@@ -147,6 +154,7 @@ int platform_plan(struct platform *platform, const struct lgpu_domain_params *pa
 	if (!params->spin_ns && device == LGPU_DEVICE_CUDA)
 		info->spin_ns = DEFAULT_SPIN_NS;
 	err = topology_plan_cpus(platform, params) ?: topology_plan_gpus(platform, params);
+	err = err ?: transfer_table_load(&platform->transfers, info->hardware);
 	if (err)
 		return err;
 
@@ -155,6 +163,8 @@ int platform_plan(struct platform *platform, const struct lgpu_domain_params *pa
 	 * goes to the GPU with the fewest users: that is the load balancer of the driver baseline.
 	 */
 	info->tokens_per_gpu = params->tokens_per_gpu ?: 1 + info->copy_engines;
+	if (info->arbitration != LGPU_GPUSYNC)
+		info->flags &= ~FAST_MODES;
 	if (info->arbitration == LGPU_DRIVER) {
 		info->tokens_per_gpu = LGPU_TOKENS_UNLIMITED;
 		info->flags |= LGPU_DOMAIN_NO_AFFINITY;
@@ -181,7 +191,7 @@ bool platform_is_sound(const struct platform *platform)
 	    !within(info->clusters, info->cpu_count) || !within(info->gpus, LGPU_MAX_GPUS) ||
 	    !within(info->partitions, info->gpus) ||
 	    !within(info->engine_depth, MAX_ENGINE_DEPTH) || !info->chunk_bytes ||
-	    !info->copy_bytes_per_s)
+	    !info->copy_bytes_per_s || !transfer_table_is_sound(&platform->transfers))
 		return false;
 	for (unsigned int i = 0; i < info->gpus; i++) {
 		const struct lgpu_gpu_info *gpu = &platform->gpus[i];

@@ -192,23 +192,24 @@ static int find_slot(struct lgpu_domain *domain, const struct lgpu_task_params *
 	return fail(EINVAL, "the task has no parameters: give them, or run it from a task set");
 }
 
-/* Between processes a card is time-sliced, so its partitions would not run side by side. */
-static int check_partitions(struct lgpu_domain *domain, const struct slot *slot)
+/* Between processes a card is time-sliced, so no two kernels would be on it at once. */
+static int check_sole_process(struct lgpu_domain *domain, const struct slot *slot)
 {
 	struct shared *shared = domain->shared;
 	const struct lgpu_domain_info *info = domain_info(domain);
+	bool overtakes = info->flags & LGPU_DOMAIN_OVERTAKE;
 
-	if (info->device != LGPU_DEVICE_CUDA || info->partitions == 1 ||
-	    slot->flags & LGPU_TASK_NO_GPU || shared->partitioned_pid == getpid())
+	if (info->device != LGPU_DEVICE_CUDA || (info->partitions == 1 && !overtakes) ||
+	    slot->flags & LGPU_TASK_NO_GPU || shared->sole_pid == getpid())
 		return 0;
 	for (unsigned int id = 0; id < info->max_tasks; id++) {
 		cluster_check_task(domain, id);
 		if (slot_is_running(&domain->slots[id]) &&
 		    !(domain->slots[id].flags & LGPU_TASK_NO_GPU))
-			return fail(ENOTSUP, "partitions run side by side only within one process: "
-					     "make the tasks threads");
+			return fail(ENOTSUP, "%s only within one process: make the tasks threads",
+				    overtakes ? "kernels overtake" : "partitions run side by side");
 	}
-	shared->partitioned_pid = getpid();
+	shared->sole_pid = getpid();
 	return 0;
 }
 
@@ -221,7 +222,7 @@ static int claim(struct lgpu_domain *domain, const struct lgpu_task_params *para
 		return id;
 	slot = &domain->slots[id];
 	slot->flags |= params ? params->flags & LGPU_TASK_NO_GPU : 0;
-	err = check_partitions(domain, slot);
+	err = check_sole_process(domain, slot);
 	if (err)
 		return err;
 	/* Nobody holds it: a slot is free only once its last holder has let go. */
@@ -230,6 +231,8 @@ static int claim(struct lgpu_domain *domain, const struct lgpu_task_params *para
 		err = pthread_mutex_consistent(&slot->alive);
 	if (err)
 		return refuse(LGPU_EDOMAIN);
+	if (domain->shared->slots_used <= (unsigned int)id)
+		domain->shared->slots_used = (unsigned int)id + 1;
 	slot->tid = gettid();
 	store_release(&slot->state, LGPU_TASK_STARTED);
 	return id;

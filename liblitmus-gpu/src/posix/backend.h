@@ -14,5 +14,7 @@ int posix_token_acquire(struct member *member, struct token *token, uint64_t *wa
 int posix_token_release(struct member *member, unsigned int gpu, const uint64_t *cost_ns);
 int posix_engines_lock(struct member *member, struct engine_set set, uint64_t *waited_ns);
 int posix_engines_unlock(struct member *member, struct engine_set set);
+bool posix_engine_may_keep(struct member *member, unsigned int engine);
+void posix_engine_rouse_successor(struct member *member, unsigned int engine);
 
 #endif

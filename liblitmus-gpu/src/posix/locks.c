@@ -35,7 +35,12 @@ static bool is_granted(const struct member *member)
 	return load_acquire(&member->slot->grant) == GRANT_DONE; /* pairs with grant() */
 }
 
-/* Returns the time of waking: granted, or past @until_ns. */
+static bool is_left_asleep(const struct member *member)
+{
+	return load_relaxed(&member->slot->grant) == GRANT_AWAITED_ASLEEP;
+}
+
+/* Returns the time of waking: granted, roused, or past @until_ns. */
 static uint64_t sleep_for_grant(struct member *member, uint64_t time_ns, uint64_t until_ns)
 {
 	uint64_t pending = load_relaxed(&member->cluster->shared->pending_count);
@@ -48,10 +53,10 @@ static uint64_t sleep_for_grant(struct member *member, uint64_t time_ns, uint64_
 	do {
 		futex_wait(&member->slot->grant, GRANT_AWAITED_ASLEEP,
 			   min_u64(until_ns, time_ns + poll_ns));
-		if (!is_granted(member))
+		if (is_left_asleep(member))
 			look_for_deaths(member, now_ns());
 		time_ns = now_ns();
-	} while (!is_granted(member) && time_ns < until_ns);
+	} while (is_left_asleep(member) && time_ns < until_ns);
 	trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
 	return time_ns;
 }
@@ -84,20 +89,30 @@ static int give_up(struct member *member, enum abandoned what)
 		    what == ABANDONED_TOKEN ? "a token" : "an engine");
 }
 
+static uint64_t spin_for_grant(struct member *member, uint64_t since_ns, uint64_t until_ns)
+{
+	uint64_t time_ns = since_ns;
+
+	while (!is_granted(member) && time_ns < until_ns &&
+	       backend_may_spin(member, time_ns - since_ns)) {
+		cpu_relax();
+		time_ns = now_ns();
+	}
+	member->busy_wait_ns += time_ns - since_ns;
+	return time_ns;
+}
+
 static int await_grant(struct member *member, enum abandoned what, uint64_t since_ns,
 		       uint64_t *waited_ns)
 {
 	uint64_t until_ns = add_saturating(since_ns, member->timeout_ns), time_ns = since_ns;
 	int err = 0;
 
-	while (!is_granted(member) && time_ns < until_ns &&
-	       backend_may_spin(member, since_ns, time_ns)) {
-		cpu_relax();
-		time_ns = now_ns();
+	while (!is_granted(member) && time_ns < until_ns) {
+		time_ns = spin_for_grant(member, time_ns, until_ns);
+		if (time_ns < until_ns)
+			time_ns = sleep_for_grant(member, time_ns, until_ns);
 	}
-	member->busy_wait_ns += time_ns - since_ns;
-	if (time_ns < until_ns)
-		time_ns = sleep_for_grant(member, time_ns, until_ns);
 	if (!is_granted(member))
 		err = give_up(member, what);
 	*waited_ns += time_ns - since_ns;
@@ -194,6 +209,8 @@ __attribute__((noinline)) static int wait_for_engines(struct member *member, str
 
 	trace_engines(member, LGPU_EVENT_ENGINE_WAIT, set, 0);
 	unlock_to_wait(member);
+	for (unsigned int i = 0; i < set.count; i++)
+		atomic_fetch_add(&board_of(member, set.engine[i])->waits, 1);
 	err = await_grant(member, ABANDONED_ENGINES, since_ns, waited_ns);
 	trace_engines(member, err ? LGPU_EVENT_ENGINE_ABORT : LGPU_EVENT_ENGINE_GRANT, set,
 		      err ? 0 : member->slot->granted_ns);
@@ -258,4 +275,33 @@ int posix_engines_unlock(struct member *member, struct engine_set set)
 	result = gpusync_engine_release_all(&view->core, member->id);
 	cluster_unlock(view, member);
 	return unlikely(result) ? refused(result) : 0;
+}
+
+bool posix_engine_may_keep(struct member *member, unsigned int engine)
+{
+	const struct cluster_view *view = member->cluster;
+	bool may_keep;
+
+	if (cluster_lock(view, 0))
+		return false;
+	may_keep = gpusync_engine_may_keep(&view->core, member->id, engine);
+	cluster_unlock(view, member);
+	return may_keep;
+}
+
+void posix_engine_rouse_successor(struct member *member, unsigned int engine)
+{
+	const struct cluster_view *view = member->cluster;
+	uint32_t asleep = GRANT_AWAITED_ASLEEP, successor;
+	bool roused;
+
+	if (cluster_lock(view, 0))
+		return;
+	successor = gpusync_engine_successor(&view->core, engine);
+	roused = successor != GPUSYNC_NONE &&
+		 atomic_compare_exchange_strong(&view->slots[successor].grant, &asleep,
+						GRANT_AWAITED);
+	cluster_unlock(view, member);
+	if (roused)
+		futex_wake_all(&view->slots[successor].grant);
 }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * Chunked copies. Each chunk is a request of its own, so a copy delays others by one chunk at most.
- * Pageable memory goes through the task's pinned staging buffer, and that memcpy() runs outside the
- * lock: handed such memory, the driver would stage it itself, at times that no lock knows of.
+ * Chunked copies, by each method. A chunk is a request of its own, so a copy delays others by one
+ * chunk at most. Pageable memory goes through the task's pinned staging buffer, and that memcpy()
+ * runs outside the lock: handed such memory, the driver would stage it itself, at times that no
+ * lock knows of.
  */
 #include <string.h>
 
-#include "task/task.h"
+#include "mapping/streaming.h"
+#include "task/span.h"
 
 /*
  * CUDA may send an inbound copy of up to this size through the execution engine, where it waits for
@@ -14,23 +16,36 @@
  */
 #define INLINED_BYTES ((size_t)64 << 10)
 
+struct copy {
+	enum lgpu_direction direction;
+	enum lgpu_method method;
+	char *host;
+	char *device;
+	size_t size;
+};
+
+/* Memory between a copy's ends, that the CPU and the GPU both reach. */
+struct relay {
+	char *host;
+	char *device;
+	size_t size;
+};
+
 static int check_range(const struct lgpu_task *task, const struct lgpu_buffer *buffer,
 		       size_t offset, size_t size)
 {
-	if (!buffer || buffer->task != task)
-		return fail(EINVAL, "the buffer is not this task's");
-	if (offset > buffer->size || size > buffer->size - offset)
+	int err = check_buffer(task, buffer);
+
+	if (!err && (offset > buffer->size || size > buffer->size - offset))
 		return fail(ERANGE, "%zu bytes at offset %zu do not fit in a buffer of %zu", size,
 			    offset, buffer->size);
-	return 0;
+	return err;
 }
 
 /* The chunk before the last gives some of its bytes to a last one that would be inlined. */
-static size_t piece_bytes(const struct lgpu_task *task, size_t left, bool staged)
+size_t chunk_bytes_of(const struct lgpu_task *task, size_t left, size_t most)
 {
-	size_t most =
-		min_u64(task->platform->info.chunk_bytes, staged ? task->staging.size : SIZE_MAX);
-
+	most = min_u64(most, task->platform->info.chunk_bytes);
 	if (left <= most)
 		return left;
 	if (left - most <= INLINED_BYTES && most > 2 * INLINED_BYTES)
@@ -38,52 +53,138 @@ static size_t piece_bytes(const struct lgpu_task *task, size_t left, bool staged
 	return most;
 }
 
-static int copy_host(struct lgpu_task *task, enum work_type type, const struct lgpu_buffer *buffer,
-		     size_t offset, char *host, size_t size)
+static enum lgpu_work purpose_of(const struct copy *copy)
 {
-	int err = check_range(task, buffer, offset, size);
-	bool inbound = type == WORK_COPY_IN, staged;
-	struct work work = { type, task->token.gpu };
+	return copy->direction == LGPU_IN ? LGPU_WORK_COPY_IN : LGPU_WORK_COPY_OUT;
+}
+
+/* Has the GPU move @size bytes between @near, which it can reach, and @device. */
+static int move_by_gpu(struct lgpu_task *task, const struct copy *copy, char *near, char *device,
+		       size_t size)
+{
+	static const unsigned int blocks[LGPU_METHODS] = {
+		[LGPU_METHOD_BLOCK] = 1, [LGPU_METHOD_BLOCK4] = 4
+	};
+	bool inbound = copy->direction == LGPU_IN;
+	struct work work = { inbound ? WORK_COPY_IN : WORK_COPY_OUT,
+			     task->token.gpu,
+			     .to = inbound ? device : near,
+			     .from = inbound ? near : device,
+			     .size = size,
+			     .blocks = blocks[copy->method] };
+	int err = 0;
+
+	if (copy->method != LGPU_METHOD_DMA)
+		work.type = WORK_COPY_BLOCKS;
+	else if (task->platform->info.flags & LGPU_DOMAIN_PIPELINE &&
+		 task->held_engine == NO_ENGINE)
+		return run_pipelined(task, &work, purpose_of(copy));
+	for (; size && !err; size -= work.size) {
+		work.size = chunk_bytes_of(task, size, SIZE_MAX);
+		err = run_work(task, &work, purpose_of(copy));
+		work.to = (char *)work.to + work.size;
+		work.from = (const char *)work.from + work.size;
+	}
+	return err;
+}
+
+/* Has the CPU move @size bytes between the program's memory and @near. */
+static void move_by_cpu(enum lgpu_direction direction, char *host, char *near, size_t size,
+			bool is_mapped)
+{
+	if (host == near)
+		return;
+	if (!is_mapped)
+		memmove(direction == LGPU_IN ? near : host, direction == LGPU_IN ? host : near,
+			size);
+	else if (direction == LGPU_IN)
+		mapped_write_through(near, host, size);
+	else
+		lgpu_mapped_read(host, near, size);
+}
+
+static int copy_through(struct lgpu_task *task, const struct copy *copy, struct relay relay)
+{
+	bool inbound = copy->direction == LGPU_IN, is_mapped = copy->method == LGPU_METHOD_MEMWND;
+	size_t bytes;
+	int err = 0;
+
+	for (size_t done = 0; done < copy->size && !err; done += bytes) {
+		char *device = copy->device + done;
+		/* Thread blocks are fast only if both ends are aligned alike. */
+		size_t skew = copy->method == LGPU_METHOD_DMA || relay.size < 2 * VECTOR_BYTES ?
+				      0 :
+				      (uintptr_t)device % VECTOR_BYTES;
+
+		bytes = chunk_bytes_of(task, copy->size - done, relay.size - skew);
+		if (inbound)
+			move_by_cpu(LGPU_IN, copy->host + done, relay.host + skew, bytes,
+				    is_mapped);
+		err = move_by_gpu(task, copy, relay.device + skew, device, bytes);
+		if (!inbound && !err)
+			move_by_cpu(LGPU_OUT, copy->host + done, relay.host + skew, bytes,
+				    is_mapped);
+	}
+	return err;
+}
+
+/* It uses no engine, so it takes no lock, and in the trace it is time on the CPU. */
+static void copy_by_iorw(struct lgpu_task *task, const struct copy *copy, char *near,
+			 bool is_mapped)
+{
+	struct span span = { .purpose = purpose_of(copy) };
+
+	span_begin(task, &span, copy->size);
+	move_by_cpu(copy->direction, copy->host, near, copy->size, is_mapped);
+	span_end(task, &span);
+}
+
+static int copy_host(struct lgpu_task *task, enum lgpu_direction direction,
+		     const struct lgpu_buffer *buffer, size_t offset, char *host, size_t size)
+{
+	const struct host_memory *staging = &task->staging;
+	int err = check_range(task, buffer, offset, size), gpu = (int)task->token.gpu;
+	struct copy copy = { direction, .host = host, .size = size };
 
 	if (err || !size)
 		return err;
 	if (!host)
 		return fail(EINVAL, "the host address of a copy is NULL");
-	staged = !host_memory_is_pinned(task, host, size);
-	for (size_t done = 0; done < size && !err; done += work.size) {
-		char *device = (char *)buffer->address[work.gpu] + offset + done;
-		char *pinned = staged ? task->staging.memory : host + done;
-
-		work.size = piece_bytes(task, size - done, staged);
-		work.to = inbound ? device : pinned;
-		work.from = inbound ? pinned : device;
-		if (staged && inbound)
-			memcpy(pinned, host + done, work.size);
-		err = run_work(task, &work, inbound ? LGPU_WORK_COPY_IN : LGPU_WORK_COPY_OUT);
-		if (staged && !inbound && !err)
-			memcpy(host + done, pinned, work.size);
+	copy.method = lgpu_buffer_get_method(buffer, direction, size);
+	copy.device = (char *)buffer->address[gpu] + offset;
+	if (copy.method == LGPU_METHOD_IORW) {
+		copy_by_iorw(task, &copy, (char *)lgpu_buffer_host_address(buffer, gpu) + offset,
+			     buffer->flags & LGPU_BUFFER_MAPPED);
+		return 0;
 	}
-	return err;
+	if (copy.method == LGPU_METHOD_MEMWND)
+		return copy_through(task, &copy,
+				    (struct relay){ lgpu_buffer_host_address(task->window, gpu),
+						    task->window->address[gpu], WINDOW_BYTES });
+	if (host_memory_is_pinned(task, host, size))
+		return move_by_gpu(task, &copy, host, copy.device, size);
+	return copy_through(task, &copy,
+			    (struct relay){ staging->memory, staging->memory, staging->size });
 }
 
 int lgpu_copy_in_at(lgpu_task *task, lgpu_buffer *to, size_t offset, const void *from, size_t size)
 {
-	return check_token(task) ?: copy_host(task, WORK_COPY_IN, to, offset, (char *)from, size);
+	return check_token(task) ?: copy_host(task, LGPU_IN, to, offset, (char *)from, size);
 }
 
 int lgpu_copy_out_at(lgpu_task *task, void *to, const lgpu_buffer *from, size_t offset, size_t size)
 {
-	return check_token(task) ?: copy_host(task, WORK_COPY_OUT, from, offset, to, size);
+	return check_token(task) ?: copy_host(task, LGPU_OUT, from, offset, to, size);
 }
 
 int lgpu_copy_in(lgpu_task *task, lgpu_buffer *to, const void *from, size_t size)
 {
-	return check_token(task) ?: copy_host(task, WORK_COPY_IN, to, 0, (char *)from, size);
+	return check_token(task) ?: copy_host(task, LGPU_IN, to, 0, (char *)from, size);
 }
 
 int lgpu_copy_out(lgpu_task *task, void *to, const lgpu_buffer *from, size_t size)
 {
-	return check_token(task) ?: copy_host(task, WORK_COPY_OUT, from, 0, to, size);
+	return check_token(task) ?: copy_host(task, LGPU_OUT, from, 0, to, size);
 }
 
 bool migrates_directly(const struct lgpu_task *task, unsigned int to, unsigned int from)
@@ -111,11 +212,13 @@ int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size
 	bool direct;
 	int err = 0;
 
-	if (work.from_gpu == NO_GPU || work.from_gpu == work.gpu)
+	if (work.from_gpu == NO_GPU || work.from_gpu == work.gpu ||
+	    buffer->flags & LGPU_BUFFER_HPIN)
 		return 0;
 	direct = migrates_directly(task, work.gpu, work.from_gpu);
 	for (size_t done = 0; done < size && !err; done += work.size) {
-		work.size = piece_bytes(task, size - done, !direct);
+		work.size =
+			chunk_bytes_of(task, size - done, direct ? SIZE_MAX : task->staging.size);
 		work.to = (char *)buffer->address[work.gpu] + offset + done;
 		work.from = (const char *)buffer->address[work.from_gpu] + offset + done;
 		err = direct ? run_work(task, &work, LGPU_WORK_MIGRATION) :

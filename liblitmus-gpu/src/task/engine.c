@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Work on an engine: lock, submit, wait until it has finished, unlock. */
-#include "task/task.h"
+#include "task/span.h"
 
 static const enum lgpu_work purpose_of[] = {
 	[LGPU_ENGINE_EXECUTE] = LGPU_WORK_KERNEL,
@@ -13,11 +13,18 @@ static inline struct engine_set own_engine(const struct lgpu_task *task, int eng
 	return (struct engine_set){ 1, { task->platform->gpus[task->token.gpu].engines[engine] } };
 }
 
-static inline int lock(struct lgpu_task *task, struct engine_set set)
+inline int lock_engines(struct lgpu_task *task, struct engine_set set, enum lgpu_engine engine)
 {
+	uint64_t waited_ns = 0;
+	int err;
+
 	if (!task->locks_engines)
 		return 0;
-	return backend_engines_lock(&task->member, set, &task->job.engine_wait_ns);
+	err = backend_engines_lock(&task->member, set, &waited_ns);
+	task->job.engine_wait_ns += waited_ns;
+	if (unlikely(task->platform->info.flags & LGPU_DOMAIN_LOOKAHEAD))
+		lookahead_note_request(task, engine, waited_ns);
+	return err;
 }
 
 static inline int unlock(struct lgpu_task *task, struct engine_set set)
@@ -25,108 +32,94 @@ static inline int unlock(struct lgpu_task *task, struct engine_set set)
 	return task->locks_engines ? backend_engines_unlock(&task->member, set) : 0;
 }
 
-/* Work in flight, as the trace and the job's record see it. */
-struct span {
-	struct engine_set set;
-	unsigned int gpus[2];
-	enum lgpu_work purpose;
-	uint64_t since_ns;
-};
-
-static void trace_span(const struct lgpu_task *task, const struct span *span,
-		       enum lgpu_event_type type, uint64_t time_ns, uint64_t bytes)
+static struct span lent_span(const struct lgpu_task *task)
 {
-	for (unsigned int i = 0; i < span->set.count; i++) {
-		struct subject subject = about(span->gpus[i], span->set.engine[i]);
-
-		subject.work = (uint8_t)span->purpose;
-		trace_event(&task->member.tracer, type, time_ns, subject, bytes);
-	}
-}
-
-static uint64_t *total_of(struct lgpu_trace_job *job, enum lgpu_work purpose)
-{
-	switch (purpose) {
-	case LGPU_WORK_COPY_IN:
-		return &job->copy_in_ns;
-	case LGPU_WORK_COPY_OUT:
-		return &job->copy_out_ns;
-	case LGPU_WORK_MIGRATION:
-		return &job->migration_ns;
-	default:
-		return &job->execute_ns;
-	}
-}
-
-/* Returns the result of the work; or @result, if it was not @submitted. */
-static int complete(struct lgpu_task *task, const struct span *span, bool submitted, int result)
-{
-	struct member *member = &task->member;
-	uint64_t time_ns = now_ns(), finished_ns = 0;
-	bool running = submitted;
-
-	while (running && backend_may_spin(member, span->since_ns, time_ns)) {
-		result = task->ops->poll(task->queue);
-		running = result == -EAGAIN;
-		time_ns = now_ns();
-	}
-	member->busy_wait_ns += time_ns - span->since_ns;
-	if (running) {
-		trace_event(&member->tracer, LGPU_EVENT_SUSPEND, time_ns, ABOUT_NOTHING, 0);
-		result = task->ops->sleep(task->queue, &finished_ns);
-		time_ns = now_ns();
-		trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
-	}
-	/* The device may know that the work ended before this thread got a CPU again. */
-	task->gpu_ns += (finished_ns > span->since_ns ? finished_ns : time_ns) - span->since_ns;
-	*total_of(&task->job, span->purpose) += time_ns - span->since_ns;
-	trace_span(task, span, LGPU_EVENT_COMPLETE, time_ns, 0);
-	return result;
+	return (struct span){ own_engine(task, task->held_engine),
+			      { task->token.gpu },
+			      purpose_of[task->held_engine],
+			      task->lent_ns };
 }
 
 /* Waits for what the program queued on the stream that it was lent. */
 static int take_stream_back(struct lgpu_task *task)
 {
-	struct span span = { own_engine(task, task->held_engine),
-			     { task->token.gpu },
-			     purpose_of[task->held_engine],
-			     task->lent_ns };
+	struct span span = lent_span(task);
 
 	task->lent_ns = 0;
-	return complete(task, &span, true, 0);
+	return span_wait(task, &span);
+}
+
+static int submit(struct lgpu_task *task, struct work work, struct span *span, enum fence fence)
+{
+	int err;
+
+	work.fence = fence;
+	span_begin(task, span, work.size);
+	err = task->ops->submit(task->queue, &work);
+	if (err)
+		span_end(task, span);
+	return err;
 }
 
 static int submit_and_wait(struct lgpu_task *task, const struct work *work, struct span *span)
 {
+	enum fence fence = backend_may_spin(&task->member, 0) ? FENCE_FLAG : FENCE_NONE;
+
+	return submit(task, *work, span, fence) ?: span_wait(task, span);
+}
+
+static int run_in_hold(struct lgpu_task *task, const struct work *work, struct span *span)
+{
 	int err;
 
-	span->since_ns = now_ns();
-	trace_span(task, span, LGPU_EVENT_SUBMIT, span->since_ns, work->size);
-	err = task->ops->submit(task->queue, work);
-	return complete(task, span, !err, err);
+	if (span->set.count != 1 ||
+	    span->set.engine[0] != own_engine(task, task->held_engine).engine[0])
+		return fail(LGPU_EHASENGINE, "the work needs another engine than the one that the "
+					     "task holds: unlock that first");
+	err = task->lent_ns ? take_stream_back(task) : 0;
+	return err ?: submit_and_wait(task, work, span);
+}
+
+static int run_locked(struct lgpu_task *task, const struct work *work, struct span *span)
+{
+	int err = lock_engines(task, span->set, work_engine(work)), unlock_err;
+
+	if (err)
+		return err;
+	err = submit_and_wait(task, work, span);
+	unlock_err = unlock(task, span->set);
+	return err ?: unlock_err;
+}
+
+/*
+ * LGPU_DOMAIN_OVERTAKE: a best-effort kernel has the lock only while it is queued, on the stream of
+ * low priority. A real-time kernel then gets the lock at once, and the SMs as thread blocks end.
+ */
+static int run_overtaken(struct lgpu_task *task, const struct work *work, struct span *span)
+{
+	int err = lock_engines(task, span->set, LGPU_ENGINE_EXECUTE), unlock_err;
+
+	if (err)
+		return err;
+	err = submit(task, *work, span, FENCE_INTERRUPT);
+	unlock_err = unlock(task, span->set);
+	return (err ?: span_wait(task, span)) ?: unlock_err;
 }
 
 int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose)
 {
-	struct span span = { work_engines(task->platform, work),
-			     { work->gpu, work->from_gpu },
-			     purpose };
-	int err, unlock_err;
+	struct span span = span_of(task, work, purpose);
+	int err;
 
-	if (task->held_engine != NO_ENGINE) {
-		if (span.set.count != 1 ||
-		    span.set.engine[0] != own_engine(task, task->held_engine).engine[0])
-			return fail(LGPU_EHASENGINE, "the work needs another engine than the one "
-						     "that the task holds: unlock that first");
-		err = task->lent_ns ? take_stream_back(task) : 0;
-		return err ?: submit_and_wait(task, work, &span);
-	}
-	err = lock(task, span.set);
-	if (err)
-		return err;
-	err = submit_and_wait(task, work, &span);
-	unlock_err = unlock(task, span.set);
-	return err ?: unlock_err;
+	if (task->held_engine != NO_ENGINE)
+		return run_in_hold(task, work, &span);
+	if (work_engine(work) != LGPU_ENGINE_EXECUTE || !is_best_effort(task))
+		return run_locked(task, work, &span);
+	lookahead_delay_kernel(task, span.set.engine[0]);
+	err = task->platform->info.flags & LGPU_DOMAIN_OVERTAKE ? run_overtaken(task, work, &span) :
+								  run_locked(task, work, &span);
+	task->kernel_ns = span.finished_ns - span.since_ns;
+	return err;
 }
 
 int lgpu_execute(lgpu_task *task, lgpu_kernel_fn *fn, void *arg)
@@ -162,7 +155,7 @@ int lgpu_engine_lock(lgpu_task *task, enum lgpu_engine engine)
 		return refuse(EINVAL);
 	if (unlikely(task->held_engine != NO_ENGINE))
 		return refuse(LGPU_EHASENGINE);
-	err = lock(task, own_engine(task, (int)engine));
+	err = lock_engines(task, own_engine(task, (int)engine), engine);
 	if (likely(!err))
 		task->held_engine = (int)engine;
 	return err;
@@ -171,6 +164,7 @@ int lgpu_engine_lock(lgpu_task *task, enum lgpu_engine engine)
 int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on)
 {
 	int err = check_token(task) ?: require(task->held_engine != NO_ENGINE, LGPU_ENOENGINE);
+	struct span span;
 
 	if (!err && task->lent_ns)
 		err = take_stream_back(task);
@@ -178,12 +172,9 @@ int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on)
 	if (err)
 		return err;
 	on->state = task_state_address(task, task->token.gpu);
-	task->lent_ns = now_ns();
-	trace_span(task,
-		   &(struct span){ own_engine(task, task->held_engine),
-				   { task->token.gpu },
-				   purpose_of[task->held_engine] },
-		   LGPU_EVENT_SUBMIT, task->lent_ns, 0);
+	span = lent_span(task);
+	span_begin(task, &span, 0);
+	task->lent_ns = span.since_ns;
 	return 0;
 }
 

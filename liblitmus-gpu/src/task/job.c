@@ -48,6 +48,7 @@ int job_finish(struct lgpu_task *task)
 	if (job->deadline_ns && job->finish_ns > job->deadline_ns)
 		count(&member->slot->misses);
 	close_job(task);
+	lookahead_end_job(task);
 	task->phase = TASK_BETWEEN_JOBS;
 	return backend_job_end(member);
 }
@@ -63,6 +64,7 @@ static int job_begin(struct lgpu_task *task)
 	if (err)
 		return err;
 	job->start_ns = now_ns();
+	lookahead_post(task, job->start_ns);
 	trace_event(&member->tracer, LGPU_EVENT_JOB_START, job->start_ns, ABOUT_NOTHING,
 		    job->release_ns);
 	if (is_tracing(&member->tracer))
@@ -103,17 +105,27 @@ static uint64_t first_release_ns(const struct lgpu_task *task, uint64_t start_ns
 }
 
 /* False if the run ends first. */
-static bool sleep_until_release(struct shared *shared, uint64_t release_ns)
+static bool await_release(struct lgpu_task *task, uint64_t release_ns)
 {
+	struct shared *shared = task->domain->shared;
+	uint64_t wake_ns = release_ns;
+
+	if (task_params(task)->release == LGPU_PERIODIC) {
+		lookahead_post(task, release_ns);
+		wake_ns -= lookahead_early_ns(task, release_ns);
+	}
 	for (;;) {
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
-		uint64_t end_ns = atomic_load(&shared->end_ns);
+		uint64_t end_ns = atomic_load(&shared->end_ns), time_ns = now_ns();
 
 		if (release_ns >= end_ns)
 			return false;
-		if (now_ns() >= release_ns)
+		if (time_ns >= release_ns)
 			return true;
-		futex_wait(&shared->run_changes, changes, release_ns);
+		if (time_ns < wake_ns)
+			futex_wait(&shared->run_changes, changes, wake_ns);
+		else
+			cpu_relax();
 	}
 }
 
@@ -160,7 +172,7 @@ static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
 
 static uint64_t following_release_ns(const struct lgpu_task *task)
 {
-	if (task_params(task)->release == LGPU_BEST_EFFORT)
+	if (is_best_effort(task))
 		return now_ns();
 	return next_release_ns(task_params(task), task->job.job, task->job.release_ns);
 }
@@ -193,8 +205,7 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 		if (err)
 			return err;
 		/* A backlog is not worked off after the end. */
-		if (now_ns() >= atomic_load(&shared->end_ns) ||
-		    !sleep_until_release(shared, release_ns))
+		if (now_ns() >= atomic_load(&shared->end_ns) || !await_release(task, release_ns))
 			return end_run(task);
 		task->job = job_record(&slot->task, job, release_ns, LGPU_JOB_FINISHED);
 		if (slot->task.on_late == LGPU_LATE_RUN || !task->job.deadline_ns ||

@@ -8,6 +8,7 @@
 #include "backend.h"
 
 #define NO_ENGINE (-1)
+#define WINDOW_BYTES (4 * MIB)
 
 enum task_phase { TASK_SETTING_UP, TASK_BETWEEN_JOBS, TASK_IN_JOB, TASK_RUN_OVER };
 
@@ -16,6 +17,8 @@ struct lgpu_buffer {
 	const struct lgpu_task *task;
 	size_t size;
 	unsigned int flags;
+	enum lgpu_method methods[2]; /* by direction */
+	struct region *regions; /* mapped: by GPU number. Pinned: one for all. Otherwise NULL */
 	void *address[LGPU_MAX_GPUS];
 };
 
@@ -57,6 +60,12 @@ struct lgpu_task {
 	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
 	struct usage at_grant;
 
+	/* What the fast modes have learnt; 0 is nothing yet. */
+	uint64_t ns_per_mib[2]; /* of a chunk, by direction */
+	uint64_t kernel_ns; /* its latest kernel */
+	uint64_t lags_ns[ENGINES_PER_GPU]; /* from a job's start to its first request for each */
+	unsigned int engines_used; /* by this job: a bit for each enum lgpu_engine */
+
 	struct lgpu_domain *domain;
 	const struct device_ops *ops;
 	struct queue *queue; /* NULL for a task without GPUs */
@@ -65,6 +74,7 @@ struct lgpu_task {
 	const struct lgpu_buffer *first_state;
 	struct host_memory *host_memory;
 	struct host_memory staging;
+	struct lgpu_buffer *window; /* of LGPU_METHOD_MEMWND */
 	struct thread_settings before;
 };
 
@@ -87,6 +97,20 @@ static inline bool holds_token(const struct lgpu_task *task)
 static inline const struct lgpu_trace_task *task_params(const struct lgpu_task *task)
 {
 	return &task->member.slot->task;
+}
+
+static inline bool is_best_effort(const struct lgpu_task *task)
+{
+	return task_params(task)->release == LGPU_BEST_EFFORT;
+}
+
+/* A busy wait from @since_ns until now, in which the task left an engine to another. */
+static inline void account_idle(struct lgpu_task *task, uint64_t since_ns)
+{
+	uint64_t idle_ns = now_ns() - since_ns;
+
+	task->member.busy_wait_ns += idle_ns;
+	task->job.engine_wait_ns += idle_ns;
 }
 
 static inline struct usage task_usage(struct lgpu_task *task)
@@ -117,14 +141,35 @@ void thread_restore(const struct thread_settings *settings);
 int job_finish(struct lgpu_task *task);
 
 /* memory.c */
+int check_buffer(const struct lgpu_task *task, const struct lgpu_buffer *buffer);
 int staging_reserve(struct lgpu_task *task, size_t size);
 bool host_memory_is_pinned(const struct lgpu_task *task, const void *memory, size_t size);
 void memory_free_all(struct lgpu_task *task);
 
-/* engine.c: locks the work's engines unless the program holds them, runs it, and unlocks. */
+/* engine.c */
+int lock_engines(struct lgpu_task *task, struct engine_set set, enum lgpu_engine engine);
+/* Locks the work's engines unless the program holds them, runs it, and unlocks. */
 int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose);
 
-/* copy.c: from task.previous_gpu to the token's. */
+/* pipeline.c: a whole copy between pinned memory and the GPU, which it cuts into chunks. */
+int run_pipelined(struct lgpu_task *task, const struct work *whole, enum lgpu_work purpose);
+
+/* lookahead.c. First, what a real-time task tells; then what a best-effort one asks. */
+void lookahead_post(struct lgpu_task *task, uint64_t start_ns);
+void lookahead_note_request(struct lgpu_task *task, enum lgpu_engine engine, uint64_t waited_ns);
+void lookahead_end_job(struct lgpu_task *task);
+/* For how long before a periodic release to wait busily. */
+uint64_t lookahead_early_ns(const struct lgpu_task *task, uint64_t release_ns);
+/* When the next request that the task must make room for is due, or LGPU_FOREVER. */
+uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine, uint64_t time_ns);
+/* Whether the one that was due at @due_ns is still to come. */
+bool lookahead_is_due_by(const struct lgpu_task *task, unsigned int engine, uint64_t due_ns);
+void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine);
+
+/* copy.c */
+/* Of the next chunk of a copy that has @left bytes to go, and @most at most. */
+size_t chunk_bytes_of(const struct lgpu_task *task, size_t left, size_t most);
+/* From task.previous_gpu to the token's. */
 int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
 		  size_t size);
 bool migrates_directly(const struct lgpu_task *task, unsigned int to, unsigned int from);

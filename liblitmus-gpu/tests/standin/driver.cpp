@@ -10,14 +10,25 @@
 #include <thread>
 #include <utility>
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "device/cuda_abi.h"
 
 using namespace standin;
 
+struct CUfunc_st {
+	int card;
+	bool copies;
+};
+
 struct CUctx_st {
 	int card;
+	CUfunc_st spin = { card, false }, copy = { card, true };
+};
+
+struct CUextMemory_st {
+	int fd;
 };
 
 struct CUstream_st {
@@ -37,7 +48,8 @@ constexpr int invalid_value = 1, illegal_address = 700;
 
 struct Allocation {
 	int card;
-	std::vector<char> bytes;
+	size_t size;
+	std::vector<char> bytes; // empty if the memory is registered, or imported
 };
 
 struct Driver {
@@ -71,8 +83,7 @@ bool lies_on(int card, const void *memory, size_t bytes)
 
 	if (found-- == driver.allocations.begin())
 		return false;
-	return found->second.card == card &&
-	       start + bytes <= found->first + found->second.bytes.size();
+	return found->second.card == card && start + bytes <= found->first + found->second.size;
 }
 
 int count_object(int change)
@@ -86,7 +97,7 @@ int count_object(int change)
 void *allocate(int card, size_t size)
 {
 	const auto held = guard();
-	Allocation allocation = { card, std::vector<char>(size, '?') };
+	Allocation allocation = { card, size, std::vector<char>(size, '?') };
 	char *memory = allocation.bytes.data();
 
 	driver.allocations.emplace(memory, std::move(allocation));
@@ -94,12 +105,23 @@ void *allocate(int card, size_t size)
 	return memory;
 }
 
-int release(const void *memory)
+int adopt(int card, void *memory, size_t size)
 {
 	const auto held = guard();
 
-	if (!driver.allocations.erase(static_cast<const char *>(memory)))
+	driver.allocations.emplace(static_cast<char *>(memory), Allocation{ card, size });
+	return count_object(1);
+}
+
+int release(void *memory)
+{
+	const auto held = guard();
+	const auto found = driver.allocations.extract(static_cast<const char *>(memory));
+
+	if (!found)
 		return complain("a free of what was not allocated");
+	if (found.mapped().card != host && found.mapped().bytes.empty())
+		munmap(memory, found.mapped().size);
 	return count_object(-1);
 }
 
@@ -135,6 +157,20 @@ int drain(cu_stream stream)
 void *pointer(cu_address address)
 {
 	return reinterpret_cast<void *>(address);
+}
+
+// The arguments are to, from, size, head and body.
+int queue_block_copy(unsigned int blocks, void *const *arguments, cu_stream stream)
+{
+	const auto at = [&](int index) { return *static_cast<const uint64_t *>(arguments[index]); };
+	const auto place = [&](int index) {
+		return lies_on(host, pointer(at(index)), 1) ? host : stream->card;
+	};
+
+	if (at(3) + at(4) > at(2) || (at(4) && ((at(0) + at(3)) | (at(1) + at(3)) | at(4)) % 16))
+		return complain("vectors that are misaligned, or out of range");
+	return queue_copy({ place(1), place(0), at(2), blocks }, pointer(at(0)), pointer(at(1)),
+			  stream);
 }
 
 template <typename T>
@@ -178,6 +214,7 @@ extern "C" {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #define DECLARE(symbol, parameters) int symbol parameters;
 CUABI_FUNCTIONS(DECLARE)
+CUABI_STREAM_WRITE_FUNCTIONS(DECLARE)
 
 int cuInit(unsigned int)
 {
@@ -225,6 +262,12 @@ int cuDeviceCanAccessPeer(int *can, int a, int b)
 int cuDeviceGetName(char *name, int size, int)
 {
 	return std::snprintf(name, size, "stand-in") < 0;
+}
+
+int cuDeviceGetUuid_v2(cu_uuid *uuid, int card)
+{
+	std::memset(uuid, card, sizeof(*uuid));
+	return 0;
 }
 
 int cuDeviceGetPCIBusId(char *address, int size, int card)
@@ -298,6 +341,13 @@ int cuStreamSynchronize(cu_stream stream)
 	return drain(stream);
 }
 
+int cuStreamWriteValue32_v2(cu_stream stream, cu_address flag, unsigned int value, unsigned int)
+{
+	if (!drain(stream))
+		*static_cast<unsigned int *>(pointer(flag)) = value;
+	return 0;
+}
+
 int cuEventCreate(cu_event *event, unsigned int)
 {
 	*event = new CUevent_st{ current->card };
@@ -316,6 +366,11 @@ int cuEventRecord(cu_event event, cu_stream stream)
 
 	return event->card == stream->card ? answer(&event->stream, stream) :
 					     complain("an event of another context");
+}
+
+int cuEventQuery(cu_event event)
+{
+	return cuStreamQuery(event->stream);
 }
 
 int cuEventSynchronize(cu_event event)
@@ -339,6 +394,42 @@ int cuMemHostAlloc(void **memory, size_t size, unsigned int)
 int cuMemFreeHost(void *memory)
 {
 	return release(memory);
+}
+
+int cuMemHostRegister_v2(void *memory, size_t size, unsigned int)
+{
+	return adopt(host, memory, size);
+}
+int cuMemHostUnregister(void *memory)
+{
+	return release(memory);
+}
+int cuMemHostGetDevicePointer_v2(cu_address *address, void *memory, unsigned int)
+{
+	return answer(address, reinterpret_cast<cu_address>(memory));
+}
+
+int cuImportExternalMemory(cu_external *external, const cu_external_handle *handle)
+{
+	*external = new CUextMemory_st{ handle->fd };
+	return count_object(1);
+}
+
+int cuExternalMemoryGetMappedBuffer(cu_address *address, cu_external external,
+				    const cu_external_range *range)
+{
+	void *memory =
+		mmap(nullptr, range->size, PROT_READ | PROT_WRITE, MAP_SHARED, external->fd, 0);
+
+	*address = reinterpret_cast<cu_address>(memory);
+	return adopt(current->card, memory, range->size);
+}
+
+int cuDestroyExternalMemory(cu_external external)
+{
+	close(external->fd);
+	delete external;
+	return count_object(-1);
 }
 
 int cuMemsetD8Async(cu_address to, unsigned char value, size_t size, cu_stream stream)
@@ -395,9 +486,11 @@ int cuModuleUnload(cu_module)
 	return count_object(-1);
 }
 
-int cuModuleGetFunction(cu_function *function, cu_module module, const char *)
+int cuModuleGetFunction(cu_function *function, cu_module module, const char *name)
 {
-	return answer(function, reinterpret_cast<cu_function>(module));
+	auto *context = reinterpret_cast<cu_context>(module);
+
+	return answer(function, std::strcmp(name, "lgpu_copy") ? &context->spin : &context->copy);
 }
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cu_function, int, size_t)
@@ -405,14 +498,15 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, cu_function, int, s
 	return answer(blocks, 8);
 }
 
-int cuLaunchKernel(cu_function function, unsigned int, unsigned int, unsigned int, unsigned int,
-		   unsigned int, unsigned int, unsigned int, cu_stream stream, void **, void **)
+int cuLaunchKernel(cu_function function, unsigned int blocks, unsigned int, unsigned int,
+		   unsigned int, unsigned int, unsigned int, unsigned int, cu_stream stream,
+		   void **arguments, void **)
 {
 	const auto held = guard();
 
-	return reinterpret_cast<cu_context>(function)->card == stream->card ?
-		       0 :
-		       complain("a kernel of another context");
+	if (function->card != stream->card)
+		return complain("a kernel of another context");
+	return function->copies ? queue_block_copy(blocks, arguments, stream) : 0;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

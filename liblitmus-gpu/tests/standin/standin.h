@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // A stand-in for libcuda.so.1, with four cards that no test machine has. Its device memory is host
 // memory. It is stricter than the driver: what that would quietly do in a slow or synchronous way,
-// this records as a complaint. Work runs only when somebody waits for it.
+// this records as a complaint. Work runs only when somebody waits for it, or for a flag behind it.
 #pragma once
 
 #include <functional>
@@ -19,10 +19,14 @@ constexpr bool are_peers(int a, int b)
 }
 
 constexpr int host = -1;
+// The same library stands in for the Vulkan loader.
+constexpr int unmappable_card = 3;
+constexpr size_t mappable_bytes = 64 << 20;
 
 struct Copy {
 	int from, to; // a card, or host
 	size_t bytes;
+	unsigned int blocks = 0; // of the kernel that copies; 0: a copy engine does
 };
 
 struct Log {

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+#include "mapping/region.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "litmus_gpu_io.h"
+
+#define OFFER_MAGIC UINT64_C(0x3150414d55504752) /* "RGPUMAP1" */
+
+/* Travels with the descriptor. */
+struct offer {
+	uint64_t magic;
+	uint64_t size;
+	struct vulkan_layout layout; /* all zero for host memory */
+};
+
+struct envelope {
+	struct msghdr header;
+	struct iovec part;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+struct lgpu_mapping {
+	struct region region;
+};
+
+/* Takes @fd over. */
+static int map_on_host(struct region *region, int fd, size_t size)
+{
+	void *host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+	int err = host == MAP_FAILED ? fail_errno("cannot map %zu bytes", size) : 0;
+
+	if (err)
+		close(fd);
+	else
+		*region = (struct region){ host, size, fd };
+	return err;
+}
+
+int region_create_on_host(struct region *region, size_t size)
+{
+	int fd = memfd_create("rtgpu-buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING), err;
+
+	if (fd < 0)
+		return fail_errno("cannot make shared memory");
+	/* Sealed, so that no receiver can take the pages away under the task. */
+	if (!ftruncate(fd, (off_t)size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
+		return map_on_host(region, fd, size);
+	err = fail_errno("cannot allocate %zu bytes", size);
+	close(fd);
+	return err;
+}
+
+static int adopt_vulkan(struct region *region, size_t size, int err)
+{
+	region->host = region->vulkan.host;
+	region->size = size;
+	region->fd = -1;
+	return err;
+}
+
+int region_create_on_card(struct region *region, const uint8_t *uuid, size_t size)
+{
+	return adopt_vulkan(region, size, vulkan_allocate(&region->vulkan, uuid, size));
+}
+
+void region_close(struct region *region)
+{
+	if (region->fd < 0) {
+		vulkan_free(&region->vulkan);
+		return;
+	}
+	munmap(region->host, region->size);
+	close(region->fd);
+}
+
+static struct msghdr *address(struct envelope *envelope, struct offer *offer)
+{
+	*envelope = (struct envelope){ .part = { offer, sizeof(*offer) } };
+	envelope->header = (struct msghdr){ .msg_iov = &envelope->part,
+					    .msg_iovlen = 1,
+					    .msg_control = envelope->control,
+					    .msg_controllen = sizeof(envelope->control) };
+	return &envelope->header;
+}
+
+static int send_offer(int socket, struct offer offer, int fd)
+{
+	struct envelope envelope;
+	struct msghdr *header = address(&envelope, &offer);
+	struct cmsghdr *rights = CMSG_FIRSTHDR(header);
+
+	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
+	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	if (TEMP_FAILURE_RETRY(sendmsg(socket, header, MSG_NOSIGNAL)) != sizeof(offer))
+		return fail_errno("cannot send the buffer");
+	return 0;
+}
+
+int region_send(const struct region *region, int socket)
+{
+	struct offer offer = { OFFER_MAGIC, region->size, region->vulkan.layout };
+	int fd = region->fd < 0 ? vulkan_export(&region->vulkan) : region->fd, err;
+
+	if (fd < 0)
+		return fd;
+	err = send_offer(socket, offer, fd);
+	if (fd != region->fd)
+		close(fd);
+	return err;
+}
+
+/* Whether @fd holds as much as is offered, so that no access to it can fault. */
+static bool is_whole(const struct offer *offer, int fd)
+{
+	struct stat status;
+
+	if (offer->magic != OFFER_MAGIC || !offer->size)
+		return false;
+	if (offer->layout.bytes)
+		return offer->size <= offer->layout.bytes;
+	return !fstat(fd, &status) && offer->size <= (uint64_t)status.st_size;
+}
+
+/* Returns the descriptor. */
+static int receive_offer(int socket, struct offer *offer)
+{
+	struct envelope envelope;
+	struct msghdr *header = address(&envelope, offer);
+	ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, header, MSG_CMSG_CLOEXEC));
+	const struct cmsghdr *rights;
+	int fd = -1;
+
+	if (bytes < 0)
+		return fail_errno("cannot receive a buffer");
+	if (!bytes)
+		return fail(EPIPE, "the socket was closed before a buffer came");
+	rights = CMSG_FIRSTHDR(header);
+	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
+		memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+	if (fd >= 0 && bytes == sizeof(*offer) && is_whole(offer, fd))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return fail(EPROTO, "what came over the socket is not from lgpu_buffer_send()");
+}
+
+static int receive(struct region *region, int socket)
+{
+	struct offer offer = { 0 };
+	int fd = receive_offer(socket, &offer);
+
+	if (fd < 0)
+		return fd;
+	if (!offer.layout.bytes)
+		return map_on_host(region, fd, offer.size);
+	return adopt_vulkan(region, offer.size, vulkan_import(&region->vulkan, &offer.layout, fd));
+}
+
+int lgpu_mapping_receive(lgpu_mapping **received, int socket)
+{
+	struct lgpu_mapping *mapping;
+	int err;
+
+	if (!received)
+		return refuse(EINVAL);
+	mapping = calloc(1, sizeof(*mapping));
+	if (!mapping)
+		return refuse(ENOMEM);
+	err = receive(&mapping->region, socket);
+	if (err)
+		free(mapping);
+	else
+		*received = mapping;
+	return err;
+}
+
+void *lgpu_mapping_address(const lgpu_mapping *mapping)
+{
+	return mapping->region.host;
+}
+
+size_t lgpu_mapping_size(const lgpu_mapping *mapping)
+{
+	return mapping->region.size;
+}
+
+void lgpu_mapping_close(lgpu_mapping *mapping)
+{
+	if (mapping)
+		region_close(&mapping->region);
+	free(mapping);
+}

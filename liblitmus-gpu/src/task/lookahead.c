@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/*
+ * LGPU_DOMAIN_LOOKAHEAD. A real-time task learns how long after a job's start it first asks for
+ * each engine, and posts when the next such request is due: a periodic task before its release, any
+ * other from the job's start. Best-effort tasks keep that engine clear.
+ *
+ * A post is a hint. It grants nothing, and a wrong or stale one costs only best-effort throughput.
+ */
+#include "task/task.h"
+
+#define GRACE_NS (200 * NS_PER_US) /* a request that is this late is waited for no longer */
+
+static bool posts(const struct lgpu_task *task)
+{
+	return task->platform->info.flags & LGPU_DOMAIN_LOOKAHEAD && !is_best_effort(task);
+}
+
+void lookahead_post(struct lgpu_task *task, uint64_t start_ns)
+{
+	struct slot *slot = task->member.slot;
+
+	if (!posts(task) || task->state_gpu == NO_GPU)
+		return;
+	store_relaxed(&slot->due_gpu, task->state_gpu);
+	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++)
+		store_relaxed(&slot->due_ns[engine],
+			      task->lags_ns[engine] ? start_ns + task->lags_ns[engine] : 0);
+}
+
+void lookahead_note_request(struct lgpu_task *task, enum lgpu_engine engine, uint64_t waited_ns)
+{
+	if (!posts(task) || task->engines_used & bit(engine))
+		return;
+	/* Not before the request: an owner that saw neither would start a whole chunk. */
+	store_relaxed(&task->member.slot->due_ns[engine], 0);
+	task->engines_used |= bit(engine);
+	follow_low(&task->lags_ns[engine], now_ns() - waited_ns - task->job.start_ns);
+}
+
+void lookahead_end_job(struct lgpu_task *task)
+{
+	if (!posts(task))
+		return;
+	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++) {
+		store_relaxed(&task->member.slot->due_ns[engine], 0);
+		if (!(task->engines_used & bit(engine)))
+			task->lags_ns[engine] = 0;
+	}
+	task->engines_used = 0;
+}
+
+uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine, uint64_t time_ns)
+{
+	const struct platform *platform = task->platform;
+	uint64_t next_ns = LGPU_FOREVER;
+
+	if (!(platform->info.flags & LGPU_DOMAIN_LOOKAHEAD) || !is_best_effort(task))
+		return next_ns;
+	for (unsigned int id = load_relaxed(&task->domain->shared->slots_used); id--;) {
+		const struct slot *slot = &task->domain->slots[id];
+		const uint32_t *engines =
+			platform->gpus[load_relaxed(&slot->due_gpu) % LGPU_MAX_GPUS].engines;
+
+		for (unsigned int i = 0; i < ENGINES_PER_GPU; i++) {
+			uint64_t due_ns = load_relaxed(&slot->due_ns[i]);
+
+			if (engines[i] == engine && due_ns + GRACE_NS > time_ns)
+				next_ns = min_u64(next_ns, due_ns);
+		}
+	}
+	return next_ns;
+}
+
+bool lookahead_is_due_by(const struct lgpu_task *task, unsigned int engine, uint64_t due_ns)
+{
+	/* A job that starts a little late posts anew, and that is still the same request. */
+	return lookahead_next_due_ns(task, engine, now_ns()) < due_ns + GRACE_NS;
+}
+
+/* It lets one request pass at most, or a kernel longer than the gaps would never run. */
+void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine)
+{
+	struct member *member = &task->member;
+	uint64_t since_ns = now_ns(), due_ns = lookahead_next_due_ns(task, engine, since_ns);
+	uint64_t awake_ns;
+
+	if (due_ns >= since_ns + task->kernel_ns)
+		return;
+	if (due_ns > since_ns && !backend_may_spin(member, due_ns - since_ns))
+		sleep_until_ns(due_ns);
+	awake_ns = now_ns();
+	while (lookahead_is_due_by(task, engine, due_ns) && backend_may_spin(member, 0))
+		cpu_relax();
+	task->job.engine_wait_ns += awake_ns - since_ns;
+	account_idle(task, awake_ns);
+}
+
+static bool has_cpu_for_each_task(const struct lgpu_task *task)
+{
+	const struct cluster_view *cluster = task->member.cluster;
+	unsigned int tasks = 0;
+
+	for (unsigned int id = load_relaxed(&task->domain->shared->slots_used); id--;)
+		tasks += slot_is_running(&cluster->slots[id]) &&
+			 cluster->slots[id].task.cluster == cluster->index;
+	return tasks <= cluster->cpus;
+}
+
+uint64_t lookahead_early_ns(const struct lgpu_task *task, uint64_t release_ns)
+{
+	if (!posts(task) || task->member.on_litmus || !has_cpu_for_each_task(task))
+		return 0;
+	/* It sleeps for half of the gap at least, so that the CPU is never lost to Linux. */
+	return min_u64(task->member.spin_ns, sub_saturating(release_ns, now_ns()) / 2);
+}
