@@ -1,13 +1,21 @@
 # SPDX-License-Identifier: MIT
 
+add_executable(lgpu-mapping-peer mapping_peer.c)
+target_link_libraries(lgpu-mapping-peer PRIVATE litmus-gpu-objects)
+
 # The library's own objects, with what the tests need to look inside them.
-add_library(litmus-gpu-inspected STATIC inspect.c support.cpp ../bench/trace_file.cpp)
+add_library(litmus-gpu-inspected STATIC inspect.c support.cpp transfer_checks.cpp
+	../bench/trace_file.cpp)
+add_dependencies(litmus-gpu-inspected lgpu-mapping-peer)
+target_compile_definitions(litmus-gpu-inspected PRIVATE
+	MAPPING_PEER="$<TARGET_FILE:lgpu-mapping-peer>")
 target_include_directories(litmus-gpu-inspected PUBLIC . ../bench)
 target_link_libraries(litmus-gpu-inspected PUBLIC litmus-gpu-objects gpusync-check GTest::gtest)
 
 rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
-	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp job_test.cpp lock_test.cpp
-	misuse_test.cpp priority_test.cpp topology_test.cpp trace_test.cpp)
+	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp fast_modes_test.cpp job_test.cpp
+	lock_test.cpp method_test.cpp misuse_test.cpp priority_test.cpp topology_test.cpp
+	trace_test.cpp)
 
 add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
 target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})

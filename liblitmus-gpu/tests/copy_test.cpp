@@ -1,33 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
 #include <cstring>
-#include <list>
 #include <set>
 
 #include "support.h"
 
 namespace {
 
-std::vector<uint64_t> submitted_sizes(const Trace &trace, lgpu_work work)
-{
-	std::vector<uint64_t> sizes;
-
-	for (const lgpu_trace_event &event : trace.events)
-		if (event.type == LGPU_EVENT_SUBMIT && event.work == work)
-			sizes.push_back(event.value);
-	return sizes;
-}
-
 // Every submission lies inside its task's hold of that engine, and no two holds of one overlap.
 void expect_work_under_exclusive_locks(const Trace &trace)
 {
 	std::map<uint16_t, uint16_t> owners;
-	std::list events(trace.events.begin(), trace.events.end());
 
 	ASSERT_EQ(trace.run.events_lost, 0U);
-	// Stable. gcc 12's std::stable_sort() makes a call that clang-tidy reports as deprecated.
-	events.sort([](const auto &a, const auto &b) { return a.time_ns < b.time_ns; });
-	for (const lgpu_trace_event &event : events) {
+	for (const lgpu_trace_event &event : in_order(trace)) {
 		if (event.type == LGPU_EVENT_ENGINE_GRANT) {
 			ASSERT_TRUE(owners.emplace(event.engine, event.task).second);
 		} else if (event.type == LGPU_EVENT_ENGINE_RELEASE) {

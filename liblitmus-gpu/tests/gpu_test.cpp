@@ -4,7 +4,7 @@
 #include <list>
 
 #include "gpu_kernels.h"
-#include "support.h"
+#include "transfer_checks.h"
 
 namespace {
 
@@ -65,6 +65,25 @@ protected:
 	}
 };
 
+class Mapped : public Gpu {
+protected:
+	void SetUp() override
+	{
+		Gpu::SetUp();
+		if (IsSkipped())
+			return;
+		const Domain domain(cuda());
+		const Task task(domain.name(), due_in(1));
+		lgpu_buffer *buffer = nullptr;
+
+		if (lgpu_buffer_create(task, &buffer, 1, LGPU_BUFFER_MAPPED) == -LGPU_ENOMAPPING)
+			GTEST_SKIP() << lgpu_last_error();
+	}
+};
+
+const std::vector<size_t> odd_sizes = { 1,    2,     3,	    15,	   64,		191,
+					4096, 24575, 24577, 65537, 4 * MiB + 77 };
+
 TEST_F(Gpu, BytesOfEverySizeSurviveARoundTripFromPinnedAndPageableMemory)
 {
 	constexpr size_t most = 7 * MiB + 3;
@@ -85,6 +104,78 @@ TEST_F(Gpu, BytesOfEverySizeSurviveARoundTripFromPinnedAndPageableMemory)
 			for (const size_t size : { size_t{ 1 }, 4 * KiB + 1, 2 * MiB, most })
 				round_trip(task, buffer, memory + 1, size);
 	}
+}
+
+TEST_F(Gpu, CopyEnginesAndThreadBlocksCarryEverySizeAndAlignment)
+{
+	expect_copies_intact(cuda(), 0, odd_sizes);
+	expect_copies_intact(cuda({ .flags = LGPU_DOMAIN_PIPELINE, .chunk_bytes = MiB }), 0,
+			     odd_sizes);
+	expect_copies_intact(cuda(), LGPU_BUFFER_HPIN, odd_sizes);
+	expect_another_process_to_share(cuda(), LGPU_BUFFER_HPIN);
+}
+
+TEST_F(Mapped, EveryMethodCarriesEverySizeAndAlignment)
+{
+	expect_copies_intact(cuda({ .chunk_bytes = LGPU_CHUNK_OFF }), LGPU_BUFFER_MAPPED,
+			     odd_sizes);
+	expect_copies_intact(cuda({ .partitions = std::min(host->card[0].max_partitions, 2U) }),
+			     LGPU_BUFFER_MAPPED, { 1, 70001 });
+	expect_another_process_to_share(cuda(), LGPU_BUFFER_DMAPH);
+}
+
+TEST_F(Mapped, AKernelSeesWhatTheCpuWroteAndTheCpuWhatAKernelWrote)
+{
+	const Domain domain(cuda());
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffers[] = { task.buffer(4 * KiB, LGPU_BUFFER_HPIN),
+				   task.buffer(4 * KiB, LGPU_BUFFER_DMAP),
+				   task.buffer(4 * KiB, LGPU_BUFFER_DMAPH) };
+	std::vector<unsigned char> memory(4 * KiB);
+
+	task.enter();
+	for (size_t size = 1; size <= memory.size(); size += 9)
+		for (lgpu_buffer *buffer : buffers)
+			round_trip(task, buffer, memory.data(), size);
+}
+
+TEST_F(Gpu, RivalsInTheFastModesGetTheirOwnBytesBack)
+{
+	for (const uint32_t order : { LGPU_ORDER_FIFO, LGPU_ORDER_PRIORITY })
+		for (const uint64_t spin_ns : { 1 * ms, LGPU_SPIN_OFF })
+			expect_rival_copies_intact(
+				cuda({ .flags = LGPU_DOMAIN_PIPELINE | LGPU_DOMAIN_OVERTAKE |
+						LGPU_DOMAIN_LOOKAHEAD,
+				       .tokens_per_gpu = LGPU_TOKENS_UNLIMITED,
+				       .engine_order = order,
+				       .chunk_bytes = 512 * KiB,
+				       .spin_ns = spin_ns }),
+				5 * MiB + 1, 20);
+}
+
+TEST_F(Gpu, ARealTimeKernelOvertakesABestEffortOneThatBeganBeforeIt)
+{
+	const Domain domain(cuda({ .flags = LGPU_DOMAIN_OVERTAKE }));
+	Recording recording(domain);
+	Actor batch(domain, best_effort), urgent(domain, due_in(1));
+	std::future<int> long_kernel = batch.begin([](lgpu_task *task) {
+		check(lgpu_token_acquire(task));
+		return lgpu_execute_synthetic(task, 1 * second);
+	});
+	std::vector<int> submitted, completed;
+
+	ASSERT_OK(urgent.run(lgpu_token_acquire));
+	sleep_for(200 * ms);
+	ASSERT_OK(urgent.run([](lgpu_task *task) { return lgpu_execute_synthetic(task, 1 * ms); }));
+	ASSERT_OK(long_kernel.get());
+	for (const lgpu_trace_event &event : in_order(recording.finish())) {
+		if (event.type == LGPU_EVENT_SUBMIT)
+			submitted.push_back(event.task);
+		if (event.type == LGPU_EVENT_COMPLETE)
+			completed.push_back(event.task);
+	}
+	EXPECT_EQ(submitted, (std::vector{ batch.id, urgent.id }));
+	EXPECT_EQ(completed, (std::vector{ urgent.id, batch.id }));
 }
 
 TEST_F(Gpu, ASyntheticKernelHasNotFinishedBeforeItsTimeIsUp)

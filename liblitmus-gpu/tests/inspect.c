@@ -177,3 +177,18 @@ double inspect_rank_churn(unsigned int tasks, unsigned int seed)
 	}
 	return (double)moved / jobs;
 }
+
+uint32_t inspect_swap_tail(lgpu_domain *domain, unsigned int engine, uint32_t tail)
+{
+	return atomic_exchange(&domain->shared->boards[engine].tail, tail);
+}
+
+uint64_t inspect_due_ns(lgpu_domain *domain, int id, enum lgpu_engine engine)
+{
+	return atomic_load(&domain->slots[id].due_ns[engine]);
+}
+
+void inspect_post(lgpu_domain *domain, int id, enum lgpu_engine engine, uint64_t due_ns)
+{
+	atomic_store(&domain->slots[id].due_ns[engine], due_ns);
+}

@@ -31,6 +31,11 @@ void inspect_unlock(lgpu_domain *domain);
 /* Under that mutex: the first half of a token release, with or without its commit. */
 void inspect_begin_release(lgpu_domain *domain, int id, bool commit);
 
+/* What the fast modes share: an engine's tail, and when a task's next request is due on GPU 0. */
+uint32_t inspect_swap_tail(lgpu_domain *domain, unsigned int engine, uint32_t tail);
+uint64_t inspect_due_ns(lgpu_domain *domain, int id, enum lgpu_engine engine);
+void inspect_post(lgpu_domain *domain, int id, enum lgpu_engine engine, uint64_t due_ns);
+
 /* Feeds random jobs to a rank table. Returns ranks changed per job, or -1 if the order broke. */
 double inspect_rank_churn(unsigned int tasks, unsigned int seed);
 

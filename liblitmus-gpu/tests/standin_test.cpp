@@ -6,7 +6,7 @@
 #include <set>
 
 #include "standin.h"
-#include "support.h"
+#include "transfer_checks.h"
 
 namespace fs = std::filesystem;
 
@@ -17,6 +17,7 @@ protected:
 	void SetUp() override
 	{
 		setenv("LGPU_CUDA_DRIVER", STANDIN, 1);
+		setenv("LGPU_VULKAN_LOADER", STANDIN, 1);
 		setenv("LGPU_SYSFS", sysfs.c_str(), 1);
 	}
 
@@ -159,6 +160,94 @@ TEST_F(SeveralCards, WhatTheHostLacksIsRefusedWithTheCause)
 	EXPECT_PRED_FORMAT2(testing::IsSubstring, "this host has 4", lgpu_last_error());
 	EXPECT_THROW(Domain(cuda({ .partitions = 2 })), std::runtime_error);
 	EXPECT_PRED_FORMAT2(testing::IsSubstring, "green contexts", lgpu_last_error());
+}
+
+TEST_F(SeveralCards, EveryMethodCarriesEverySizeAndAlignment)
+{
+	for (const unsigned int scheme : { 0U, LGPU_BUFFER_HPIN, LGPU_BUFFER_MAPPED })
+		for (const uint32_t flags : { 0, int{ LGPU_DOMAIN_PIPELINE } })
+			expect_copies_intact(
+				cuda({ .flags = flags, .cards = 1, .chunk_bytes = 4 * KiB }),
+				scheme, { 1, 2, 15, 64, 191, 4096, 9001 });
+}
+
+TEST_F(SeveralCards, ThreadBlocksCopyInTheNumberAskedFor)
+{
+	const Domain domain(free_running(cuda({ .cards = 1 })));
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = task.buffer(64, LGPU_BUFFER_MAPPED);
+	unsigned char *host = task.pinned(64);
+	std::vector<std::pair<int, unsigned int>> seen;
+
+	set_methods(task, buffer, LGPU_METHOD_MEMWND, LGPU_METHOD_MEMWND);
+	task.enter();
+	for (const lgpu_method method : explicit_methods) {
+		set_methods(task, buffer, method, method);
+		ASSERT_OK(lgpu_copy_out(task, host, buffer, 64));
+	}
+	for (const standin::Copy &copy : standin::take_log().copies)
+		seen.emplace_back(copy.to, copy.blocks);
+	// IORW asks nothing of the driver, and the window is the card's own memory.
+	EXPECT_EQ(seen, (decltype(seen){ { standin::host, 0 },
+					 { 0, 16 },
+					 { standin::host, 1 },
+					 { standin::host, 4 } }));
+}
+
+TEST_F(SeveralCards, AnotherProcessMapsAPinnedOrAMappedBuffer)
+{
+	for (const unsigned int scheme : { LGPU_BUFFER_HPIN, LGPU_BUFFER_DMAPH })
+		expect_another_process_to_share(cuda({ .cards = 1 }), scheme);
+}
+
+TEST_F(SeveralCards, WhereDeviceMemoryCannotBeMappedNothingElseIsGiven)
+{
+	const Domain domain(free_running(cuda()));
+	const auto create = [&](unsigned int gpu, size_t size) {
+		const Task task(domain.name(), { .period_ns = 1 * second, .gpu = gpu });
+		lgpu_buffer *buffer = nullptr;
+
+		return lgpu_buffer_create(task, &buffer, size, LGPU_BUFFER_DMAP);
+	};
+
+	EXPECT_OK(create(LGPU_PIN(0), 1));
+	EXPECT_EQ(create(LGPU_PIN(0), standin::mappable_bytes + 1), -ENOMEM);
+	EXPECT_EQ(create(0, 1), -LGPU_ENOMAPPING);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "host-visible", lgpu_last_error());
+	setenv("LGPU_VULKAN_LOADER", (sysfs / "absent.so").c_str(), 1);
+	EXPECT_EQ(create(LGPU_PIN(0), 1), -LGPU_ENOMAPPING);
+	EXPECT_PRED_FORMAT2(testing::IsSubstring, "install libvulkan1", lgpu_last_error());
+}
+
+TEST_F(SeveralCards, APipelineKeepsTwoChunksQueuedAndNeverThree)
+{
+	for (const uint32_t order : { LGPU_ORDER_FIFO, LGPU_ORDER_PRIORITY })
+		expect_rival_copies_intact(cuda({ .flags = LGPU_DOMAIN_PIPELINE,
+						  .cards = 1,
+						  .engine_order = order,
+						  .chunk_bytes = 32 * KiB,
+						  .spin_ns = LGPU_SPIN_OFF }),
+					   256 * KiB, 20);
+	const size_t most_queued = standin::take_log().most_queued;
+
+	EXPECT_LE(most_queued, 2U);
+	EXPECT_TRUE(most_queued == 2 || on_litmus());
+}
+
+TEST_F(SeveralCards, AFaultEndsAPipelinedCopyAndFreesTheEngine)
+{
+	const Domain domain(
+		free_running(cuda({ .flags = LGPU_DOMAIN_PIPELINE, .chunk_bytes = 64 })));
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = task.buffer(KiB);
+	unsigned char *host = task.pinned(KiB);
+
+	task.enter();
+	standin::set_faulty(true);
+	EXPECT_EQ(lgpu_copy_out(task, host, buffer, KiB), -LGPU_EDEVICE);
+	standin::set_faulty(false);
+	EXPECT_LE(standin::take_log().copies.size(), 2U);
+	EXPECT_OK(lgpu_copy_out(task, host, buffer, KiB));
 }
 
 TEST_F(SeveralCards, DistancesAreReadFromThePciTree)

@@ -234,3 +234,22 @@ size_t count_migrations(const Trace &trace)
 	return std::ranges::count_if(trace.jobs,
 				     [](const auto &job) { return job.migration_ns > 0; });
 }
+
+std::vector<uint64_t> submitted_sizes(const Trace &trace, lgpu_work work)
+{
+	std::vector<uint64_t> sizes;
+
+	for (const lgpu_trace_event &event : trace.events)
+		if (event.type == LGPU_EVENT_SUBMIT && event.work == work)
+			sizes.push_back(event.value);
+	return sizes;
+}
+
+std::list<lgpu_trace_event> in_order(const Trace &trace)
+{
+	std::list events(trace.events.begin(), trace.events.end());
+
+	// Stable. gcc 12's std::stable_sort() makes a call that clang-tidy reports as deprecated.
+	events.sort([](const auto &a, const auto &b) { return a.time_ns < b.time_ns; });
+	return events;
+}

@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -88,3 +89,5 @@ private:
 // Returns the trace, so that the caller can see how they migrated.
 Trace count_in_migrating_state(lgpu_domain_params params, unsigned int tasks, unsigned int jobs);
 size_t count_migrations(const Trace &trace);
+std::vector<uint64_t> submitted_sizes(const Trace &trace, lgpu_work work);
+std::list<lgpu_trace_event> in_order(const Trace &trace);

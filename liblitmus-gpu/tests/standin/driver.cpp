@@ -141,6 +141,7 @@ int queue_copy(Copy copy, void *to, const void *from, cu_stream stream)
 			driver.observer(copy);
 		std::memcpy(to, from, copy.bytes);
 	});
+	driver.log.most_queued = std::max(driver.log.most_queued, stream->queued.size());
 	return 0;
 }
 

@@ -33,6 +33,7 @@ struct Log {
 	std::vector<Copy> copies;
 	std::vector<std::string> complaints;
 	int streams_created = 0;
+	size_t most_queued = 0; // copies on one stream
 	int live_objects = 0; // context references, streams, events, modules and allocations
 };
 

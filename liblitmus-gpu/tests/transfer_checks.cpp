@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+#include "transfer_checks.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <litmus_gpu_io.h>
+
+namespace {
+
+using Bytes = std::vector<unsigned char>;
+
+constexpr size_t margin = 128;
+
+std::vector<lgpu_method> methods_of(unsigned int scheme)
+{
+	if (scheme == LGPU_BUFFER_HPIN)
+		return { LGPU_METHOD_AUTO, LGPU_METHOD_IORW };
+	if (!scheme) // MEMWND needs mapped memory, which a host may lack
+		return { LGPU_METHOD_AUTO, LGPU_METHOD_DMA, LGPU_METHOD_BLOCK, LGPU_METHOD_BLOCK4 };
+	return { LGPU_METHOD_AUTO,   LGPU_METHOD_DMA,	LGPU_METHOD_IORW,
+		 LGPU_METHOD_MEMWND, LGPU_METHOD_BLOCK, LGPU_METHOD_BLOCK4 };
+}
+
+struct Copy {
+	lgpu_method method;
+	size_t size, offset, host_offset;
+};
+
+// Each direction is checked by itself against aligned copies of the default method, margins
+// included, so that two faults cannot cancel out.
+void expect_intact(lgpu_task *task, lgpu_buffer *buffer, unsigned char *host, const Bytes &noise,
+		   const Copy &copy)
+{
+	const size_t whole = copy.size + 2 * margin;
+	const unsigned char *sent = noise.data() + margin + 1;
+	Bytes expected(noise.data(), noise.data() + whole), seen(whole);
+
+	set_methods(task, buffer, LGPU_METHOD_AUTO, LGPU_METHOD_AUTO);
+	ASSERT_OK(lgpu_copy_in(task, buffer, expected.data(), whole));
+	set_methods(task, buffer, copy.method, LGPU_METHOD_AUTO);
+	std::memcpy(host + copy.host_offset, sent, copy.size);
+	ASSERT_OK(lgpu_copy_in_at(task, buffer, copy.offset, host + copy.host_offset, copy.size));
+	ASSERT_OK(lgpu_copy_out(task, seen.data(), buffer, whole));
+	std::memcpy(expected.data() + copy.offset, sent, copy.size);
+	ASSERT_TRUE(seen == expected) << "in";
+
+	set_methods(task, buffer, LGPU_METHOD_AUTO, copy.method);
+	std::memset(host, 0, whole);
+	ASSERT_OK(lgpu_copy_out_at(task, host + copy.host_offset, buffer, copy.offset, copy.size));
+	std::memset(expected.data(), 0, whole);
+	std::memcpy(expected.data() + copy.host_offset, sent, copy.size);
+	ASSERT_EQ(std::memcmp(host, expected.data(), whole), 0) << "out";
+}
+
+int run_peer(int socket)
+{
+	std::string path = MAPPING_PEER;
+	char *arguments[] = { path.data(), nullptr };
+	posix_spawn_file_actions_t actions;
+	int status = -1;
+	pid_t pid = 0;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket, 0);
+	if (!posix_spawn(&pid, path.c_str(), &actions, nullptr, arguments, environ))
+		waitpid(pid, &status, 0);
+	posix_spawn_file_actions_destroy(&actions);
+	return status;
+}
+
+void copy_back_and_forth(const Domain &domain, unsigned int index, size_t size, int jobs)
+{
+	const Task task(domain.name(), index % 2 ? best_effort : due_in(index + 1));
+	const Bytes noise = random_bytes(size + jobs, index);
+	lgpu_buffer *buffer = task.buffer(size);
+	unsigned char *host = task.pinned(size);
+
+	for (int job = 0; job < jobs; job++) {
+		task.enter();
+		std::memcpy(host, noise.data() + job, size);
+		ASSERT_OK(lgpu_copy_in(task, buffer, host, size));
+		ASSERT_OK(lgpu_execute_synthetic(task, 20 * us));
+		std::memset(host, 0, size);
+		ASSERT_OK(lgpu_copy_out(task, host, buffer, size));
+		ASSERT_EQ(std::memcmp(host, noise.data() + job, size), 0);
+		ASSERT_OK(lgpu_token_release(task));
+	}
+}
+
+} // namespace
+
+void set_methods(lgpu_task *task, lgpu_buffer *buffer, lgpu_method in, lgpu_method out)
+{
+	check(lgpu_buffer_set_method(task, buffer, LGPU_IN, in));
+	check(lgpu_buffer_set_method(task, buffer, LGPU_OUT, out));
+}
+
+void expect_copies_intact(const lgpu_domain_params &params, unsigned int scheme,
+			  const std::vector<size_t> &sizes)
+{
+	const size_t most = std::ranges::max(sizes) + 2 * margin;
+	const Domain domain(free_running(params));
+	const Task task(domain.name(), due_in(1));
+	const Bytes noise = random_bytes(most, scheme);
+	lgpu_buffer *buffer = task.buffer(most, scheme);
+	Bytes pageable(most, 1);
+	unsigned char *pinned = task.pinned(most);
+	const std::pair<size_t, size_t> offsets[] = { { 0, 0 }, { 67, 3 }, { 5, 62 } };
+
+	for (const lgpu_method method : methods_of(scheme))
+		set_methods(task, buffer, method, method);
+	task.enter();
+	ASSERT_OK(lgpu_copy_out(task, pageable.data(), buffer, most));
+	EXPECT_TRUE(pageable == Bytes(most)) << "a new buffer is not zeroed";
+	for (const lgpu_method method : methods_of(scheme))
+		for (const size_t size : sizes)
+			for (const auto &[offset, host_offset] : offsets)
+				for (unsigned char *host : { pinned, pageable.data() })
+					ASSERT_NO_FATAL_FAILURE(expect_intact(
+						task, buffer, host, noise,
+						{ method, size, offset, host_offset }))
+						<< lgpu_method_name(method) << ", " << size
+						<< " bytes at " << offset;
+}
+
+void expect_another_process_to_share(const lgpu_domain_params &params, unsigned int scheme)
+{
+	const Domain domain(free_running(params));
+	const Task task(domain.name(), due_in(1));
+	Bytes expected = random_bytes(5000, 1), seen(expected.size());
+	lgpu_buffer *buffer = task.buffer(expected.size(), scheme);
+	int sockets[2];
+
+	ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
+	ASSERT_OK(lgpu_buffer_send(task, buffer, 0, sockets[0]));
+	task.enter();
+	ASSERT_OK(lgpu_copy_in(task, buffer, expected.data(), expected.size()));
+	EXPECT_EQ(run_peer(sockets[1]), 0);
+	ASSERT_OK(lgpu_copy_out(task, seen.data(), buffer, seen.size()));
+	for (unsigned char &byte : expected)
+		byte = ~byte;
+	EXPECT_TRUE(seen == expected);
+	close(sockets[0]);
+	close(sockets[1]);
+}
+
+Trace expect_rival_copies_intact(const lgpu_domain_params &params, size_t size, int jobs)
+{
+	const Domain domain(free_running(params));
+	Recording recording(domain);
+	std::vector<std::jthread> tasks;
+
+	tasks.reserve(6);
+	for (unsigned int index = 0; index < 6; index++)
+		tasks.emplace_back([&, index] { copy_back_and_forth(domain, index, size, jobs); });
+	tasks.clear();
+	EXPECT_EQ(inspect_invariants(domain), nullptr);
+	return recording.finish();
+}

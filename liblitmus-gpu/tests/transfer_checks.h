@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+// What must hold of schemes and methods on every device: emulated, the stand-in, and a card.
+#pragma once
+
+#include "support.h"
+
+constexpr lgpu_method explicit_methods[] = { LGPU_METHOD_DMA, LGPU_METHOD_IORW, LGPU_METHOD_MEMWND,
+					     LGPU_METHOD_BLOCK, LGPU_METHOD_BLOCK4 };
+
+void set_methods(lgpu_task *task, lgpu_buffer *buffer, lgpu_method in, lgpu_method out);
+
+// Every method that the scheme allows, at odd sizes and offsets, from pinned and pageable memory.
+void expect_copies_intact(const lgpu_domain_params &params, unsigned int scheme,
+			  const std::vector<size_t> &sizes);
+void expect_another_process_to_share(const lgpu_domain_params &params, unsigned int scheme);
+// Several tasks of each kind copy at once, both ways, and each gets its own bytes back.
+Trace expect_rival_copies_intact(const lgpu_domain_params &params, size_t size, int jobs);
