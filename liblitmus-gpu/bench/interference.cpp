@@ -24,19 +24,28 @@ constexpr uint64_t settle_ns = 200 * ms, turn_ns = 2 * second, setup_limit_ns = 
 struct Arm {
 	const char *name;
 	unsigned int batch_tasks;
-	bool processes;
-	uint32_t engine_depth; // 0: the driver arbitrates
-	size_t hand_chunk_bytes;
+	std::optional<lgpu_domain_params> domain; // without one, the driver arbitrates
+	Waits waits = Waits::after_job; // under the driver
+	bool processes = false;
+	bool periodic = false;
 };
 
 constexpr Arm arms[] = {
 	{ "alone", 0 },
 	{ "driver", 6 },
-	{ "gpusync", 6, false, 2 },
-	{ "gpusync_depth_1", 6, false, 1 },
-	{ "chunked_driver", 6, false, 0, 2 * MiB },
-	{ "driver_processes", 6, true },
-	{ "gpusync_processes", 6, true, 1 },
+	{ "gpusync", 6, gpusync(thread_modes, 1 * MiB) },
+	{ "chunked_driver", 6, {}, Waits::after_chunk },
+	{ "paper", 6, gpusync(0, 2 * MiB) },
+	{ .name = "periodic_alone", .domain = gpusync(thread_modes, 2 * MiB), .periodic = true },
+	{ .name = "periodic",
+	  .batch_tasks = 6,
+	  .domain = gpusync(thread_modes, 2 * MiB),
+	  .periodic = true },
+	{ .name = "driver_processes", .batch_tasks = 6, .processes = true },
+	{ .name = "gpusync_processes",
+	  .batch_tasks = 6,
+	  .domain = gpusync(process_modes, 1 * MiB),
+	  .processes = true },
 };
 
 // What the tasks of one turn share.
@@ -47,7 +56,7 @@ struct Board {
 	char failure[256];
 	double batch_jobs_per_s;
 	size_t responses;
-	std::array<double, turn_ns / urgent_gap_ns + 1> response_us;
+	std::array<double, (settle_ns + turn_ns) / urgent_gap_ns + 1> response_us;
 };
 
 class Turn {
@@ -105,10 +114,10 @@ private:
 
 	std::unique_ptr<Jobs> make_jobs(const Workload &workload) const
 	{
-		if (!arm.engine_depth)
-			return driver_jobs(workload, arm.hand_chunk_bytes);
+		if (!arm.domain)
+			return driver_jobs(workload, arm.waits);
 		await([this] { return board.domain_exists.load(); });
-		return library_jobs(workload, domain_name.c_str());
+		return library_jobs(workload, domain_name.c_str(), arm.periodic);
 	}
 
 	// All set-up is over before anybody's first job.
@@ -123,17 +132,14 @@ private:
 		const auto jobs = make_jobs(batch_workload);
 
 		for (line_up(); !board.over; board.batch_jobs++)
-			jobs->run(0);
+			jobs->run();
 	}
 
 	void run_urgent() const
 	{
 		const auto jobs = make_jobs(urgent_workload);
 		const auto respond = [&] {
-			const uint64_t arrival_ns = lgpu_now_ns() + urgent_gap_ns;
-
-			jobs->run(arrival_ns);
-			return static_cast<double>(lgpu_now_ns() - arrival_ns) / us;
+			return jobs->response_us(arm.periodic ? 0 : urgent_gap_ns);
 		};
 
 		line_up();
@@ -161,14 +167,10 @@ private:
 				threads.emplace_back([this] { guard([this] { run_batch(); }); });
 		}
 		guard([&] {
-			if (arm.engine_depth)
-				domain.emplace(
-					lgpu_domain_params{ .name = domain_name.c_str(),
-							    .flags = LGPU_DOMAIN_FREE_RUNNING,
-							    .device = LGPU_DEVICE_CUDA,
-							    .tokens_per_gpu = LGPU_TOKENS_UNLIMITED,
-							    .engine_order = LGPU_ORDER_PRIORITY,
-							    .engine_depth = arm.engine_depth });
+			if (std::optional params = arm.domain) {
+				params->name = domain_name.c_str();
+				domain.emplace(*params);
+			}
 			board.domain_exists = true;
 			run_urgent();
 		});
@@ -182,11 +184,35 @@ private:
 	const std::string domain_name = unique_name();
 };
 
-void add_gain(Result &result, const char *figure, const std::string &baseline,
-	      const std::string &ours)
+void add_figures(Result &result)
 {
-	result.add(figure, percentile(result.raw[baseline + "_us"], 99) /
-				   percentile(result.raw[ours + "_us"], 99));
+	const auto response = [&](const std::string &arm, double percent) {
+		return percentile(result.raw.at(arm + "_us"), percent);
+	};
+	const auto batch = [&](const std::string &arm) {
+		return percentile(result.raw.at(arm + "_batch_jobs_per_s"), 50);
+	};
+
+	result.add("p99_gain", response("driver", 99) / response("gpusync", 99));
+	result.add("p99_vs_alone", response("gpusync", 99) / response("alone", 50));
+	result.add("batch_share", batch("gpusync") / batch("driver"));
+	result.add("periodic_p99_vs_alone",
+		   response("periodic", 99) / response("periodic_alone", 50));
+	result.add("periodic_batch_share", batch("periodic") / batch("driver"));
+	result.add("p99_vs_chunked_driver",
+		   response("gpusync", 99) / response("chunked_driver", 99));
+	result.add("p99_gain_over_chunked_driver",
+		   response("chunked_driver", 99) / response("gpusync", 99));
+	result.add("batch_vs_chunked_driver", batch("gpusync") / batch("chunked_driver"));
+	result.add("process_p99_gain",
+		   response("driver_processes", 99) / response("gpusync_processes", 99));
+	for (const Arm &arm : arms) {
+		const std::string name = arm.name;
+
+		result.add_distribution(name, "us", Samples(result.raw[name + "_us"]));
+		if (arm.batch_tasks)
+			result.add(name + "_batch_jobs_per_s", batch(name));
+	}
 }
 
 Result measure()
@@ -212,22 +238,13 @@ Result measure()
 					board.batch_jobs_per_s);
 		}
 	}
-	add_gain(result, "p99_gain", "driver", "gpusync");
-	add_gain(result, "process_p99_gain", "driver_processes", "gpusync_processes");
-	add_gain(result, "p99_gain_over_chunked_driver", "chunked_driver", "gpusync");
-	for (const Arm &arm : arms) {
-		const std::string name = arm.name, rate = name + "_batch_jobs_per_s";
-
-		result.add_distribution(name, "us", Samples(result.raw[name + "_us"]));
-		if (arm.batch_tasks)
-			result.add(rate, percentile(result.raw[rate], 50));
-	}
-
+	add_figures(result);
 	lgpu_probe_host(host.get());
 	result.hardware = host->card[0].name;
-	result.notes.emplace_back("GPUSync ran with unlimited tokens, priority-ordered engines, "
-				  "2 MiB chunks and an engine depth of 2 (1 between processes); "
-				  "the driver with stream priorities.");
+	result.notes.emplace_back(
+		"GPUSync ran with unlimited tokens, priority-ordered engines, "
+		"pipeline, lookahead and, between threads, overtake; the row 'paper' "
+		"without those three; the driver with stream priorities.");
 	if (!host->can_enforce_cpu_priorities)
 		result.notes.push_back(std::string("CPU priorities were not enforced: ") +
 				       host->why_unenforced);

@@ -58,8 +58,8 @@ private:
 
 class DriverJobs : public Jobs {
 public:
-	DriverJobs(const Workload &workload, size_t chunk)
-		: kernel(workload), bytes(workload.bytes), chunk_bytes(chunk)
+	DriverJobs(const Workload &workload, Waits given)
+		: kernel(workload), bytes(workload.bytes), waits(given)
 	{
 		int least = 0, greatest = 0;
 
@@ -71,56 +71,67 @@ public:
 		prctl(PR_SET_TIMERSLACK, 1); // as the library does for its tasks
 	}
 
-	void run(uint64_t arrival_ns) override
+	uint64_t run() override
 	{
-		sleep_until(arrival_ns);
+		const uint64_t arrival_ns = lgpu_now_ns();
+
 		copy(device, host, cudaMemcpyHostToDevice);
+		wait_if(waits == Waits::after_step);
 		check_cuda(kernel.launch(stream));
+		wait_if(waits == Waits::after_step);
 		copy(host, device, cudaMemcpyDeviceToHost);
-		check_cuda(cudaStreamSynchronize(stream));
+		wait_if(true);
+		return arrival_ns;
 	}
 
 private:
+	void wait_if(bool condition) const
+	{
+		if (condition)
+			check_cuda(cudaStreamSynchronize(stream));
+	}
+
 	void copy(char *to, const char *from, cudaMemcpyKind kind) const
 	{
-		const size_t step = chunk_bytes ? chunk_bytes : bytes;
+		const size_t step = waits == Waits::after_chunk ? 2 * MiB : bytes;
 
 		for (size_t done = 0; done < bytes; done += step) {
 			check_cuda(cudaMemcpyAsync(to + done, from + done,
 						   std::min(step, bytes - done), kind, stream));
-			if (bytes > step)
-				check_cuda(cudaStreamSynchronize(stream));
+			wait_if(bytes > step);
 		}
 	}
 
 	// The process ends with its jobs, and that frees these.
 	const Kernel kernel;
-	const size_t bytes, chunk_bytes;
+	const size_t bytes;
+	const Waits waits;
 	cudaStream_t stream = nullptr;
 	char *device = nullptr, *host = nullptr;
 };
 
 class LibraryJobs : public Jobs {
 public:
-	LibraryJobs(const Workload &given, const char *domain)
-		: workload(given),
-		  task(domain, { .period_ns = given.urgent ? urgent_gap_ns : 0,
-				 .release = given.urgent ? LGPU_SPORADIC : LGPU_BEST_EFFORT }),
-		  kernel(given), device(task.buffer(given.bytes)), host(task.pinned(given.bytes))
+	LibraryJobs(const Workload &given, const char *domain, lgpu_task_params params)
+		: workload(given), is_sporadic(params.release == LGPU_SPORADIC),
+		  task(domain, params), kernel(given), device(task.buffer(given.bytes)),
+		  host(task.pinned(given.bytes))
 	{
 		check(lgpu_task_warm_up(task, launch, &kernel));
 	}
 
-	void run(uint64_t arrival_ns) override
+	uint64_t run() override
 	{
-		check(workload.urgent ? lgpu_job_wait_until(task, arrival_ns) :
-					lgpu_job_wait(task));
+		const uint64_t arrival_ns = lgpu_now_ns();
+
+		check(is_sporadic ? lgpu_job_wait_until(task, arrival_ns) : lgpu_job_wait(task));
 		check(lgpu_token_acquire(task));
 		check(lgpu_copy_in(task, device, host, workload.bytes));
 		check(lgpu_execute(task, launch, &kernel));
 		check(lgpu_copy_out(task, host, device, workload.bytes));
 		check(lgpu_token_release(task));
 		check(lgpu_job_finish(task));
+		return is_sporadic ? arrival_ns : task.info().release_ns;
 	}
 
 private:
@@ -133,6 +144,7 @@ private:
 	}
 
 	const Workload workload;
+	const bool is_sporadic;
 	const Task task;
 	Kernel kernel;
 	lgpu_buffer *device;
@@ -141,14 +153,21 @@ private:
 
 } // namespace
 
-std::unique_ptr<Jobs> driver_jobs(const Workload &workload, size_t chunk_bytes)
+std::unique_ptr<Jobs> driver_jobs(const Workload &workload, Waits waits)
 {
-	return std::make_unique<DriverJobs>(workload, chunk_bytes);
+	return std::make_unique<DriverJobs>(workload, waits);
 }
 
-std::unique_ptr<Jobs> library_jobs(const Workload &workload, const char *domain)
+std::unique_ptr<Jobs> library_jobs(const Workload &workload, const char *domain, bool periodic)
 {
-	return std::make_unique<LibraryJobs>(workload, domain);
+	// Unannounced jobs may come at any time, so they declare no least gap to speak of.
+	const lgpu_task_params urgent = { .period_ns = periodic ? urgent_gap_ns : 10 * us,
+					  .deadline_ns = urgent_gap_ns,
+					  .release = periodic ? LGPU_PERIODIC : LGPU_SPORADIC };
+
+	return std::make_unique<LibraryJobs>(
+		workload, domain,
+		workload.urgent ? urgent : lgpu_task_params{ .release = LGPU_BEST_EFFORT });
 }
 
 } // namespace bench

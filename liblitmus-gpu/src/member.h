@@ -16,6 +16,14 @@ static inline struct engine_board *board_of(const struct member *member, unsigne
 	return &member->cluster->domain->shared->boards[engine];
 }
 
+/* Tells the engine's owner that the member's chunk has ended, if it is waiting to hear that. */
+static inline void board_clear_tail(const struct member *member, unsigned int engine)
+{
+	uint32_t own = member->id + 1;
+
+	atomic_compare_exchange_strong(&board_of(member, engine)->tail, &own, 0);
+}
+
 static inline void trace_engines_at(const struct member *member, enum lgpu_event_type type,
 				    uint64_t time_ns, struct engine_set set, uint64_t value)
 {

@@ -49,18 +49,18 @@ TEST(Copies, EachChunkIsARequestOfItsOwnAndTheBytesArrive)
 		6);
 }
 
-TEST(Copies, TheLastChunkIsNeverSoSmallThatTheDriverWouldInlineIt)
+TEST(Copies, TheLastChunkIsNeverASingleByte)
 {
 	const Domain domain(free_running({ .chunk_bytes = 256 * KiB }));
 	Recording recording(domain);
 	const Task task(domain.name(), due_in(1));
-	lgpu_buffer *buffer = task.buffer(528 * KiB);
-	const unsigned char *sent = task.pinned(528 * KiB);
+	lgpu_buffer *buffer = task.buffer(512 * KiB + 1);
+	const unsigned char *sent = task.pinned(512 * KiB + 1);
 
 	task.enter();
-	ASSERT_OK(lgpu_copy_in(task, buffer, sent, 528 * KiB));
+	ASSERT_OK(lgpu_copy_in(task, buffer, sent, 512 * KiB + 1));
 	EXPECT_EQ(submitted_sizes(recording.finish(), LGPU_WORK_COPY_IN),
-		  (std::vector{ 256 * KiB, 192 * KiB, 80 * KiB }));
+		  (std::vector<size_t>{ 256 * KiB, 256 * KiB - 1, 2 }));
 }
 
 TEST(Copies, WithoutChunkingPinnedMemoryGoesWholeAndPageableThroughTheStagingBuffer)

@@ -9,6 +9,7 @@
 
 #define SAME(name) static_assert(int(CUABI_##name) == int(CU_##name))
 SAME(MEMORYTYPE_HOST);
+SAME(MEMORYTYPE_DEVICE);
 SAME(MEMHOSTALLOC_PORTABLE);
 SAME(MEMHOSTREGISTER_PORTABLE);
 SAME(MEMHOSTREGISTER_DEVICEMAP);
@@ -47,6 +48,10 @@ auto plain(CUresult (*)(Parameters...)) -> int (*)(typename Plain<Parameters>::t
 		using type = const ours *;             \
 	}
 
+SAME_STRUCT(cu_copy_2d, CUDA_MEMCPY2D);
+static_assert(offsetof(cu_copy_2d, from.host) == offsetof(CUDA_MEMCPY2D, srcHost));
+static_assert(offsetof(cu_copy_2d, to.device) == offsetof(CUDA_MEMCPY2D, dstDevice));
+static_assert(offsetof(cu_copy_2d, width) == offsetof(CUDA_MEMCPY2D, WidthInBytes));
 SAME_STRUCT(cu_uuid, CUuuid);
 SAME_STRUCT(cu_external_handle, CUDA_EXTERNAL_MEMORY_HANDLE_DESC);
 SAME_STRUCT(cu_external_range, CUDA_EXTERNAL_MEMORY_BUFFER_DESC);

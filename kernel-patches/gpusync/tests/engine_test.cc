@@ -60,6 +60,30 @@ TEST(Engines, AnUncontendedLockAndUnlockTakeFourStoresEachAndChangeNobody)
 	EXPECT_EQ(cluster.most_stores, 4U);
 }
 
+TEST(Engines, InFifoOrderAnOwnerMayKeepItsLockOnlyWhileNobodyWaits)
+{
+	Cluster cluster(two_gpus(GPUSYNC_ORDER_FIFO, GPUSYNC_TWO_LOCKS_GROUP));
+
+	lock_in_turn(cluster, { 5 }, copy0);
+	EXPECT_EQ(gpusync_engine_successor(cluster, copy0), GPUSYNC_NONE);
+	EXPECT_TRUE(gpusync_engine_may_keep(cluster, 5, copy0));
+	lock_in_turn(cluster, { 40, 10 }, copy0);
+	EXPECT_EQ(gpusync_engine_successor(cluster, copy0), 40U);
+	EXPECT_FALSE(gpusync_engine_may_keep(cluster, 5, copy0));
+}
+
+TEST(Engines, InPriorityOrderAnOwnerMayKeepItsLockUntilSomebodyMoreUrgentWaits)
+{
+	Cluster cluster(two_gpus(GPUSYNC_ORDER_PRIORITY, GPUSYNC_TWO_LOCKS_GROUP));
+
+	lock_in_turn(cluster, { 20, 40, 30 }, copy0);
+	EXPECT_EQ(gpusync_engine_successor(cluster, copy0), 30U);
+	EXPECT_TRUE(gpusync_engine_may_keep(cluster, 20, copy0));
+	lock_in_turn(cluster, { 10 }, copy0);
+	EXPECT_EQ(gpusync_engine_successor(cluster, copy0), 10U);
+	EXPECT_FALSE(gpusync_engine_may_keep(cluster, 20, copy0));
+}
+
 TEST(Engines, FifoOrderIgnoresPriorityAndAllowsNoBarging)
 {
 	Cluster cluster(two_gpus(GPUSYNC_ORDER_FIFO, GPUSYNC_TWO_LOCKS_GROUP));

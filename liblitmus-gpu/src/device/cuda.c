@@ -6,6 +6,8 @@
 #include "device/interrupts.h"
 #include "posix/fifo.h"
 
+#define INLINED_BYTES (64 << 10) /* at most; the driver of CUDA 13.0 stops at 24 KiB */
+
 static void borrow_stream(struct queue *queue, struct stream_pool *pool)
 {
 	unsigned int depth = queue->device->platform->info.engine_depth;
@@ -143,6 +145,39 @@ static int queue_kernel(struct queue *queue, const struct work *work)
 	return result;
 }
 
+/* As two rows of @size / 2 bytes, back to back. */
+static int queue_rows_in(const struct queue *queue, const struct work *work, size_t offset,
+			 size_t size)
+{
+	const struct cu_copy_2d rows = {
+		.from = { .type = CUABI_MEMORYTYPE_HOST,
+			  .host = (const char *)work->from + offset,
+			  .pitch = size / 2 },
+		.to = { .type = CUABI_MEMORYTYPE_DEVICE,
+			.device = (cu_address)work->to + offset,
+			.pitch = size / 2 },
+		.width = size / 2,
+		.height = 2,
+	};
+
+	return CUDA(cuMemcpy2DAsync_v2, &rows, queue->stream);
+}
+
+/*
+ * The driver puts the bytes of a small inbound copy among the execution engine's commands, where
+ * they wait for other processes' kernels. It gives a copy of several rows to the copy engine.
+ */
+static int queue_copy_in(const struct queue *queue, const struct work *work)
+{
+	int err;
+
+	if (work->size > INLINED_BYTES || work->size == 1)
+		return CUDA(cuMemcpyHtoDAsync_v2, (cu_address)work->to, work->from, work->size,
+			    queue->stream);
+	err = queue_rows_in(queue, work, 0, work->size);
+	return err || work->size % 2 == 0 ? err : queue_rows_in(queue, work, work->size - 2, 2);
+}
+
 static int queue_peer_copy(const struct queue *queue, const struct work *work)
 {
 	const struct device *device = queue->device;
@@ -175,8 +210,7 @@ static int cuda_submit(struct queue *queue, const struct work *work)
 				       work);
 		break;
 	case WORK_COPY_IN:
-		err = CUDA(cuMemcpyHtoDAsync_v2, (cu_address)work->to, work->from, work->size,
-			   queue->stream);
+		err = queue_copy_in(queue, work);
 		break;
 	case WORK_COPY_OUT:
 		err = CUDA(cuMemcpyDtoHAsync_v2, work->to, (cu_address)work->from, work->size,

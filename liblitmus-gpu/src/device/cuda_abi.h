@@ -37,6 +37,18 @@ struct cu_external_range {
 	unsigned int flags_and_reserved[17];
 };
 
+struct cu_copy_2d {
+	struct cu_copy_end {
+		size_t x, y;
+		int type;
+		const void *host;
+		cu_address device;
+		void *array;
+		size_t pitch;
+	} from, to;
+	size_t width, height;
+};
+
 struct cu_resource {
 	int type;
 	unsigned char internal[92];
@@ -52,6 +64,7 @@ enum {
 	CUABI_ATTRIBUTE_ASYNC_ENGINE_COUNT = 40,
 	CUABI_POINTER_MEMORY_TYPE = 2,
 	CUABI_MEMORYTYPE_HOST = 1,
+	CUABI_MEMORYTYPE_DEVICE = 2,
 	CUABI_MEMHOSTALLOC_PORTABLE = 1,
 	CUABI_MEMHOSTREGISTER_PORTABLE = 1,
 	CUABI_MEMHOSTREGISTER_DEVICEMAP = 2,
@@ -107,6 +120,7 @@ enum {
 	X(cuMemcpyHtoDAsync_v2, (cu_address, const void *, size_t, cu_stream)) \
 	X(cuMemcpyDtoHAsync_v2, (void *, cu_address, size_t, cu_stream)) \
 	X(cuMemcpyDtoDAsync_v2, (cu_address, cu_address, size_t, cu_stream)) \
+	X(cuMemcpy2DAsync_v2, (const struct cu_copy_2d *, cu_stream)) \
 	X(cuMemcpyPeerAsync, (cu_address, cu_context, cu_address, cu_context, size_t, cu_stream)) \
 	X(cuModuleLoadData, (cu_module *, const void *)) \
 	X(cuModuleUnload, (cu_module)) \

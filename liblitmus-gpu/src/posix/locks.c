@@ -209,8 +209,10 @@ __attribute__((noinline)) static int wait_for_engines(struct member *member, str
 
 	trace_engines(member, LGPU_EVENT_ENGINE_WAIT, set, 0);
 	unlock_to_wait(member);
-	for (unsigned int i = 0; i < set.count; i++)
+	for (unsigned int i = 0; i < set.count; i++) {
 		atomic_fetch_add(&board_of(member, set.engine[i])->waits, 1);
+		board_clear_tail(member, set.engine[i]);
+	}
 	err = await_grant(member, ABANDONED_ENGINES, since_ns, waited_ns);
 	trace_engines(member, err ? LGPU_EVENT_ENGINE_ABORT : LGPU_EVENT_ENGINE_GRANT, set,
 		      err ? 0 : member->slot->granted_ns);

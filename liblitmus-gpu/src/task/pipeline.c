@@ -13,14 +13,15 @@
 #include "task/span.h"
 
 #define LEAD_NS (12 * NS_PER_US) /* to notice, submit, and for the command to reach the engine */
-#define SHORTEST_BYTES ((size_t)128 << 10) /* a chunk that is mostly set-up is not worth queueing \
-					    */
+#define SHORTEST_BYTES ((size_t)128 << 10) /* a shorter chunk is mostly set-up */
 
 struct pipeline {
 	struct lgpu_task *task;
 	struct work rest; /* not submitted yet */
 	struct span span; /* of the oldest chunk in flight */
 	size_t flying_bytes; /* of that chunk, or 0 */
+	uint64_t started_ns; /* when that chunk began, as far as is known */
+	uint64_t submitted_ns; /* when the latest submission began */
 	unsigned int engine;
 	struct engine_board *board;
 	uint64_t *ns_per_mib; /* the task's estimate; 0 before its first chunk */
@@ -38,23 +39,28 @@ static uint64_t duration_ns(const struct pipeline *line, size_t bytes)
 /* When the engine should run dry. */
 static uint64_t dry_ns(const struct pipeline *line)
 {
-	return line->flying_bytes ? line->span.since_ns + duration_ns(line, line->flying_bytes) : 0;
+	return line->flying_bytes ? line->started_ns + duration_ns(line, line->flying_bytes) : 0;
 }
 
 /* Returns whether the chunk in flight has ended; see span_wait_while(). */
 static bool land_while(struct pipeline *line, const _Atomic uint32_t *word)
 {
 	struct span *span = &line->span;
+	uint64_t ended_ns;
 	int result = 0;
 
 	if (!line->flying_bytes)
 		return true;
 	if (!span_wait_while(line->task, span, word, &result))
 		return false;
-	if (line->flying_bytes >=
-	    min_u64(2 * SHORTEST_BYTES, line->task->platform->info.chunk_bytes))
+	/* If the next chunk came too late for it, the estimate must fall, or all will be late. */
+	ended_ns = span->was_running ? span->finished_ns : line->submitted_ns;
+	if (ended_ns > line->started_ns &&
+	    line->flying_bytes >=
+		    min_u64(2 * SHORTEST_BYTES, line->task->platform->info.chunk_bytes))
 		follow_low(line->ns_per_mib,
-			   (span->finished_ns - span->since_ns) * MIB / line->flying_bytes);
+			   (ended_ns - line->started_ns) * MIB / line->flying_bytes);
+	line->started_ns = ended_ns;
 	line->flying_bytes = 0;
 	line->err = line->err ?: result;
 	return true;
@@ -81,6 +87,7 @@ static void submit(struct pipeline *line, size_t bytes)
 
 	chunk.size = bytes;
 	chunk.fence = fence_for(line, bytes);
+	line->submitted_ns = now_ns();
 	if (!follows_own)
 		span_begin(task, &line->span, bytes);
 	line->err = task->ops->submit(task->queue, &chunk);
@@ -96,11 +103,15 @@ static void submit(struct pipeline *line, size_t bytes)
 	if (follows_own) {
 		land(line);
 		span_begin(task, &line->span, bytes);
+	} else {
+		line->started_ns = line->submitted_ns;
 	}
 	line->flying_bytes = bytes;
 	/* If the former owner is slow to tell, or dead, the end of our own chunk tells as much. */
 	if (land_while(line, &line->board->tail))
 		store_relaxed(&line->board->tail, 0);
+	if (!follows_own)
+		line->started_ns = now_ns();
 }
 
 /* Asks the core only after a new request has had to wait, unless @surely. */
@@ -127,7 +138,7 @@ static bool await_turn(struct pipeline *line)
 	/* An inherited priority may have changed the order, with no new request. */
 	if (must_hand_over(line, true))
 		return false;
-	while (now_ns() < turn_ns && backend_may_spin(member, turn_ns - line->span.since_ns)) {
+	while (now_ns() < turn_ns && backend_may_spin(member, turn_ns - line->started_ns)) {
 		if (must_hand_over(line, false))
 			return false;
 		cpu_relax();
@@ -182,20 +193,22 @@ static void hold(struct pipeline *line)
 	} while (line->rest.size && !line->err && await_turn(line));
 }
 
+/*
+ * With more to copy, the tail is cleared only once the next request is in line. Told sooner, the
+ * owner would unlock first, and the engine would go to a less urgent waiter that has to be woken.
+ */
 static void hand_over(struct pipeline *line)
 {
 	struct member *member = &line->task->member;
-	uint32_t own = member->id + 1;
-	bool has_tail = line->flying_bytes;
 	int err;
 
-	if (has_tail)
-		store_relaxed(&line->board->tail, own); /* the unlock orders it */
+	if (line->flying_bytes)
+		store_relaxed(&line->board->tail, member->id + 1); /* the unlock orders it */
 	err = backend_engines_unlock(member, line->span.set);
 	land(line);
-	if (has_tail)
-		atomic_compare_exchange_strong(&line->board->tail, &own, 0);
 	line->err = line->err ?: err;
+	if (!line->rest.size || line->err || member->on_litmus)
+		board_clear_tail(member, line->engine);
 }
 
 int run_pipelined(struct lgpu_task *task, const struct work *whole, enum lgpu_work purpose)
@@ -208,6 +221,7 @@ int run_pipelined(struct lgpu_task *task, const struct work *whole, enum lgpu_wo
 	while (line.rest.size && !line.err) {
 		line.waits_seen = load_relaxed(&line.board->waits);
 		line.err = lock_engines(task, line.span.set, work_engine(whole));
+		board_clear_tail(&task->member, line.engine);
 		if (line.err)
 			break;
 		hold(&line);

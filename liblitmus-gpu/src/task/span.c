@@ -30,6 +30,7 @@ void span_begin(const struct lgpu_task *task, struct span *span, size_t bytes)
 {
 	span->since_ns = now_ns();
 	span->finished_ns = 0;
+	span->was_running = false;
 	trace_span(task, span, LGPU_EVENT_SUBMIT, span->since_ns, bytes);
 }
 
@@ -72,8 +73,10 @@ bool span_wait_while(struct lgpu_task *task, struct span *span, const _Atomic ui
 			span_end(task, span);
 			return true;
 		}
+		span->was_running = true;
 	}
 	trace_event(&member->tracer, LGPU_EVENT_SUSPEND, awake_ns, ABOUT_NOTHING, 0);
+	span->was_running = true;
 	*result = task->ops->sleep(task->queue, &span->finished_ns);
 	time_ns = now_ns();
 	trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);

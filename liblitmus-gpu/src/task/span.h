@@ -11,6 +11,7 @@ struct span {
 	enum lgpu_work purpose;
 	uint64_t since_ns;
 	uint64_t finished_ns; /* set at its end */
+	bool was_running; /* when the task first looked: otherwise it may have ended much earlier */
 };
 
 static inline struct span span_of(const struct lgpu_task *task, const struct work *work,

@@ -8,6 +8,7 @@
 #include "backend.h"
 
 #define NO_ENGINE (-1)
+#define FRESH_NS (10 * NS_PER_US)
 #define WINDOW_BYTES (4 * MIB)
 
 enum task_phase { TASK_SETTING_UP, TASK_BETWEEN_JOBS, TASK_IN_JOB, TASK_RUN_OVER };
@@ -57,6 +58,8 @@ struct lgpu_task {
 	unsigned int previous_gpu; /* during a hold: @state_gpu as it was at the grant */
 	uint64_t cpu_ns, gpu_ns; /* see struct usage */
 	uint64_t clock_cpu_ns; /* the thread's CPU clock at the latest task_usage() */
+	uint64_t clock_read_ns,
+		clock_read_cpu_ns; /* when that clock was last read, and what it said */
 	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
 	struct usage at_grant;
 
@@ -115,11 +118,18 @@ static inline void account_idle(struct lgpu_task *task, uint64_t since_ns)
 
 static inline struct usage task_usage(struct lgpu_task *task)
 {
-	uint64_t clock_cpu_ns = thread_cpu_ns();
+	uint64_t time_ns = now_ns(), passed_ns = time_ns - task->clock_read_ns;
+	/* So soon after a reading, the thread has run throughout, and a system call is saved. */
+	uint64_t clock_cpu_ns =
+		passed_ns < FRESH_NS ? task->clock_read_cpu_ns + passed_ns : thread_cpu_ns();
 
+	if (passed_ns >= FRESH_NS) {
+		task->clock_read_ns = time_ns;
+		task->clock_read_cpu_ns = clock_cpu_ns;
+	}
 	/* Busy waits are timed by the wall clock, so a preemption in one makes it seem too long. */
 	task->cpu_ns +=
-		sub_saturating(clock_cpu_ns - task->clock_cpu_ns, task->member.busy_wait_ns);
+		sub_saturating(clock_cpu_ns, task->clock_cpu_ns + task->member.busy_wait_ns);
 	task->clock_cpu_ns = clock_cpu_ns;
 	task->member.busy_wait_ns = 0;
 	return (struct usage){ task->cpu_ns, task->gpu_ns };

@@ -452,7 +452,21 @@ int cuPointerGetAttribute(void *type, int, cu_address address)
 
 int cuMemcpyHtoDAsync_v2(cu_address to, const void *from, size_t size, cu_stream stream)
 {
+	const auto held = guard();
+
+	if (size <= 24 << 10)
+		return complain("a copy that the driver would send through the execution engine");
 	return queue_copy({ host, stream->card, size }, pointer(to), from, stream);
+}
+
+int cuMemcpy2DAsync_v2(const cu_copy_2d *rows, cu_stream stream)
+{
+	const auto held = guard();
+
+	if (rows->height < 2 || rows->from.pitch != rows->width || rows->to.pitch != rows->width)
+		return complain("rows that are too few, or not back to back");
+	return queue_copy({ host, stream->card, rows->width * rows->height },
+			  pointer(rows->to.device), rows->from.host, stream);
 }
 
 int cuMemcpyDtoHAsync_v2(void *to, cu_address from, size_t size, cu_stream stream)
