@@ -2,6 +2,7 @@
 import codecs
 import contextlib
 import re
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,21 @@ def test_a_number_may_be_in_quotes():
     assert [task.cost.variation for task in tasks] == [0.25, 0.25]
 
 
+@pytest.mark.parametrize(
+    ("text", "thousandths"), [("1.1", 1100), ('" 1.1"', 1100), ('"1,25"', 1250), ("1.0001", 1001)]
+)
+def test_a_slowdown_is_exact_and_never_rounded_down(text, thousandths):
+    assert parse_taskset(f"costs.copy_slowdown = {text}\n{ONE}").costs.copy_slowdown == Fraction(
+        thousandths, 1000
+    )
+
+
+def test_the_baselines_have_no_fast_modes_so_one_setting_compares_them():
+    modes = ["gpusync.pipeline=true", "gpusync.overtake=true"]
+    assert parse_taskset(ONE, modes).gpusync.modes == ("pipeline", "overtake")
+    assert parse_taskset(ONE, [*modes, "gpusync.arbitration=driver"]).gpusync.modes == ()
+
+
 def test_a_command_without_cost_keys_has_an_unknown_cost_and_not_zero():
     assert parse_taskset(ONE + 'command = ["x"]').tasks[0].cost is None
     assert parse_taskset(ONE + 'command = ["x"]\ncpu = 0').tasks[0].cost == JobCost()
@@ -149,6 +165,11 @@ def test_paths_start_at_the_files_folder(tmp_path):
         ("[platform]\ngpus = 9\npartitions = 8\n" + ONE, ":3: .*limit is 64"),
         ("[platform]\ndistances = [[0, 1], [1, 0]]\n" + ONE, ":2: .*each of the 1 GPUs"),
         ("[platform]\ngpus = 2\ndistances = [[0, 1], [1]]\n" + ONE, ":3: .*square"),
+        ("[gpusync]\nlookahead = true\n" + ONE, ":2: .*needs pipeline = true"),
+        ("[gpusync]\nengine_depth = 2\npipeline = true\n" + ONE, ":3: .*remove one of the two"),
+        ("[gpusync]\novertake = true\nengine_depth = 3\n" + ONE, ":2: .*remove one of the two"),
+        ("[costs]\ncopy_slowdown = 0.2\n" + ONE, ":2: .*write 1.2 for 20% slower"),
+        ("[costs]\nkernel_slowdown = nan\n" + ONE, ":2: .*from 1 to 1000"),
         (ONE + "env = " + "[" * 10_000, ": .*deeply nested"),
         (ONE + "a." * 100_000 + "a = 1", ": .*deeply nested"),
         (ONE + "count = " + "9" * 5000, ": .*too long"),

@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: MIT
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtgpu_analysis import taskset as ts
+from rtgpu_analysis.taskset.keys import SLOWDOWNS
 from rtgpu_analysis.units import LARGEST
 
 amounts = st.integers(0, LARGEST)
 positive = st.integers(1, LARGEST)
+factors = st.integers(1000, 10**6).map(lambda thousandths: Fraction(thousandths, 1000))
 texts = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=8)
 names = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=20).map("n{}".format)
 folders = texts.map(lambda text: Path(f"/a{text}"))
@@ -46,6 +50,14 @@ def tasks(draw):
     return ts.Task(**fields)
 
 
+@st.composite
+def with_modes(draw, gpusync):
+    if gpusync.engine_depth > 1:
+        return gpusync
+    pipeline, overtake, lookahead = (draw(st.booleans()) for _ in range(3))
+    return replace(gpusync, pipeline=pipeline, overtake=overtake, lookahead=pipeline and lookahead)
+
+
 task_sets = st.builds(
     ts.TaskSet,
     tasks=st.lists(tasks(), min_size=1, max_size=3, unique_by=lambda task: task.name).map(tuple),
@@ -68,10 +80,11 @@ task_sets = st.builds(
         affinity=st.booleans(),
         migration=st.sampled_from(ts.Migration),
         two_locks=st.sampled_from(ts.TwoLocks),
-    ),
+    ).flatmap(with_modes),
     costs=st.builds(
         ts.Costs,
-        **{name: amounts if name.endswith("_ns") else positive for name in vars(ts.Costs())},
+        **{name: amounts if name.endswith("_ns") else positive for name in vars(ts.Costs())}
+        | dict.fromkeys(SLOWDOWNS, factors),
     ),
 )
 

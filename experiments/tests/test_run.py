@@ -211,6 +211,7 @@ def test_without_sched_fifo_a_run_says_so_once_and_a_strict_one_refuses(cli):
             "share one environment",
         ),
         (ONE, ["--device", "cuda", "--set", "platform.partitions=2"], 2, "add --threads"),
+        (ONE, ["--device", "cuda", "--set", "gpusync.overtake=true"], 2, "add --threads"),
         (ONE, ["--set", "platform.cpus=[8191]"], 2, "platform.cpus: CPU 8191"),
         (ONE, ["--backend", "litmus"], 3, "litmus"),
     ],

@@ -140,6 +140,8 @@ def facts_of(run: RunStatistics) -> dict[str, str]:
         facts["Tokens per GPU"] = str(platform.tokens_per_gpu or "unlimited")
     if summary.arbitration == "gpusync":
         facts["Engine order"] = platform.engine_order
+    if platform.modes:
+        facts["Fast modes"] = ", ".join(platform.modes)
     facts["Chunk"] = (
         show_size(platform.chunk_bytes).replace(".00 ", " ") if platform.chunk_bytes else "off"
     )

@@ -46,11 +46,12 @@ def make_case(base: Settings, changes: Settings) -> Case:
     recipe = Recipe(**_fields(settings, "tasks"), copy_bandwidth_bytes_per_s=bandwidth)
     _check_recipe(recipe)
     platform = Platform(**_fields(settings, "platform"))
-    _check_platform(platform)
+    gpusync = GpuSync(**_fields(settings, "gpusync"))
+    _check_tables(platform, gpusync)
     return Case(
         recipe=recipe,
         platform=platform,
-        gpusync=GpuSync(**_fields(settings, "gpusync")),
+        gpusync=gpusync,
         costs=Costs(**_fields(settings, "costs")),
         **_fields(settings, "analysis"),
     )
@@ -67,9 +68,10 @@ def takes(generator: Generator, name: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _check_platform(platform: Platform) -> None:
+def _check_tables(platform: Platform, gpusync: GpuSync) -> None:
     """The rules are the task-set reader's."""
-    text = format_taskset(TaskSet(tasks=(Task(name="any", period_ns=1),), platform=platform))
+    tasks = (Task(name="any", period_ns=1),)
+    text = format_taskset(TaskSet(tasks=tasks, platform=platform, gpusync=gpusync))
     try:
         parse_taskset(text)
     except InputError as error:

@@ -65,9 +65,11 @@ GPUSYNC: Keys = {
     "affinity": Key("affinity", values.boolean),
     "migration": Key("migration", values.choice(model.Migration)),
     "two_locks": Key("two_locks", values.choice(model.TwoLocks)),
+    **{mode: Key(mode, values.boolean) for mode in model.FAST_MODES},
 }
 
 BANDWIDTHS = tuple(f"{kind}_bandwidth" for kind in ("copy", "copy_out", "duplex_in", "duplex_out"))
+SLOWDOWNS = ("copy_slowdown", "kernel_slowdown")
 OVERHEADS = (
     "copy_setup",
     "cold_copy",
@@ -83,6 +85,7 @@ COSTS: Keys = {
     **{bandwidth: _bandwidth(f"{bandwidth}_bytes_per_s") for bandwidth in BANDWIDTHS},
     **{overhead: _time(f"{overhead}_ns") for overhead in OVERHEADS},
     "copy_out_setup": _time("copy_out_setup_ns"),
+    **{slowdown: Key(slowdown, values.factor, float) for slowdown in SLOWDOWNS},
 }
 
 TASK: Keys = {

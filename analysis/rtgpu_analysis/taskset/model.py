@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ MAX_CPUS = 256
 MAX_NAME_BYTES = 127
 MAX_FILE_BYTES = 4 * 2**20
 DEFAULT_SPIN_NS = 10**6  # the library's, on a GPU
+FAST_MODES = ("pipeline", "overtake", "lookahead")
 
 
 class Arbitration(StrEnum):
@@ -82,6 +84,16 @@ class GpuSync:
     affinity: bool = True
     migration: Migration = Migration.PEER
     two_locks: TwoLocks = TwoLocks.GROUP
+    pipeline: bool = False
+    overtake: bool = False
+    lookahead: bool = False
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        """The FAST_MODES that take effect. The baselines have no engine locks, and so none."""
+        if self.arbitration is not Arbitration.GPUSYNC:
+            return ()
+        return tuple([mode for mode in FAST_MODES if getattr(self, mode)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +113,8 @@ class Costs:
     interrupt_ns: int = 0
     release_ns: int = 0
     process_switch_ns: int = 0
+    copy_slowdown: Fraction = Fraction(1)  # of a transfer, beside a kernel
+    kernel_slowdown: Fraction = Fraction(1)  # of a kernel, beside copies
 
     @property
     def inbound_bytes_per_s(self) -> tuple[int, int]:

@@ -52,7 +52,7 @@ def parse_taskset(
         return result
 
     platform = _read_platform(table("platform"))
-    gpusync = GpuSync(**table("gpusync").fields(keys.GPUSYNC))
+    gpusync = _read_gpusync(table("gpusync"))
     costs = Costs(**table("costs").fields(keys.COSTS))
     task_tables = [Table(source, "task", entries, i) for i, entries in enumerate(document["task"])]
     task_changes = [change for change in changes if change.table == "task"]
@@ -102,6 +102,18 @@ def _read_platform(table: Table) -> Platform:
             f"{platform.gpus} GPUs (cards times partitions)",
         )
     return platform
+
+
+def _read_gpusync(table: Table) -> GpuSync:
+    gpusync = GpuSync(**table.fields(keys.GPUSYNC))
+    for mode in ("pipeline", "overtake"):
+        if getattr(gpusync, mode) and gpusync.engine_depth > 1:
+            raise table.error(
+                mode, "it takes the place of an engine_depth above 1; remove one of the two"
+            )
+    if gpusync.lookahead and not gpusync.pipeline:
+        raise table.error("lookahead", "it needs pipeline = true; add that, or remove lookahead")
+    return gpusync
 
 
 def _read_tasks(

@@ -2,10 +2,12 @@
 """Readers of single values. Each takes what TOML gave; the caller adds the place to its errors."""
 
 import difflib
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from enum import StrEnum
+from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +22,7 @@ Reader = Callable[[object], T]
 _LONGEST_QUOTATION = 60
 _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
+_GREATEST_FACTOR = 1000
 _MOST_KERNELS = 4096  # their times must fit one argument of gpuspin
 
 
@@ -67,6 +70,20 @@ def share(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise InputError(f"{shown(value)} must be a number from 0 to 1; write 0.2 for 20%")
     return float(value)
+
+
+def factor(value: object) -> Fraction:
+    """As written in decimal, and rounded up to thousandths."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,4}([.,][0-9]{1,18})?\s*", value):
+        value = float(value.replace(",", "."))
+    if isinstance(value, bool) or not (
+        isinstance(value, int | float) and 1 <= value <= _GREATEST_FACTOR
+    ):
+        raise InputError(
+            f"{shown(value)} must be a number from 1 to {_GREATEST_FACTOR}; "
+            "write 1.2 for 20% slower"
+        )
+    return Fraction(math.ceil(Fraction(str(value)) * 1000), 1000)
 
 
 def choice(kind: type[E]) -> Reader[E]:

@@ -25,6 +25,7 @@ BACKENDS = {1: "posix", 2: "litmus", 3: "simulator"}
 DEVICES = {1: "cuda", 2: "emulated", 3: "simulated"}
 ARBITRATIONS = {0: "gpusync", 1: "tokens-only", 2: "driver"}
 ENGINE_ORDERS = {0: "fifo", 1: "priority"}
+MODES = {32: "pipeline", 64: "overtake", 128: "lookahead"}  # by their flags
 
 
 class Kind(IntEnum):

@@ -141,6 +141,7 @@ class Platform:
     engine_order: str
     chunk_bytes: int | None  # None: copies are not chunked
     scheduler: str = ""  # the LITMUS^RT plugin, if known
+    modes: tuple[str, ...] = ()  # the fast modes that were in effect
 
     @property
     def sees_context_switches(self) -> bool:

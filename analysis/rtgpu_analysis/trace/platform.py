@@ -65,4 +65,5 @@ def platform_of(domain: np.void, gpus: Records) -> Platform:
         tokens_per_gpu=limit("tokens_per_gpu", layout.TOKENS_UNLIMITED),
         engine_order=named("engine_order", layout.ENGINE_ORDERS),
         chunk_bytes=limit("chunk_bytes", layout.CHUNK_OFF),
+        modes=tuple(mode for flag, mode in layout.MODES.items() if int(domain["flags"]) & flag),
     )

@@ -9,6 +9,7 @@ from rich.text import Text
 from rtgpu_analysis.bounds import Analysis, ClusterBounds, TaskBounds
 from rtgpu_analysis.bounds.verdict import show_bound, show_cpus
 from rtgpu_analysis.taskset import Task, TaskSet
+from rtgpu_analysis.taskset.keys import SLOWDOWNS
 from rtgpu_analysis.tune import Tuning
 from rtgpu_cli import terminal
 from rtgpu_cli.terminal import counted, printable, say
@@ -48,7 +49,8 @@ def analysis_json(taskset: TaskSet, analysis: Analysis) -> dict[str, object]:
         **_verdict_json(analysis),
         "reasons": analysis.reasons,
         "notes": analysis.notes,
-        "costs": asdict(taskset.costs),
+        "costs": asdict(taskset.costs)
+        | {name: float(getattr(taskset.costs, name)) for name in SLOWDOWNS},
         "clusters": [_cluster_json(cluster) for cluster in analysis.clusters],
         "tasks": [_task_json(task) for task in analysis.tasks],
     }

@@ -26,6 +26,8 @@ def domain_params(taskset: TaskSet, options: RunOptions) -> rtgpu.DomainParams:
     flags = rtgpu.DomainFlags.STRICT if options.strict else rtgpu.DomainFlags.NONE
     if not gpusync.affinity:
         flags |= rtgpu.DomainFlags.NO_AFFINITY
+    for mode in gpusync.modes:
+        flags |= rtgpu.DomainFlags[mode.upper()]
     return rtgpu.DomainParams(
         name=f"run-{os.getpid()}-{secrets.token_hex(4)}",
         flags=flags,
@@ -75,18 +77,23 @@ def _check_cpus(taskset: TaskSet, options: RunOptions) -> None:
         )
 
 
-def _check_partitions(taskset: TaskSet, options: RunOptions) -> None:
+def _check_sole_process(taskset: TaskSet, options: RunOptions) -> None:
     if taskset.platform.partitions > 1 and not options.threads:
         raise InputError(
             f"{options.source}: platform.partitions: a card's partitions run side by side only "
             "within one process; add --threads"
+        )
+    if "overtake" in taskset.gpusync.modes and not options.threads:
+        raise InputError(
+            f"{options.source}: gpusync.overtake: on a card, kernels overtake only within one "
+            "process; add --threads"
         )
 
 
 def create(taskset: TaskSet, options: RunOptions) -> rtgpu.Domain:
     _check_cpus(taskset, options)
     if options.device is DeviceName.CUDA:
-        _check_partitions(taskset, options)
+        _check_sole_process(taskset, options)
     try:
         domain = rtgpu.Domain.create(domain_params(taskset, options))
     except rtgpu.LibraryError as error:
@@ -97,7 +104,7 @@ def create(taskset: TaskSet, options: RunOptions) -> rtgpu.Domain:
         raise RunError(f"{error}; `rtgpu doctor` says what this host offers") from None
     try:
         if domain.info.device is rtgpu.Device.CUDA:
-            _check_partitions(taskset, options)
+            _check_sole_process(taskset, options)
     except InputError:
         domain.close()
         raise

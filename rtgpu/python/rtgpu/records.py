@@ -73,6 +73,9 @@ class DomainFlags(IntFlag):
     NO_CPU_PRIORITIES = 4
     FREE_RUNNING = 8
     PRIVATE = 16
+    PIPELINE = 32
+    OVERTAKE = 64
+    LOOKAHEAD = 128
 
 
 @dataclass(frozen=True, kw_only=True)
