@@ -24,6 +24,9 @@ static bool platform_is_sound(const struct sim_params *params)
 	    !within(domain->gpus, LGPU_MAX_GPUS) || !domain->chunk_bytes ||
 	    !slowest_bytes_per_s(params))
 		return false;
+	if (domain->flags & (LGPU_DOMAIN_PIPELINE | LGPU_DOMAIN_OVERTAKE) &&
+	    (domain->engine_depth > 1 || domain->arbitration != LGPU_GPUSYNC))
+		return false;
 	for (u32 i = 0; i < domain->gpus; i++) {
 		const struct lgpu_gpu_info *gpu = &params->gpus[i];
 

@@ -67,13 +67,13 @@ void cpu_end_job(struct sim *sim, struct task *task)
 	cpu_leave(sim, task, BETWEEN_JOBS);
 }
 
-/* What it costs to end, now, the wait that began at task->since_ns. */
-u64 cpu_waking_ns(const struct sim *sim, const struct task *task, u64 if_asleep_ns)
+/* Whether the wait that began at task->since_ns is still a busy one, and can be for @more_ns. */
+bool cpu_may_spin(const struct sim *sim, const struct task *task, u64 more_ns)
 {
 	const struct cluster *cluster = task->cluster;
 	bool crowded = cluster->pending > cluster->cpus || cluster->crowded_ns > task->since_ns;
 
-	return crowded || sim->now_ns - task->since_ns >= sim->domain->spin_ns ? if_asleep_ns : 0;
+	return !crowded && sim->now_ns - task->since_ns + more_ns < sim->domain->spin_ns;
 }
 
 void cpu_end_wait(struct sim *sim, struct task *task, u64 waking_ns)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The GPUs' engines. Under engine locks of depth 1 nothing ever queues here.
+ * The GPUs' engines. Under the paper's engine locks nothing ever queues here.
  *
  * A peer copy joins both of its queues in one step, so all queues agree on the order and none can
  * deadlock. An engine idles while the work at its head waits for the other one.
@@ -20,7 +20,8 @@ static u64 kernel_ns(struct sim *sim, const struct task *task)
 
 static void start_if_first(struct sim *sim, struct task *task)
 {
-	const struct operation *operation = &task->operation;
+	struct operation *operation = &task->operation;
+	u64 queued_ns = sim->now_ns - task->since_ns;
 
 	if (task->state != ENGINE_QUEUE)
 		return;
@@ -28,30 +29,48 @@ static void start_if_first(struct sim *sim, struct task *task)
 		if (sim->engines[operation->engines[i]].head->task != task)
 			return;
 	set_state(sim, task, ON_ENGINE);
+	if (operation->is_pipelined) /* it was set up while it waited */
+		operation->engine_ns -= min_u64(operation->engine_ns, queued_ns);
 	if (operation->purpose == LGPU_WORK_KERNEL)
 		timer_set(sim, task, kernel_ns(sim, task));
 	else if (operation->engine_ns)
 		timer_set(sim, task, operation->engine_ns);
 	else
 		pcie_begin(sim, task);
+	if (operation->is_pipelined && (!queued_ns || cpu_may_spin(sim, task, 0)))
+		pipeline_begin_chunk(sim, task);
+}
+
+/* A kernel counts as one thread block, so the one that is running is not passed. */
+static void enqueue(struct engine *engine, struct node *node, bool overtakes)
+{
+	struct node *ahead = overtakes ? engine->head : engine->tail;
+	struct node **place = engine->head ? &ahead->next : &engine->head;
+
+	node->next = *place;
+	*place = node;
+	if (!node->next)
+		engine->tail = node;
 }
 
 void engine_submit(struct sim *sim, struct task *task)
 {
-	for (u32 i = 0; i < task->operation.engine_count; i++) {
-		struct engine *engine = &sim->engines[task->operation.engines[i]];
-		struct node *node = &task->engine_nodes[i];
+	bool is_overtaking = sim->domain->flags & LGPU_DOMAIN_OVERTAKE &&
+			     task->operation.purpose == LGPU_WORK_KERNEL;
 
-		*node = (struct node){ NULL, task };
-		*(engine->head ? &engine->tail->next : &engine->head) = node;
-		engine->tail = node;
+	for (u32 i = 0; i < task->operation.engine_count; i++) {
+		task->engine_nodes[i].task = task;
+		enqueue(&sim->engines[task->operation.engines[i]], &task->engine_nodes[i],
+			is_overtaking && !is_best_effort(task));
 	}
 	start_if_first(sim, task);
+	if (is_overtaking && is_best_effort(task))
+		locks_release_engines(sim, task);
 }
 
 static void finish(struct sim *sim, struct task *task)
 {
-	u64 waking_ns = cpu_waking_ns(sim, task, sim->params.interrupt_ns);
+	u64 waking_ns = cpu_may_spin(sim, task, 0) ? 0 : sim->params.interrupt_ns;
 
 	/* As in the library, the sample counts the device's queue, but not the wait for a CPU. */
 	task->hold_ns += sim->now_ns - task->since_ns + waking_ns;
@@ -69,7 +88,8 @@ void engine_time_up(struct sim *sim, struct task *task)
 {
 	if (task->state == ON_LINKS) {
 		pcie_end(sim, task);
-		finish(sim, task);
+		if (task->sequel == SEQUEL_NONE || !pipeline_continue(sim, task))
+			finish(sim, task);
 	} else if (task->operation.purpose == LGPU_WORK_KERNEL) {
 		finish(sim, task);
 	} else {

@@ -131,6 +131,33 @@ static uint64_t *total_of(struct lgpu_trace_job *job, enum lgpu_work purpose)
 	}
 }
 
+void job_begin_work(struct sim *sim, struct task *task)
+{
+	task->since_ns = sim->now_ns;
+	trace_work(sim, task, LGPU_EVENT_SUBMIT, task->operation.bytes);
+}
+
+void job_end_work(struct sim *sim, struct task *task)
+{
+	*total_of(&task->job, task->operation.purpose) += sim->now_ns - task->since_ns;
+	trace_work(sim, task, LGPU_EVENT_COMPLETE, 0);
+}
+
+/* The fast modes may have unlocked already, or keep the lock for the next chunk. */
+static void complete(struct sim *sim, struct task *task)
+{
+	task->step = STEP_NEXT_OPERATION;
+	job_end_work(sim, task);
+	if (!task->request.locked)
+		return;
+	if (task->operation.is_pipelined && pipeline_keeps_lock(task)) {
+		operation_plan_next(sim, task);
+		task->step = STEP_SUBMIT;
+	} else {
+		locks_release_engines(sim, task);
+	}
+}
+
 static void finish(struct sim *sim, struct task *task)
 {
 	task->job.finish_ns = sim->now_ns;
@@ -184,17 +211,12 @@ void job_step(struct sim *sim, struct task *task)
 		break;
 	case STEP_SUBMIT:
 		task->step = STEP_COMPLETE;
-		task->since_ns = sim->now_ns;
-		trace_work(sim, task, LGPU_EVENT_SUBMIT, task->operation.bytes);
+		job_begin_work(sim, task);
 		cpu_leave(sim, task, ENGINE_QUEUE);
 		engine_submit(sim, task);
 		break;
 	case STEP_COMPLETE:
-		task->step = STEP_NEXT_OPERATION;
-		*total_of(&task->job, task->operation.purpose) += sim->now_ns - task->since_ns;
-		trace_work(sim, task, LGPU_EVENT_COMPLETE, 0);
-		if (locks_engines)
-			locks_release_engines(sim, task);
+		complete(sim, task);
 		break;
 	case STEP_FINISH:
 		finish(sim, task);

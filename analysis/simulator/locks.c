@@ -13,7 +13,7 @@ static void trace_priority(struct sim *sim, const struct task *caller, const str
 static void wake(struct sim *sim, struct task *task)
 {
 	task->request.granted_ns = sim->now_ns;
-	cpu_end_wait(sim, task, cpu_waking_ns(sim, task, sim->params.wakeup_ns));
+	cpu_end_wait(sim, task, cpu_may_spin(sim, task, 0) ? 0 : sim->params.wakeup_ns);
 }
 
 /* Carries out the effects of an event of @caller's that gave @result. */
@@ -140,6 +140,9 @@ void locks_request_engines(struct sim *sim, struct task *task)
 		trace_engines(sim, task, LGPU_EVENT_ENGINE_WAIT, request->engines, request->count,
 			      0);
 	await_grant(sim, task, result);
+	if (result == GPUSYNC_WAITING && sim->domain->flags & LGPU_DOMAIN_PIPELINE)
+		for (u32 i = 0; i < request->count; i++)
+			pipeline_note_waiter(sim, request->engines[i]);
 }
 
 /* Returns whether it now has all the engines of its operation. */

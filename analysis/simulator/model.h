@@ -43,6 +43,9 @@ enum step {
 /* The parts of a token hold, in order. */
 enum stage { STAGE_STATE, STAGE_INPUT, STAGE_KERNELS, STAGE_OUTPUT };
 
+/* What is to follow a pipelined chunk, under the same lock. */
+enum sequel { SEQUEL_NONE, SEQUEL_PLANNED, SEQUEL_QUEUED };
+
 struct task;
 
 /* A task's place in the queue of an engine, or among the users of a link. */
@@ -51,7 +54,7 @@ struct node {
 	struct task *task;
 };
 
-/* It serves submissions first come, first served, and never preempts. */
+/* It serves submissions first come, first served unless they overtake, and never preempts. */
 struct engine {
 	struct node *head;
 	struct node *tail;
@@ -74,6 +77,8 @@ struct operation {
 	u16 gpus[2];
 	u16 from_gpu; /* a copy's two ends; NONE is host memory */
 	u16 to_gpu;
+	bool is_pipelined;
+	bool is_last; /* chunk of its copy */
 	u64 bytes;
 	u64 engine_ns; /* a kernel with its launch, or a chunk's set-up */
 };
@@ -123,6 +128,7 @@ struct task {
 	u64 hold_ns; /* the predictor's sample so far */
 	double share; /* of its worst-case times that this job takes */
 	enum stage stage;
+	enum sequel sequel;
 	u64 stage_done; /* bytes, or kernels */
 
 	struct request request;
@@ -192,7 +198,7 @@ void cpu_make_ready(struct sim *sim, struct task *task);
 void cpu_begin_job(struct sim *sim, struct task *task);
 void cpu_end_job(struct sim *sim, struct task *task);
 void cpu_end_wait(struct sim *sim, struct task *task, u64 waking_ns);
-u64 cpu_waking_ns(const struct sim *sim, const struct task *task, u64 if_asleep_ns);
+bool cpu_may_spin(const struct sim *sim, const struct task *task, u64 more_ns);
 void cpu_leave(struct sim *sim, struct task *task, enum task_state state);
 void cpu_set_effective(struct sim *sim, struct task *task, u32 effective);
 void cpu_burst_ended(struct sim *sim, struct task *task);
@@ -202,6 +208,8 @@ void cpu_settle(struct sim *sim, struct cluster *cluster);
 void job_await_first(struct sim *sim, struct task *task);
 void job_release(struct sim *sim, struct task *task);
 void job_step(struct sim *sim, struct task *task);
+void job_begin_work(struct sim *sim, struct task *task);
+void job_end_work(struct sim *sim, struct task *task);
 
 /* locks.c: the core's host */
 void locks_begin_job(struct sim *sim, struct task *task);
@@ -218,6 +226,12 @@ bool operation_plan_next(const struct sim *sim, struct task *task);
 /* engine.c */
 void engine_submit(struct sim *sim, struct task *task);
 void engine_time_up(struct sim *sim, struct task *task);
+
+/* pipeline.c */
+bool pipeline_keeps_lock(const struct task *task);
+void pipeline_begin_chunk(struct sim *sim, struct task *task);
+void pipeline_note_waiter(struct sim *sim, u32 engine);
+bool pipeline_continue(struct sim *sim, struct task *task);
 
 /* pcie.c */
 void pcie_init(struct sim *sim);

@@ -27,6 +27,9 @@ static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work 
 		.bytes = min_u64(total_bytes - task->stage_done, sim->domain->chunk_bytes),
 		.engine_ns =
 			to_gpu == NONE ? sim->params.outbound_setup_ns : sim->domain->copy_setup_ns,
+		.is_pipelined =
+			sim->domain->flags & LGPU_DOMAIN_PIPELINE && purpose != LGPU_WORK_MIGRATION,
+		.is_last = total_bytes - task->stage_done <= sim->domain->chunk_bytes,
 	};
 	if (!task->stage_done)
 		operation->engine_ns += sim->params.cold_copy_ns;

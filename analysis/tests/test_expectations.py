@@ -96,6 +96,22 @@ def test_each_cost_is_flagged_beyond_its_margin_but_not_for_a_late_wake_up(file,
 
 
 @pytest.mark.parametrize(
+    ("setting", "exceeded"),
+    [
+        ("", ["kernels", "input"]),
+        ("gpusync.pipeline = true", ["kernels"]),
+        ("gpusync.overtake = true", ["input"]),
+        ("costs.copy_slowdown = 2", ["kernels"]),
+        ("costs.kernel_slowdown = 2", ["input"]),
+    ],
+)
+def test_a_fast_mode_or_a_slowdown_excuses_only_its_own_engine(file, tmp_path, setting, exceeded):
+    file.job(0, 0, 9 * MS, gpu=0, execute=4 * MS, copy_in=2 * MS)
+    run, _ = measured(file.run().save(tmp_path), f'{setting}\n{SET}input = "10MB"')
+    assert [excess.cost for excess in run.summary.tasks[0].costs_exceeded] == exceeded
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         (None, "has no taskset.toml"),

@@ -13,9 +13,10 @@ from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import MEASURED_PARTS, EventType, Outcome
 
 MS = 10**6
+FAST = ("gpusync.engine_depth=1", "gpusync.pipeline=true", "gpusync.overtake=true")
 
 
-def random_set(seed):
+def random_set(seed, settings=()):
     rng = random.Random(seed)
     pick, number = rng.choice, rng.randint
     clusters, size = number(1, 2), number(1, 4)
@@ -53,7 +54,7 @@ def random_set(seed):
         if number(0, 4):
             text += "".join(f'{key} = "{number(0, 7)}MB"\n' for key in ("input", "output", "state"))
             text += f"kernels = {[f'{number(1, 3)}ms' for _ in range(number(1, 3))]}\n"
-    return parse_taskset(text)
+    return parse_taskset(text, settings)
 
 
 def check_capacities(trace, taskset):
@@ -81,16 +82,18 @@ def check_capacities(trace, taskset):
         assert not users.total()
 
 
+@pytest.mark.parametrize("settings", [(), FAST], ids=["plain", "fast"])
 @pytest.mark.parametrize("seed", range(40))
-def test_a_trace_is_sound_and_tracing_changes_nothing(seed, tmp_path):
+def test_a_trace_is_sound_and_tracing_changes_nothing(seed, settings, tmp_path):
     def run(**options):
-        return simulate(random_set(seed), duration_ns=150 * MS, seed=seed, **options)
+        return simulate(random_set(seed, settings), duration_ns=150 * MS, seed=seed, **options)
 
     simulation = run(measure_blocking=True)
     run(trace=tmp_path / "trace.bin", keep_jobs=False)
     trace = read_trace(tmp_path / "trace.bin")
     assert (trace.complete, trace.warnings, trace.platform.device) == (True, (), "simulated")
     assert trace.jobs.tobytes() == simulation.jobs.tobytes()
+    assert trace.platform.modes == simulation.taskset.gpusync.modes
     check_capacities(trace, simulation.taskset)
 
     finished = trace.jobs["outcome"] == Outcome.FINISHED

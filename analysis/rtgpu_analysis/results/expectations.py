@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What a run's jobs are held against: the analysis' bounds, and the tasks' declared costs."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,9 @@ _MARGIN_PERCENT = 10
 _MARGIN_PER_STEP_NS = 100_000
 _EMULATED_MARGIN_PER_STEP_NS = 1_000_000  # its engines are threads, which wait for CPUs too
 _GPU_PARTS = {"input": "copy_in_ns", "kernels": "execute_ns", "output": "copy_out_ns"}
+_WITHOUT_LOOKAHEAD = (
+    "The simulator leaves lookahead out: best-effort work makes no room for expected requests."
+)
 
 
 @dataclass(frozen=True)
@@ -104,20 +108,21 @@ def _allowances(
     if sync.arbitration != Arbitration.GPUSYNC or sync.engine_depth > 1:
         return
     per_kernel_ns = costs.launch_ns + costs.process_switch_ns + costs.interrupt_ns
-    yield _allowance(
-        "kernels", sum(cost.kernels_ns), kernels * per_kernel_ns, max(kernels, 1) * step_ns
-    )
+    if "overtake" not in sync.modes:
+        kernels_ns = sum(cost.kernels_ns)
+        extra_ns = kernels * per_kernel_ns + math.ceil(kernels_ns * (costs.kernel_slowdown - 1))
+        yield _allowance("kernels", kernels_ns, extra_ns, max(kernels, 1) * step_ns)
+    if "pipeline" in sync.modes:
+        return
     for key, size_bytes, bytes_per_s, chunk_ns in (
         ("input", cost.input_bytes, min(costs.inbound_bytes_per_s), costs.copy_setup_ns),
         ("output", cost.output_bytes, min(costs.outbound_bytes_per_s), costs.outbound_setup_ns),
     ):
         copy_ns = -(-size_bytes * 10**9 // bytes_per_s)
-        shared_link_ns = copy_ns * max(link_sharers - 1, 0)
+        slowed_ns = math.ceil(copy_ns * (max(link_sharers, 1) * costs.copy_slowdown - 1))
         setup_ns = chunks(size_bytes) * (chunk_ns + costs.interrupt_ns)
         setup_ns += costs.cold_copy_ns * (size_bytes > 0)
-        yield _allowance(
-            key, copy_ns, setup_ns + shared_link_ns, max(chunks(size_bytes), 1) * step_ns
-        )
+        yield _allowance(key, copy_ns, setup_ns + slowed_ns, max(chunks(size_bytes), 1) * step_ns)
 
 
 def _bounds_ns(
@@ -168,4 +173,6 @@ def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectation
         for task in taskset.tasks
     }
     overheads_ns = (getattr(taskset.costs, f"{key}_ns") for key in OVERHEADS)
-    return Expectations(by_name, why_unbounded, not any(overheads_ns))
+    is_left_out = trace.platform.device == "simulated" and "lookahead" in taskset.gpusync.modes
+    warnings = (_WITHOUT_LOOKAHEAD,) if is_left_out else ()
+    return Expectations(by_name, why_unbounded, not any(overheads_ns), warnings)

@@ -22,6 +22,9 @@ def _domain(taskset: TaskSet) -> Records:
     # The driver's load balancer is the core with a token for every task, and no heuristics.
     is_driver = gpusync.arbitration is Arbitration.DRIVER
     is_unlimited = is_driver or gpusync.tokens_per_gpu == "unlimited"
+    flags = [mode.upper() for mode in gpusync.modes if mode != "lookahead"]
+    if is_driver or not gpusync.affinity:
+        flags.append("NO_AFFINITY")
     fields = {
         "backend": _SIMULATED,
         "device": _SIMULATED,
@@ -38,7 +41,7 @@ def _domain(taskset: TaskSet) -> Records:
         "engine_depth": gpusync.engine_depth,
         "migration": rtgpu.Migration[gpusync.migration.name],
         "two_locks": rtgpu.TwoLocks[gpusync.two_locks.name],
-        "flags": rtgpu.DomainFlags.NO_AFFINITY if is_driver or not gpusync.affinity else 0,
+        "flags": sum(rtgpu.DomainFlags[name] for name in flags),
         "chunk_bytes": layout.CHUNK_OFF if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes,
         "spin_ns": 0 if gpusync.spin_ns == "off" else gpusync.spin_ns or DEFAULT_SPIN_NS,
         "copy_bytes_per_s": costs.copy_bandwidth_bytes_per_s,
