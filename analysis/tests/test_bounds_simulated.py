@@ -29,6 +29,7 @@ from rtgpu_analysis.taskset import (
     format_taskset,
 )
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, OVERHEADS
+from rtgpu_analysis.taskset.model import FAST_MODES
 from rtgpu_analysis.trace.model import Outcome
 
 SEEDS = int(os.environ.get("RTGPU_SEEDS", "90"))
@@ -50,6 +51,32 @@ FAMILIES = {
     "priority order on one GPU": {"engine_order": EngineOrder.PRIORITY, "cards": 1},
     "depth": {"engine_depth": 2},
     "tokens only": {"arbitration": Arbitration.TOKENS_ONLY, "tokens_per_gpu": 1, "partitions": 1},
+    "pipeline": {"pipeline": True, "engine_depth": 1},
+    "pipeline by priority": {
+        "pipeline": True,
+        "engine_depth": 1,
+        "engine_order": EngineOrder.PRIORITY,
+    },
+    "pipeline with two locks": {
+        "pipeline": True,
+        "engine_depth": 1,
+        "cards": 2,
+        "migration": Migration.PEER,
+    },
+    "overtake": {"overtake": True, "engine_depth": 1, "best_effort": 0.3},
+    "all modes": {
+        **dict.fromkeys(FAST_MODES, True),
+        "engine_depth": 1,
+        "tokens_per_gpu": "unlimited",
+        "best_effort": 0.3,
+    },
+    "all modes by priority": {
+        **dict.fromkeys(FAST_MODES, True),
+        "engine_depth": 1,
+        "engine_order": EngineOrder.PRIORITY,
+        "tokens_per_gpu": "unlimited",
+        "best_effort": 0.3,
+    },
 }
 
 
@@ -72,8 +99,8 @@ def random_cost(rng, alike):
     )
 
 
-def random_task(rng, name, cost, gpu, implicit):
-    if rng.random() < 0.08:
+def random_task(rng, name, cost, gpu, implicit, best_effort):
+    if rng.random() < best_effort:
         return Task(name=name, best_effort=True, cost=cost, gpu=gpu)
     period_ns = rng.choice([10_000, 10_000, 20_000, rng.randrange(8000, 60_000)]) * US
     jitter_ns = rng.choice([0, 0, period_ns // 20])
@@ -112,6 +139,7 @@ def random_set(rng, fixed):
         affinity=rng.random() < 0.5,
         migration=pick("migration", *Migration),
         two_locks=pick("two_locks", *TwoLocks),
+        **{mode: fixed.get(mode, False) for mode in FAST_MODES},
     )
     most_ns = rng.choice([0, 20 * US, 400 * US])
     overheads = {f"{key}_ns": rng.choice([0, most_ns]) for key in OVERHEADS}
@@ -122,7 +150,10 @@ def random_set(rng, fixed):
     tasks = []
     for number in range(rng.randint(2, 12)):
         gpu = rng.randrange(platform.gpus) if rng.random() < pinned else None
-        tasks.append(random_task(rng, f"t{number}", random_cost(rng, alike), gpu, implicit))
+        cost = random_cost(rng, alike)
+        tasks.append(
+            random_task(rng, f"t{number}", cost, gpu, implicit, fixed.get("best_effort", 0.08))
+        )
     costs = Costs(**rates, **overheads, copy_out_setup_ns=rng.choice([None, 0, most_ns]))
     return TaskSet(tasks=tuple(tasks), platform=platform, gpusync=gpusync, costs=costs)
 
@@ -254,6 +285,23 @@ HARD_CASES = {
         Platform(cpus=4),
         GpuSync(engine_order=EngineOrder.PRIORITY),
         alike(2, 20_000, kernels(*[500] * 6)) + alike(1, 90_000, kernels(500)),
+    ),
+    "a pipelining owner has two chunks in flight": (
+        Platform(cpus=2),
+        GpuSync(pipeline=True, spin_ns="off", chunk_bytes=10**7),
+        alike(1, 50_000, JobCost(input_bytes=10**8))
+        + alike(1, 50_000, JobCost(cpu_ns=US, input_bytes=2), gpu=0),
+    ),
+    "an urgent owner keeps its lock": (
+        Platform(cpus=2),
+        GpuSync(pipeline=True, engine_order=EngineOrder.PRIORITY, chunk_bytes=10**6),
+        alike(1, 50_000, JobCost(input_bytes=10**8)) + alike(1, 200_000, JobCost(input_bytes=2)),
+    ),
+    "each overtaking kernel finds a best-effort one": (
+        Platform(cpus=4),
+        GpuSync(overtake=True, tokens_per_gpu="unlimited"),
+        alike(1, 50_000, kernels(*[10] * 4))
+        + [Task(name=name, best_effort=True, cost=kernels(3000)) for name in "ab"],
     ),
     "a long job meets many short ones": (
         Platform(cpus=2),

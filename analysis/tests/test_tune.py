@@ -51,6 +51,19 @@ def test_it_finds_a_chunk_size_between_blocking_and_overhead():
     assert 2**19 <= tuning.taskset.gpusync.chunk_bytes <= 2**21
 
 
+def test_it_keeps_the_fast_modes_and_finds_the_tokens_that_give_them_a_bound():
+    tuned = mended("""
+        platform = { cpus = 4 }
+        gpusync = { tokens_per_gpu = 2, pipeline = true, overtake = true, lookahead = true }
+        task = [
+            { name = "control", period = "20ms", kernels = ["1ms"] },
+            { name = "batch", count = 4, best_effort = true, kernels = ["1ms"] },
+        ]
+    """).taskset.gpusync
+    assert tuned.modes == ("pipeline", "overtake", "lookahead")
+    assert tuned.tokens_per_gpu >= 5
+
+
 def test_it_finds_the_cluster_size():
     tuning = mended("""
         platform = { cpus = 2, cluster_size = 1 }

@@ -45,6 +45,11 @@ def test_the_table_and_the_json_give_the_same_bounds(analyze):
     ]
 
 
+def test_the_json_has_the_slowdown_that_lengthened_a_kernel(analyze):
+    result = json.loads(analyze("--json", "--set", "costs.kernel_slowdown=1.1").stdout)
+    assert (result["costs"]["kernel_slowdown"], result["tasks"][0]["gpu_ns"]) == (1.1, 3_300_000)
+
+
 def test_a_failed_verdict_exits_with_1_and_threads_save_the_process_switch(analyze):
     switch = ("--set", "costs.process_switch=2ms")
     assert "largest term is blocking at the execution" in analyze(*switch, status=1).stdout

@@ -25,10 +25,20 @@ def _notes(taskset: TaskSet, bounds: Bounds, threads: bool) -> Iterator[str]:
         yield "the bounds as printed in the paper are not safe: a run can exceed them"
     if taskset.gpusync.engine_depth > 1:
         yield "at an engine_depth above 1 the bounds assume that an engine runs its work in order"
+    if "pipeline" in taskset.gpusync.modes:
+        yield "under pipeline the bounds assume that a copy engine runs its chunks in order"
+    if "overtake" in taskset.gpusync.modes:
+        yield (
+            "under overtake the bounds assume that the card honours stream priorities, and that a "
+            "kernel keeps to its cost beside a best-effort one"
+        )
     if any(task.on_overrun is OnOverrun.POSTPONE for task in taskset.tasks):
         yield "the bounds assume that no job exhausts its budget and has its deadline postponed"
     if any(task.command and task.cost and task.cost.uses_gpu for task in taskset.tasks):
-        yield "a command is taken to hold one token per job, and to spend its CPU time outside it"
+        yield (
+            "a command is taken to hold one token per job, to spend its CPU time outside it, and "
+            "to copy by DMA or auto; declare a copy by any other method under kernels"
+        )
     if taskset.platform.partitions > 1 and not threads:
         yield "partitions are taken to run side by side, which on a real card needs --threads"
 

@@ -15,6 +15,7 @@ class EngineQueue(NamedTuple):
     holds: int  # NE or NC: the holds that one request waits for in FIFO order
     holds_per_rival: int  # how many of those can be one task's
     two_locks: bool  # some requests take two engines, which ties the cards' queues together
+    is_pipelined: bool = False
 
 
 class TokenWait(NamedTuple):
@@ -55,6 +56,16 @@ def _two_locks(cluster: Cluster, gpusync: GpuSync, holders: int, per_card: int) 
     return EngineQueue(holders - 1, turns - 1, turns - 1, True)
 
 
+def _pipelined(queue: EngineQueue, gpusync: GpuSync) -> EngineQueue:
+    """A request finds two chunks in flight, and both can be one task's."""
+    if not queue.rivals:
+        return queue
+    if queue.two_locks and gpusync.two_locks is TwoLocks.NESTED:
+        holds = 2 * queue.holds + 1  # so does every inner request along the chain
+        return queue._replace(holds=holds, holds_per_rival=holds, is_pipelined=True)
+    return queue._replace(holds=queue.holds + 1, holds_per_rival=2, is_pipelined=True)
+
+
 def _token_waits(
     cluster: Cluster, affinity: bool, users: int, on_gpu: int, has_pins: bool
 ) -> tuple[TokenWait, TokenWait]:
@@ -91,5 +102,7 @@ def contention_of(cluster: Cluster, gpusync: GpuSync, users: Sequence[Job]) -> C
         copy = _one_lock(holders - 1, depth)  # a job fetches its state under another GPU's token
     else:
         copy = _two_locks(cluster, gpusync, holders, per_card)
+    if "pipeline" in gpusync.modes:
+        copy = _pipelined(copy, gpusync)
     waits = _token_waits(cluster, gpusync.affinity, len(users), on_gpu, bool(pins))
     return Contention(_one_lock(per_gpu - 1, depth), copy, *waits)

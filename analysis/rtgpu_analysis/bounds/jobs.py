@@ -2,9 +2,11 @@
 """The cost model: for how long the worst job of a task holds each lock."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from rtgpu_analysis.bounds.clusters import Cluster
+from rtgpu_analysis.bounds.slowdown import Slowdowns
 from rtgpu_analysis.taskset import GpuSync, Migration, Task, TaskSet, TwoLocks
 from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 
@@ -41,6 +43,10 @@ def _awake_below_ns(gpusync: GpuSync, cluster: Cluster) -> int:
     return gpusync.spin_ns or DEFAULT_SPIN_NS
 
 
+def _slowed(time_ns: int, factor: Fraction | int) -> int:
+    return -(-time_ns * factor.numerator // factor.denominator)
+
+
 class CostModel:
     """A hold runs from the hand-over to the unlock, so it has two wake-ups: the owner's when it
     gets the lock, and another, by an interrupt, if it slept while the engine worked.
@@ -51,7 +57,12 @@ class CostModel:
         self._costs = costs
         self._lock_ns = costs.lock_ns + costs.wakeup_ns
         self._asleep_ns = self._lock_ns + max(costs.wakeup_ns, costs.interrupt_ns)
-        self._awake_below_ns = _awake_below_ns(gpusync, cluster)
+        # Under a fast mode the wait includes what is ahead on the engine.
+        awake_below_ns, modes = _awake_below_ns(gpusync, cluster), gpusync.modes
+        self._chunk_awake_below_ns = 0 if "pipeline" in modes else awake_below_ns
+        self._kernel_awake_below_ns = 0 if "overtake" in modes else awake_below_ns
+        is_slowed = costs.copy_slowdown != 1 or costs.kernel_slowdown != 1
+        self._slowdowns = Slowdowns(costs, cluster) if is_slowed else None
         self._launch_ns = costs.launch_ns + (0 if threads else costs.process_switch_ns)
         self._chunk_bytes = None if gpusync.chunk_bytes == "off" else gpusync.chunk_bytes
         self._in_bytes_per_s = min(costs.inbound_bytes_per_s)
@@ -62,10 +73,12 @@ class CostModel:
         self._inner_lock_ns = (is_peer and gpusync.two_locks is TwoLocks.NESTED) * self._lock_ns
         self._state_copies = 1 if is_peer and not cluster.spans_hubs else 2
 
-    def _hold_ns(self, work_ns: int) -> int:
-        return work_ns + (self._lock_ns if work_ns < self._awake_below_ns else self._asleep_ns)
+    def _hold_ns(self, work_ns: int, awake_below_ns: int) -> int:
+        return work_ns + (self._lock_ns if work_ns < awake_below_ns else self._asleep_ns)
 
-    def _chunks(self, copies: Sequence[tuple[int, int, int, int]]) -> Requests:
+    def _chunks(
+        self, copies: Sequence[tuple[int, int, int, int]], slowdown: Fraction | int
+    ) -> Requests:
         """A copy is a size, a bandwidth, each chunk's set-up, and a second lock's cost."""
         holds = []
         number = longest_ns = total_ns = 0
@@ -75,8 +88,8 @@ class CostModel:
                 piece_bytes = min(size_bytes, self._chunk_bytes or size_bytes)
                 count = 1 if cold_ns else size_bytes // piece_bytes
                 transfer_ns = -(-piece_bytes * 10**9 // bytes_per_s) * self._link_sharers
-                work_ns = setup_ns + cold_ns + transfer_ns
-                hold_ns = self._hold_ns(work_ns) + inner_ns
+                work_ns = setup_ns + cold_ns + _slowed(transfer_ns, slowdown)
+                hold_ns = self._hold_ns(work_ns, self._chunk_awake_below_ns) + inner_ns
                 holds.append((hold_ns, count))
                 number += count
                 total_ns += count * hold_ns
@@ -85,10 +98,13 @@ class CostModel:
                 size_bytes, cold_ns = size_bytes - count * piece_bytes, 0
         return Requests(number, longest_ns, total_ns, holds)
 
-    def _kernels(self, kernels_ns: Sequence[int]) -> Requests:
+    def _kernels(self, kernels_ns: Sequence[int], slowdown: Fraction | int) -> Requests:
         if not kernels_ns:
             return NO_REQUESTS
-        holds_ns = [self._hold_ns(kernel_ns + self._launch_ns) for kernel_ns in kernels_ns]
+        if slowdown != 1:
+            kernels_ns = [_slowed(kernel_ns, slowdown) for kernel_ns in kernels_ns]
+        launch_ns, awake_below_ns = self._launch_ns, self._kernel_awake_below_ns
+        holds_ns = [self._hold_ns(ns + launch_ns, awake_below_ns) for ns in kernels_ns]
         return Requests(len(holds_ns), max(holds_ns), sum(holds_ns), [(ns, 1) for ns in holds_ns])
 
     def job_of(self, task: Task) -> Job | None:
@@ -110,7 +126,11 @@ class CostModel:
             setup_ns = max(in_ns, out_ns)
             state = (state_bytes, self._costs.slowest_bytes_per_s, setup_ns, self._inner_lock_ns)
             copies += [state] * self._state_copies
-        execution, copy = self._kernels(cost.kernels_ns), self._chunks(copies)
+        of_kernels, of_transfers = self._slowdowns.of(task) if self._slowdowns else (1, 1)
+        # No copy engine of a card takes a single inbound byte: a thread block moves it.
+        kernels_ns = (0, *cost.kernels_ns) if cost.input_bytes == 1 else cost.kernels_ns
+        execution = self._kernels(kernels_ns, of_kernels)
+        copy = self._chunks(copies, of_transfers)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
         copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes
         return Job(task, cpu_ns, gpu_ns, True, state_bytes > 0, execution, copy, copied_bytes)

@@ -11,15 +11,15 @@ from rtgpu_analysis.bounds.overlap import Overlap
 
 
 def can_overtake(queue: EngineQueue) -> bool:
-    """An unlock hands over, so with one rival the order makes no difference."""
-    return queue.rivals > 1
+    """With one rival the order makes no difference, unless that rival can keep the lock."""
+    return queue.rivals > 1 or queue.is_pipelined
 
 
 def _holds_ahead(queue: EngineQueue, depth: int) -> int:
     """Without overtakers: the owners that a request finds, and those in the engine's own queue."""
     if not can_overtake(queue):
         return queue.holds
-    return min(2 * depth - 1, queue.holds)
+    return min(2 * depth - 1 + queue.is_pipelined, queue.holds)
 
 
 class PriorityBlocking:

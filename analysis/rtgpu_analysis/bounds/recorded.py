@@ -5,7 +5,7 @@ import csv
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -107,6 +107,10 @@ def _device_overheads_ns(folder: Path, statistic: Statistic, costs: Costs) -> di
         if (cost := known.get(task.name)) and len(jobs) and not task.best_effort:
             for key, excess_ns in _excesses_ns(jobs, cost, ran.gpusync.chunk_bytes, costs):
                 samples_ns.setdefault(key, []).append(excess_ns)
+    # These modes time work together with what was ahead of it on the engine.
+    for mode, key in (("pipeline", "copy_setup"), ("overtake", "launch")):
+        if mode in ran.gpusync.modes:
+            samples_ns.pop(key, None)
     return {
         key: max(percentile(np.sort(np.concatenate(parts)), _PERCENT[statistic]) or 0, 0)
         for key, parts in samples_ns.items()
@@ -128,7 +132,8 @@ def recorded_costs(taskset: TaskSet, folder: Path, statistic: Statistic = "p99")
             f"{folder}: the run measured none of the overheads under [costs]; record a longer "
             "one, or use `rtgpu calibrate`"
         )
-    costs = replace(taskset.costs, **{f"{key}_ns": ns for key, ns in found_ns.items()})
+    fields: dict[str, Any] = {f"{key}_ns": ns for key, ns in found_ns.items()}
+    costs = replace(taskset.costs, **fields)
     if "copy_setup" in found_ns:  # it was measured in both directions
         costs = replace(costs, copy_out_setup_ns=None)
     return RecordedCosts(costs, tuple(sorted(found_ns)))

@@ -11,10 +11,11 @@ from rtgpu_analysis.bounds.contention import Contention, contention_of
 from rtgpu_analysis.bounds.fine import FineBlocking
 from rtgpu_analysis.bounds.jobs import CostModel, Job
 from rtgpu_analysis.bounds.model import Blocking, Bounds
+from rtgpu_analysis.bounds.modes import as_lock_holders, unbounded_token_hold
 from rtgpu_analysis.bounds.overlap import Overlap
 from rtgpu_analysis.bounds.priority import PriorityBlocking, can_overtake
 from rtgpu_analysis.bounds.responses import Responses, bound_responses
-from rtgpu_analysis.taskset import Arbitration, EngineOrder, GpuSync, TaskSet
+from rtgpu_analysis.taskset import Arbitration, Costs, EngineOrder, GpuSync, TaskSet
 
 _ROUNDS = 100
 _UNBLOCKED = Blocking()
@@ -50,17 +51,27 @@ def _is_shared(contention: Contention, users: Sequence[Job]) -> bool:
     )
 
 
+def _with_own_waits(blocking: Blocking | None, job: Job, holder: Job) -> Blocking | None:
+    """What lengthens a job's own holds is blocking too."""
+    if blocking is None or holder.gpu_ns <= job.gpu_ns:
+        return blocking
+    return replace(blocking, execution_ns=blocking.execution_ns + holder.gpu_ns - job.gpu_ns)
+
+
 class _Solver:
     def __init__(self, cluster: Cluster, jobs: Sequence[Job | None]) -> None:
         self._cluster, self._jobs = cluster, jobs
         self._user_indices = [i for i, job in enumerate(jobs) if job and job.takes_token]
         self._users = [job for job in jobs if job and job.takes_token]
+        self._holders: Sequence[Job] = self._users  # see as_lock_holders()
         self._real_time = [i for i, task in enumerate(cluster.tasks) if task.period_ns]
         self._periods_ns = [task.period_ns for task in cluster.tasks if task.period_ns]
         self._deadlines_ns = [task.deadline_ns or 0 for task in cluster.tasks if task.period_ns]
 
     def _given(self, of_users: Sequence[Blocking | None], obstacle: str | None) -> Solution:
         jobs = self._jobs
+        if self._holders is not self._users:
+            of_users = list(map(_with_own_waits, of_users, self._users, self._holders))
         blocking: list[Blocking | None] = [job and _UNBLOCKED for job in jobs]
         for index, own in zip(self._user_indices, of_users, strict=True):
             blocking[index] = own
@@ -117,14 +128,22 @@ class _Solver:
                 "priority-ordered engines have no bound when direct migrations meet best-effort "
                 'tasks; use migration = "host" or engine_order = "fifo"'
             )
-        blocking_if = PriorityBlocking(self._users, contention, gpusync.engine_depth)
+        blocking_if = PriorityBlocking(self._holders, contention, gpusync.engine_depth)
         return self._settled(blocking_if, obstacle)
 
-    def solve(self, gpusync: GpuSync, bounds: Bounds) -> Solution:
+    def solve(self, gpusync: GpuSync, costs: Costs, bounds: Bounds) -> Solution:
         cluster, users = self._cluster, self._users
         if not users or None in self._jobs:
             return self._without_bound(_unknown_costs(cluster))
         contention = contention_of(cluster, gpusync, users)
+        if modes := gpusync.modes:
+            if bounds is Bounds.PAPER:
+                return self._without_bound(
+                    f"the paper has no bound for {modes[0]}; use --bounds safe"
+                )
+            if obstacle := unbounded_token_hold(users, gpusync, contention):
+                return self._without_bound(obstacle)
+            self._holders = as_lock_holders(users, gpusync, costs, contention)
         if gpusync.arbitration is not Arbitration.GPUSYNC:
             if _is_shared(contention, users):
                 return self._without_bound(
@@ -136,10 +155,10 @@ class _Solver:
         ):
             return self._by_priority(contention, gpusync, bounds)
         if bounds is Bounds.FINE:
-            return self._settled(FineBlocking(users, cluster, contention), None)
+            return self._settled(FineBlocking(self._holders, cluster, contention), None)
         if bounds is Bounds.PAPER:
             return self._given(printed_blocking(users, cluster, gpusync), None)
-        return self._given(safe_blocking(users, contention), None)
+        return self._given(safe_blocking(self._holders, contention), None)
 
 
 def solve(taskset: TaskSet, cluster: Cluster, bounds: Bounds, *, threads: bool) -> Solution:
@@ -147,4 +166,4 @@ def solve(taskset: TaskSet, cluster: Cluster, bounds: Bounds, *, threads: bool) 
     priced = replace(cluster, link_sharers=1) if bounds is Bounds.PAPER else cluster
     model = CostModel(taskset, priced, threads=threads)
     jobs = [model.job_of(task) for task in cluster.tasks]
-    return _Solver(cluster, jobs).solve(taskset.gpusync, bounds)
+    return _Solver(cluster, jobs).solve(taskset.gpusync, taskset.costs, bounds)
