@@ -1,17 +1,20 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu calibrate`: this host's [costs] table."""
 
+import json
 import math
 import tempfile
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rtgpu.paths import INSTALL_CURE
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.taskset import Costs
-from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS
+from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS, SLOWDOWNS
 from rtgpu_cli import reference_run, terminal
 from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.recording import record
@@ -42,7 +45,10 @@ def _bandwidths(result: BenchResult) -> Costs:
     """A card with one copy engine has no duplex."""
     keys = [f"{name}_bytes_per_s" for name in BANDWIDTHS]
     measured = [key for key in keys if key in result.figures or not key.startswith("duplex")]
-    return Costs(**{key: _three_digits(_figure(result, key), upwards=False) for key in measured})
+    rates: dict[str, Any] = {
+        key: _three_digits(_figure(result, key), upwards=False) for key in measured
+    }
+    return Costs(**rates)
 
 
 def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
@@ -69,12 +75,14 @@ def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
 
 
 def costs_of(result: BenchResult, statistic: CostStatistic) -> Costs:
-    """Rounded the safe way: overheads up, bandwidths down."""
-    overheads_ns = {
+    """Rounded the safe way: overheads and slow-downs up, bandwidths down."""
+    fields: dict[str, Any] = {
         f"{name}_ns": _three_digits(_figure(result, f"{name}_{statistic}_ns"), upwards=True)
         for name in (*OVERHEADS, "copy_out_setup")
     }
-    return replace(_bandwidths(result), **overheads_ns)
+    for name in result.figures.keys() & SLOWDOWNS:
+        fields[name] = Fraction(max(math.ceil(_figure(result, name) * 100), 100), 100)
+    return replace(_bandwidths(result), **fields)
 
 
 def cost_table(result: BenchResult, statistic: CostStatistic) -> dict[str, object]:
@@ -89,7 +97,10 @@ def _as_toml(result: BenchResult, statistic: CostStatistic) -> str:
         comments.insert(1, "The device is emulated: these are not a GPU's costs.")
     lines = [f"{_HEADING}{FORMAT}"]
     lines += [f"# {terminal.printable(line)}" for text in comments for line in text.splitlines()]
-    lines += ["[costs]", *(f'{k} = "{v}"' for k, v in cost_table(result, statistic).items())]
+    lines += [
+        "[costs]",
+        *(f"{k} = {json.dumps(v)}" for k, v in cost_table(result, statistic).items()),
+    ]
     return "\n".join(lines)
 
 

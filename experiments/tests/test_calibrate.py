@@ -2,6 +2,7 @@
 """`rtgpu calibrate`. No verdict depends on how fast this host is."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.simulation import simulate
 from rtgpu_analysis.taskset import Costs, Platform, parse_taskset
-from rtgpu_analysis.taskset.keys import OVERHEADS
+from rtgpu_analysis.taskset.keys import OVERHEADS, SLOWDOWNS
 from rtgpu_analysis.trace import read_trace
 from rtgpu_cli import calibrate, reference_run
 from rtgpu_cli.benches.result import BenchResult
@@ -61,6 +62,7 @@ def printed(monkeypatch, capsys):
     figures = {f"{name}_{which}_ns": ns for name in MEASURED for which, ns in times.items()}
     figures["copy_bandwidth_bytes_per_s"] = 51_299_000_000.5
     figures["copy_out_bandwidth_bytes_per_s"] = 9e9
+    figures |= {"copy_slowdown": 1.203, "kernel_slowdown": 0.98}
     monkeypatch.setattr(calibrate, "measure", lambda _: BenchResult("costs", "a card", figures))
 
     def run(statistic=CostStatistic.P99, output=None, *, as_json=False):
@@ -78,6 +80,7 @@ def test_it_prints_a_table_to_paste_rounded_the_safe_way(printed, statistic, ove
     assert parse_taskset(ONE + table).costs == Costs(
         copy_bandwidth_bytes_per_s=51_200_000_000,
         copy_out_bandwidth_bytes_per_s=9 * 10**9,
+        copy_slowdown=Fraction("1.21"),
         **{f"{name}_ns": overhead_ns for name in MEASURED},
     )
     assert "Hardware: a card" in table
@@ -98,4 +101,5 @@ def test_calibrating_the_emulated_device_says_so(cli):
     costs = parse_taskset(table + ONE).costs
     assert "not a GPU's costs" in table
     assert "Overheads: p99" in table
+    assert all(f"\n{name} = " in table for name in SLOWDOWNS)
     assert min(costs.lock_ns, costs.wakeup_ns, costs.release_ns) > 0
