@@ -13,7 +13,8 @@ rtgpu_install_helper(plasma-plant)
 add_library(plasma-control-app STATIC
 	app.cpp buffers.cpp controller.cpp copier.cpp options.cpp plant_process.cpp
 	device/emulated.cpp report/output.cpp report/plot.cpp report/table.cpp)
-target_link_libraries(plasma-control-app PUBLIC plasma-core bench-support)
+target_include_directories(plasma-control-app PUBLIC ../../liblitmus-gpu/bench) # for handles.h
+target_link_libraries(plasma-control-app PUBLIC plasma-core)
 add_dependencies(plasma-control-app plasma-plant)
 if(RTGPU_HAVE_NVCC)
 	target_sources(plasma-control-app PRIVATE device/resident.cu)
@@ -27,9 +28,11 @@ add_executable(plasma-control main.cpp)
 target_link_libraries(plasma-control PRIVATE plasma-control-app)
 rtgpu_install_command(plasma-control)
 
-add_executable(bench-control bench/control.cpp)
-target_link_libraries(bench-control PRIVATE plasma-control-app)
-rtgpu_install_helper(bench-control)
+if(TARGET bench-support)
+	add_executable(bench-control bench/control.cpp)
+	target_link_libraries(bench-control PRIVATE plasma-control-app bench-support)
+	rtgpu_install_helper(bench-control)
+endif()
 
 if(RTGPU_TESTS)
 	# These run twice: on the emulated device, and on a card.
@@ -40,7 +43,7 @@ if(RTGPU_TESTS)
 	add_dependencies(plasma-device-tests plasma-control)
 
 	rtgpu_add_test(plasma-test LIBRARIES plasma-device-tests SOURCES
-		tests/command_test.cpp tests/law_test.cpp)
+		tests/command_test.cpp tests/law_test.cpp TIMEOUT 300)
 	if(NOT RTGPU_SANITIZE)
 		rtgpu_add_test(plasma-gpu-test LIBRARIES plasma-device-tests SOURCES tests/gpu_test.cpp
 			LABELS gpu)

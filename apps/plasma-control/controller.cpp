@@ -90,9 +90,9 @@ Controller::Controller(const char *domain, Schemes wanted, uint64_t idle_timeout
 	check(lgpu_task_warm_up(task, warm_up_kernels, static_cast<void *>(&failure)));
 	throw_unless_launched(failure);
 	if (std::ranges::any_of(wanted, &Scheme::needs_copier))
-		copier.emplace(domain, wanted, plant);
+		copier = std::make_unique<Copier>(domain, wanted, plant);
 	else
-		own_buffers.emplace(task, wanted, plant);
+		own_buffers = std::make_unique<Buffers>(task, wanted, plant);
 	patience = { task.info().device == LGPU_DEVICE_CUDA ? card_spin_ns : emulated_spin_ns,
 		     idle_timeout_ns };
 }

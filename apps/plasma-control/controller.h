@@ -5,6 +5,8 @@
 
 #include "copier.h"
 
+#include <optional>
+
 namespace rtgpu::plasma {
 
 constexpr uint64_t default_idle_timeout_ns = 2 * bench::second;
@@ -38,8 +40,8 @@ private:
 	// Before the task, so that it is not confined to the task's CPUs.
 	PlantProcess plant;
 	bench::Task task;
-	std::optional<Copier> copier;
-	std::optional<Buffers> own_buffers; // if there is no copier
+	std::unique_ptr<Copier> copier;
+	std::unique_ptr<Buffers> own_buffers; // if there is no copier
 	Patience patience{};
 };
 

@@ -10,9 +10,10 @@ Copier::Copier(const char *domain, Schemes wanted, PlantProcess &plant)
 {
 	try {
 		post([&] {
-			task.emplace(domain, lgpu_task_params{ .name = "plasma-copier",
-							       .release = LGPU_BEST_EFFORT });
-			owned.emplace(*task, wanted, plant);
+			task = std::make_unique<bench::Task>(
+				domain, lgpu_task_params{ .name = "plasma-copier",
+							  .release = LGPU_BEST_EFFORT });
+			owned = std::make_unique<Buffers>(*task, wanted, plant);
 		}).get();
 	} catch (...) {
 		close();

@@ -9,7 +9,7 @@
 #include <condition_variable>
 #include <functional>
 #include <future>
-#include <optional>
+#include <memory>
 #include <thread>
 
 namespace rtgpu::plasma {
@@ -30,8 +30,8 @@ private:
 	void close();
 	bool copy_cycle(const Scheme &scheme, Tag tag, Patience patience) const;
 
-	std::optional<bench::Task> task; // the thread's
-	std::optional<Buffers> owned;
+	std::unique_ptr<bench::Task> task; // the thread's
+	std::unique_ptr<Buffers> owned;
 	std::mutex mutex; // guards the next two
 	std::packaged_task<void()> posted;
 	bool is_closing = false;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report/table.h"
 
-#include <result.h>
+#include <algorithm>
 
 namespace rtgpu::plasma {
 
@@ -28,16 +28,20 @@ void print_heading(const std::string &hardware)
 void print_row(const FiredShot &fired)
 {
 	const Shot &shot = fired.shot;
-	bench::Samples times_us;
+	std::vector<uint32_t> times_ns(fired.cycles.size());
+	// By nearest rank.
+	const auto percentile_us = [&](size_t percent) {
+		return times_ns[(times_ns.size() * percent + 99) / 100 - 1] / 1e3;
+	};
 	char phase[16] = "off";
 
-	for (const Cycle &cycle : fired.cycles)
-		times_us.push_back(cycle.time_ns / 1e3);
+	std::ranges::transform(fired.cycles, times_ns.begin(), &Cycle::time_ns);
+	std::ranges::sort(times_ns);
 	if (shot.setting.gain > 0)
 		std::snprintf(phase, sizeof(phase), "%g", shot.setting.phase_degrees);
 	std::printf("%-10s %6s %10.0f %14.2f %10.2f %10.2f\n", shot.scheme->name, phase,
-		    settled_amplitude(fired.cycles), bench::percentile(times_us, 50),
-		    bench::percentile(times_us, 99), bench::percentile(times_us, 100));
+		    settled_amplitude(fired.cycles), percentile_us(50), percentile_us(99),
+		    percentile_us(100));
 	std::fflush(stdout);
 }
 
