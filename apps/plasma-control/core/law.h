@@ -70,25 +70,20 @@ PLASMA_SHARED void separate(const LaneWeights &weights, Word input, Modes &sums)
 	}
 }
 
-// Moves the filters' @state on by the @sums of all lanes. Returns the field that the coils make.
-PLASMA_SHARED Modes filter_and_shift(const Feedback &feedback, const Modes &sums, Modes &state)
+// Moves one mode's filter @z on by the @sum of all lanes. Returns the field that the coils make.
+PLASMA_SHARED Phasor<int32_t> filter_and_shift(const Feedback &feedback, Phasor<int32_t> pole,
+					       Phasor<int32_t> sum, Phasor<int32_t> &z)
 {
 	constexpr int excess_bits = sensor_bits - state_bits;
-	Modes field;
+	Phasor<int64_t> next = pole * z;
 
-	for (int mode = 0; mode < mode_count; mode++) {
-		Phasor<int32_t> &z = state.of[mode];
-		Phasor<int64_t> next = feedback.poles[mode] * z;
+	next.re += int64_t(feedback.intake) * (sum.re >> excess_bits);
+	next.im += int64_t(feedback.intake) * (sum.im >> excess_bits);
+	z = { round_off(next.re, pole_bits), round_off(next.im, pole_bits) };
 
-		next.re += int64_t(feedback.intake) * (sums.of[mode].re >> excess_bits);
-		next.im += int64_t(feedback.intake) * (sums.of[mode].im >> excess_bits);
-		z = { round_off(next.re, pole_bits), round_off(next.im, pole_bits) };
-
-		const Phasor<int64_t> u = feedback.shift * z;
-		field.of[mode] = { saturate(round_off(u.re, shift_bits + state_bits)),
-				   saturate(round_off(u.im, shift_bits + state_bits)) };
-	}
-	return field;
+	const Phasor<int64_t> u = feedback.shift * z;
+	return { saturate(round_off(u.re, shift_bits + state_bits)),
+		 saturate(round_off(u.im, shift_bits + state_bits)) };
 }
 
 // One lane's coils, without a tag.
@@ -110,12 +105,14 @@ PLASMA_SHARED Word drive(const LaneWeights &weights, const Modes &field)
 // A whole cycle on a CPU, without tags.
 inline Frame respond(const Law &law, const Frame &input, Modes &state)
 {
-	Modes sums{};
+	Modes sums{}, field;
 	Frame output;
 
 	for (int lane = 0; lane < lanes; lane++)
 		separate(law.weights[lane], input.words[lane], sums);
-	const Modes field = filter_and_shift(law.feedback, sums, state);
+	for (int mode = 0; mode < mode_count; mode++)
+		field.of[mode] = filter_and_shift(law.feedback, law.feedback.poles[mode],
+						  sums.of[mode], state.of[mode]);
 	for (int lane = 0; lane < lanes; lane++)
 		output.words[lane] = drive(law.weights[lane], field);
 	return output;

@@ -49,23 +49,36 @@ __device__ Outcome await(const volatile Word *input, Tag tag, uint64_t limit_ns,
 	}
 }
 
-// Each lane keeps all of the filters, which is quicker than to hand their results around.
+// Lane n keeps the filter of mode n % mode_count, so that the four run side by side.
+struct Filter {
+	Phasor<int32_t> pole, z;
+};
+
 __device__ Word respond(const LaneWeights &weights, const Feedback &feedback, Word input,
-			Modes &state)
+			Filter &filter)
 {
-	Modes sums{};
+	Modes sums{}, field;
+	Phasor<int32_t> own{};
 
 	separate(weights, input, sums);
-	for (Phasor<int32_t> &sum : sums.of)
-		sum = { warp_sum(sum.re), warp_sum(sum.im) };
-	return drive(weights, filter_and_shift(feedback, sums, state));
+	for (int mode = 0; mode < mode_count; mode++) {
+		const Phasor<int32_t> sum = { warp_sum(sums.of[mode].re),
+					      warp_sum(sums.of[mode].im) };
+
+		own = threadIdx.x % mode_count == mode ? sum : own;
+	}
+	own = filter_and_shift(feedback, filter.pole, own, filter.z);
+	for (int mode = 0; mode < mode_count; mode++)
+		field.of[mode] = { __shfl_sync(whole_warp, own.re, mode),
+				   __shfl_sync(whole_warp, own.im, mode) };
+	return drive(weights, field);
 }
 
 template <bool echoes>
 __global__ __launch_bounds__(lanes) void control(const __grid_constant__ KernelArgs args)
 {
 	const LaneWeights weights = args.law.weights[threadIdx.x];
-	Modes state{};
+	Filter filter = { args.law.feedback.poles[threadIdx.x % mode_count] };
 	Outcome outcome = running;
 
 	if (!args.frames)
@@ -82,7 +95,7 @@ __global__ __launch_bounds__(lanes) void control(const __grid_constant__ KernelA
 		if (outcome != running || tag == rest_tag)
 			break;
 		*output = echoes ? word :
-				   with_tag(respond(weights, args.law.feedback, word, state), tag);
+				   with_tag(respond(weights, args.law.feedback, word, filter), tag);
 	}
 	if (threadIdx.x == 0) {
 		*static_cast<volatile Word *>(args.outcome) =
