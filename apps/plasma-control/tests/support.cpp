@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -150,9 +149,6 @@ std::string Scratch::read(const std::string &name) const
 
 Command::Command(Words arguments, Words environment)
 {
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-
 	arguments.insert(arguments.begin(),
 			 { fs::read_symlink("/proc/self/exe").replace_filename("plasma-control"),
 			   "--device", device_under_test == LGPU_DEVICE_CUDA ? "cuda" : "emulated",
@@ -161,20 +157,23 @@ Command::Command(Words arguments, Words environment)
 		environment.emplace_back(*setting);
 	prctl(PR_SET_CHILD_SUBREAPER, 1); // an orphaned plant becomes this process's child
 
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (streams / "output").c_str(),
-					 O_WRONLY | O_CREAT, 0600);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (streams / "errors").c_str(),
-					 O_WRONLY | O_CREAT, 0600);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	const int error =
-		posix_spawn(&pid, arguments[0].c_str(), &actions, &attributes,
-			    pointers_to(arguments).data(), pointers_to(environment).data());
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	if (error)
+	const std::vector<char *> argv = pointers_to(arguments), envp = pointers_to(environment);
+	const int output = creat((streams / "output").c_str(), 0600);
+	const int errors = creat((streams / "errors").c_str(), 0600);
+
+	pid = fork();
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL); // a test that is cut off leaves nothing running
+		if (!setpgid(0, 0) && dup2(output, STDOUT_FILENO) >= 0 &&
+		    dup2(errors, STDERR_FILENO) >= 0)
+			execve(argv[0], argv.data(), envp.data());
+		_exit(EXIT_FAILURE);
+	}
+	close(output);
+	close(errors);
+	if (pid < 0)
 		throw std::runtime_error("cannot start " + arguments[0]);
+	setpgid(pid, pid); // whichever of the two runs first
 }
 
 Command::~Command()
