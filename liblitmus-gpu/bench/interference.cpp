@@ -33,18 +33,18 @@ struct Arm {
 constexpr Arm arms[] = {
 	{ "alone", 0 },
 	{ "driver", 6 },
-	{ "gpusync", 6, gpusync(thread_modes, 1 * MiB) },
+	{ "gpusync", 6, gpusync(thread_modes, 4 * MiB) },
 	{ "chunked_driver", 6, {}, Waits::after_chunk },
 	{ "paper", 6, gpusync(0, 2 * MiB) },
-	{ .name = "periodic_alone", .domain = gpusync(thread_modes, 2 * MiB), .periodic = true },
+	{ .name = "periodic_alone", .domain = gpusync(thread_modes, 8 * MiB), .periodic = true },
 	{ .name = "periodic",
 	  .batch_tasks = 6,
-	  .domain = gpusync(thread_modes, 2 * MiB),
+	  .domain = gpusync(thread_modes, 8 * MiB),
 	  .periodic = true },
 	{ .name = "driver_processes", .batch_tasks = 6, .processes = true },
 	{ .name = "gpusync_processes",
 	  .batch_tasks = 6,
-	  .domain = gpusync(process_modes, 1 * MiB),
+	  .domain = gpusync(process_modes, 2 * MiB),
 	  .processes = true },
 };
 
@@ -245,6 +245,8 @@ Result measure()
 		"GPUSync ran with unlimited tokens, priority-ordered engines, "
 		"pipeline, lookahead and, between threads, overtake; the row 'paper' "
 		"without those three; the driver with stream priorities.");
+	result.notes.emplace_back(
+		"Its chunks had 4 MiB between threads, 8 MiB beside the periodic task, and otherwise 2 MiB.");
 	if (!host->can_enforce_cpu_priorities)
 		result.notes.push_back(std::string("CPU priorities were not enforced: ") +
 				       host->why_unenforced);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The interference benchmark's urgent job with the card to itself: through the library, with locks
-// and a trace, and in plain CUDA with a wait after each step. One thread runs both, job about.
+// and a trace, and in plain CUDA with a wait after each step. One thread runs both, turn about.
 #include <algorithm>
 
 #include "interference.h"
@@ -11,7 +11,7 @@ using namespace bench;
 
 namespace {
 
-constexpr int unmeasured_jobs = 50;
+constexpr int unmeasured_jobs = 5, jobs_per_turn = 50;
 
 struct Case {
 	const char *name;
@@ -28,6 +28,14 @@ constexpr Case cases[] = {
 	{ "fast_after_sleep", thread_modes, urgent_gap_ns, 400 },
 };
 
+void take_turn(Jobs &jobs, uint64_t gap_ns, Samples &response_us)
+{
+	for (int job = 0; job < unmeasured_jobs; job++)
+		jobs.response_us(gap_ns);
+	for (int job = 0; job < jobs_per_turn; job++)
+		response_us.push_back(jobs.response_us(gap_ns));
+}
+
 double measure_case(const Case &measured, Jobs &raw, Result &result)
 {
 	const std::string name = measured.name;
@@ -39,11 +47,9 @@ double measure_case(const Case &measured, Jobs &raw, Result &result)
 	{
 		const auto ours = library_jobs(urgent_workload, domain.name(), false);
 
-		for (int job = 0; job < unmeasured_jobs; job++)
-			(job % 2 ? raw : *ours).run();
-		for (int job = 0; job < measured.jobs; job++) {
-			raw_us.push_back(raw.response_us(measured.gap_ns));
-			ours_us.push_back(ours->response_us(measured.gap_ns));
+		for (int job = 0; job < measured.jobs; job += jobs_per_turn) {
+			take_turn(raw, measured.gap_ns, raw_us);
+			take_turn(*ours, measured.gap_ns, ours_us);
 		}
 	}
 	if (recording.finish().run.events_lost)

@@ -242,6 +242,7 @@ TEST(Lookahead, APeriodicTaskPostsItsNextJobsRequestsAndASporadicOneDoesNot)
 	for (Copier *task : { &sporadic, &periodic }) {
 		ASSERT_OK(task->run(task->copy));
 		ASSERT_OK(task->run(lgpu_token_release));
+		sleep_for(1 * ms); // so that the job is not a brief one
 		waits.push_back(task->begin(lgpu_job_wait));
 	}
 	EXPECT_TRUE(eventually([&] {
@@ -252,6 +253,33 @@ TEST(Lookahead, APeriodicTaskPostsItsNextJobsRequestsAndASporadicOneDoesNot)
 	EXPECT_EQ(inspect_due_ns(domain, periodic.id, LGPU_ENGINE_EXECUTE), 0U);
 	EXPECT_EQ(inspect_due_ns(domain, sporadic.id, LGPU_ENGINE_COPY_IN), 0U);
 	lgpu_domain_stop(domain);
+}
+
+// Whether a periodic task that only ever locks one engine comes to post another as due.
+bool posts_every_engine(uint64_t period_ns, uint64_t hold_ns, int jobs)
+{
+	const Domain domain(free_running({ .flags = all_modes }));
+	const Task task(domain.name(), { .period_ns = period_ns });
+	bool posted = false;
+
+	for (int job = 0; job < jobs && !posted; job++) {
+		check(lgpu_job_wait(task));
+		check(lgpu_token_acquire(task));
+		check(lock_copy_in(task));
+		posted = inspect_due_ns(domain, task.info().id, LGPU_ENGINE_COPY_OUT) != 0;
+		if (hold_ns)
+			sleep_for(hold_ns);
+		check(lgpu_engine_unlock(task, LGPU_ENGINE_COPY_IN));
+		check(lgpu_token_release(task));
+	}
+	return posted;
+}
+
+TEST(Lookahead, OnlyABriefJobWithALongPeriodClearsTheWholeCard)
+{
+	EXPECT_TRUE(posts_every_engine(5 * ms, 0, 1000));
+	EXPECT_FALSE(posts_every_engine(20 * ms, 1 * ms, 5));
+	EXPECT_FALSE(posts_every_engine(200 * us, 50 * us, 5));
 }
 
 // Whether a task of that kind cuts a chunk short for a request that is due in the middle of it.

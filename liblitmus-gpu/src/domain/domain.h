@@ -17,6 +17,7 @@
 struct engine_board {
 	_Alignas(CACHE_LINE) _Atomic uint32_t waits; /* counts the requests that had to wait */
 	_Atomic uint32_t tail; /* 1 + the former owner whose chunk may still be in flight, or 0 */
+	_Atomic uint64_t tail_earliest_ns, tail_latest_ns; /* when that chunk should end */
 };
 
 struct shared {

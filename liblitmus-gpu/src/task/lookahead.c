@@ -4,37 +4,66 @@
  * each engine, and posts when the next such request is due: a periodic task before its release, any
  * other from the job's start. Best-effort tasks keep that engine clear.
  *
+ * Copies in either direction also delay every command and signal on the bus. So a brief periodic
+ * job, for which that counts most and costs least, posts all engines as due for its whole length.
+ *
  * A post is a hint. It grants nothing, and a wrong or stale one costs only best-effort throughput.
  */
 #include "task/task.h"
 
 #define GRACE_NS (200 * NS_PER_US) /* a request that is this late is waited for no longer */
+#define BRIEF_NS (2 * GRACE_NS)
+#define BRIEF_PER_PERIOD 8
 
 static bool posts(const struct lgpu_task *task)
 {
 	return task->platform->info.flags & LGPU_DOMAIN_LOOKAHEAD && !is_best_effort(task);
 }
 
-void lookahead_post(struct lgpu_task *task, uint64_t start_ns)
+static bool is_brief(const struct lgpu_task *task)
 {
-	struct slot *slot = task->member.slot;
+	const struct lgpu_trace_task *params = task_params(task);
 
-	if (!posts(task) || task->state_gpu == NO_GPU)
-		return;
-	store_relaxed(&slot->due_gpu, task->state_gpu);
-	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++)
-		store_relaxed(&slot->due_ns[engine],
-			      task->lags_ns[engine] ? start_ns + task->lags_ns[engine] : 0);
+	return params->release == LGPU_PERIODIC && task->job_ns &&
+	       task->job_ns < min_u64(BRIEF_NS, params->period_ns / BRIEF_PER_PERIOD);
 }
 
+/* Posts the requests that are still to come, for a job that is @lag_ns into its run at @time_ns. */
+static void post_from(struct lgpu_task *task, uint64_t time_ns, uint64_t lag_ns)
+{
+	uint64_t due_ns[ENGINES_PER_GPU] = { 0 }, first_ns = task->engines_used ? time_ns : 0;
+
+	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++) {
+		if (!task->lags_ns[engine] || task->engines_used & bit(engine))
+			continue;
+		due_ns[engine] = time_ns + sub_saturating(task->lags_ns[engine], lag_ns);
+		first_ns = min_u64(first_ns ?: due_ns[engine], due_ns[engine]);
+	}
+	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++)
+		store_relaxed(&task->member.slot->due_ns[engine],
+			      is_brief(task) ? first_ns : due_ns[engine]);
+}
+
+void lookahead_post(struct lgpu_task *task, uint64_t start_ns)
+{
+	if (!posts(task) || task->state_gpu == NO_GPU)
+		return;
+	store_relaxed(&task->member.slot->due_gpu, task->state_gpu);
+	post_from(task, start_ns, 0);
+}
+
+/* After the grant: an owner that saw neither post nor request would start a whole chunk. */
 void lookahead_note_request(struct lgpu_task *task, enum lgpu_engine engine, uint64_t waited_ns)
 {
+	uint64_t time_ns;
+
 	if (!posts(task) || task->engines_used & bit(engine))
 		return;
-	/* Not before the request: an owner that saw neither would start a whole chunk. */
-	store_relaxed(&task->member.slot->due_ns[engine], 0);
+	time_ns = now_ns();
 	task->engines_used |= bit(engine);
-	follow_low(&task->lags_ns[engine], now_ns() - waited_ns - task->job.start_ns);
+	follow_low(&task->lags_ns[engine], time_ns - waited_ns - task->job.start_ns);
+	store_relaxed(&task->member.slot->due_gpu, task->token.gpu);
+	post_from(task, time_ns, task->lags_ns[engine]);
 }
 
 void lookahead_end_job(struct lgpu_task *task)
@@ -47,6 +76,7 @@ void lookahead_end_job(struct lgpu_task *task)
 			task->lags_ns[engine] = 0;
 	}
 	task->engines_used = 0;
+	follow_low(&task->job_ns, task->job.finish_ns - task->job.start_ns);
 }
 
 uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine, uint64_t time_ns)
@@ -71,10 +101,10 @@ uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine
 	return next_ns;
 }
 
-bool lookahead_is_due_by(const struct lgpu_task *task, unsigned int engine, uint64_t due_ns)
+/* A job that is a little late posts anew. */
+bool lookahead_is_same(uint64_t next_ns, uint64_t due_ns)
 {
-	/* A job that starts a little late posts anew, and that is still the same request. */
-	return lookahead_next_due_ns(task, engine, now_ns()) < due_ns + GRACE_NS;
+	return next_ns < due_ns + GRACE_NS;
 }
 
 /* It lets one request pass at most, or a kernel longer than the gaps would never run. */
@@ -89,7 +119,8 @@ void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine)
 	if (due_ns > since_ns && !backend_may_spin(member, due_ns - since_ns))
 		sleep_until_ns(due_ns);
 	awake_ns = now_ns();
-	while (lookahead_is_due_by(task, engine, due_ns) && backend_may_spin(member, 0))
+	while (lookahead_is_same(lookahead_next_due_ns(task, engine, now_ns()), due_ns) &&
+	       backend_may_spin(member, 0))
 		cpu_relax();
 	task->job.engine_wait_ns += awake_ns - since_ns;
 	account_idle(task, awake_ns);

@@ -24,22 +24,48 @@ struct pipeline {
 	uint64_t submitted_ns; /* when the latest submission began */
 	unsigned int engine;
 	struct engine_board *board;
-	uint64_t *ns_per_mib; /* the task's estimate; 0 before its first chunk */
+	struct pace *pace; /* the task's estimate; 0 before its first chunk */
 	uint32_t waits_seen;
 	bool has_roused;
 	bool has_idled; /* since its latest chunk */
 	int err;
 };
 
-static uint64_t duration_ns(const struct pipeline *line, size_t bytes)
+static uint64_t at_pace(uint64_t ns_per_mib, size_t bytes)
 {
-	return (uint64_t)((double)*line->ns_per_mib * (double)bytes / MIB);
+	return (uint64_t)((double)ns_per_mib * (double)bytes / MIB);
 }
 
-/* When the engine should run dry. */
+static uint64_t duration_ns(const struct pipeline *line, size_t bytes)
+{
+	return at_pace(line->pace->fast_ns, bytes);
+}
+
+/* The other direction takes half of a link at most, so a slower sample shows only a late thread. */
+static void learn_pace(struct pace *pace, uint64_t ns_per_mib)
+{
+	follow_low(&pace->fast_ns, ns_per_mib);
+	pace->slow_ns -= pace->slow_ns / 64;
+	pace->slow_ns = min_u64(max_u64(pace->slow_ns, ns_per_mib), 2 * pace->fast_ns);
+}
+
+static uint64_t tail_end_ns(const struct pipeline *line, const _Atomic uint64_t *estimate)
+{
+	return load_relaxed(&line->board->tail) ? load_relaxed(estimate) : 0;
+}
+
+/* When the engine should run dry, at the earliest and at the latest. */
 static uint64_t dry_ns(const struct pipeline *line)
 {
-	return line->flying_bytes ? line->started_ns + duration_ns(line, line->flying_bytes) : 0;
+	return line->flying_bytes ? line->started_ns + duration_ns(line, line->flying_bytes) :
+				    tail_end_ns(line, &line->board->tail_earliest_ns);
+}
+
+static uint64_t surely_dry_ns(const struct pipeline *line)
+{
+	return line->flying_bytes ?
+		       line->started_ns + at_pace(line->pace->slow_ns, line->flying_bytes) :
+		       tail_end_ns(line, &line->board->tail_latest_ns);
 }
 
 /* Returns whether the chunk in flight has ended; see span_wait_while(). */
@@ -58,8 +84,7 @@ static bool land_while(struct pipeline *line, const _Atomic uint32_t *word)
 	if (ended_ns > line->started_ns &&
 	    line->flying_bytes >=
 		    min_u64(2 * SHORTEST_BYTES, line->task->platform->info.chunk_bytes))
-		follow_low(line->ns_per_mib,
-			   (ended_ns - line->started_ns) * MIB / line->flying_bytes);
+		learn_pace(line->pace, (ended_ns - line->started_ns) * MIB / line->flying_bytes);
 	line->started_ns = ended_ns;
 	line->flying_bytes = 0;
 	line->err = line->err ?: result;
@@ -146,40 +171,64 @@ static bool await_turn(struct pipeline *line)
 	return !must_hand_over(line, false);
 }
 
-/* Holds the engine, with nothing more queued, for the request that is due. False if it has come. */
-static bool idle_until(struct pipeline *line, uint64_t due_ns)
+/* The longest chunk that ends before the next request is due, even at the slow pace. */
+static size_t fitting_bytes(const struct pipeline *line, uint64_t time_ns, uint64_t due_ns)
 {
-	struct lgpu_task *task = line->task;
-	bool has_come = false;
-
-	line->has_idled = true;
-	while (!has_come && lookahead_is_due_by(task, line->engine, due_ns) &&
-	       backend_may_spin(&task->member, 0)) {
-		uint64_t since_ns = now_ns();
-
-		has_come = must_hand_over(line, false);
-		if (!line->flying_bytes)
-			account_idle(task, since_ns);
-		else if (!has_come && since_ns >= dry_ns(line))
-			land(line);
-	}
-	return !has_come && !must_hand_over(line, false);
-}
-
-/* How much to submit now; 0 to hand the engine over. It idles once at most between two chunks. */
-static size_t next_bytes(struct pipeline *line)
-{
-	size_t bytes = chunk_bytes_of(line->task, line->rest.size, SIZE_MAX), fitting;
-	uint64_t time_ns = now_ns(), start_ns = max_u64(time_ns, dry_ns(line));
-	uint64_t due_ns = lookahead_next_due_ns(line->task, line->engine, time_ns);
+	size_t bytes = chunk_bytes_of(line->task, line->rest.size, SIZE_MAX);
+	uint64_t slow_ns = line->pace->slow_ns, start_ns = max_u64(time_ns, surely_dry_ns(line));
 	uint64_t room_ns = sub_saturating(due_ns, start_ns - LEAD_NS / 2);
 
-	if (room_ns >= duration_ns(line, bytes))
+	if (room_ns >= at_pace(slow_ns, bytes))
 		return bytes;
-	fitting = room_ns * MIB / *line->ns_per_mib / SHORTEST_BYTES * SHORTEST_BYTES;
-	if (fitting || line->has_idled || line->task->member.on_litmus)
-		return chunk_bytes_of(line->task, line->rest.size, fitting ?: SHORTEST_BYTES);
-	return idle_until(line, due_ns) ? chunk_bytes_of(line->task, line->rest.size, SIZE_MAX) : 0;
+	return room_ns * MIB / slow_ns / SHORTEST_BYTES * SHORTEST_BYTES;
+}
+
+/*
+ * How much to submit now; 0 to hand the engine over. Until a chunk fits, it holds the engine with
+ * nothing more queued. It waits for one request at most between two chunks.
+ */
+static size_t next_bytes(struct pipeline *line)
+{
+	struct lgpu_task *task = line->task;
+	uint64_t time_ns = now_ns(), due_ns = lookahead_next_due_ns(task, line->engine, time_ns);
+	size_t bytes = fitting_bytes(line, time_ns, due_ns);
+
+	if (bytes || line->has_idled || task->member.on_litmus)
+		return chunk_bytes_of(task, line->rest.size, bytes ?: SHORTEST_BYTES);
+	line->has_idled = true;
+	for (uint64_t next_ns = due_ns;
+	     !bytes && lookahead_is_same(next_ns, due_ns) && backend_may_spin(&task->member, 0);) {
+		if (must_hand_over(line, false))
+			return 0;
+		if (!line->flying_bytes)
+			account_idle(task, time_ns);
+		else if (time_ns >= dry_ns(line))
+			land(line);
+		time_ns = now_ns();
+		next_ns = lookahead_next_due_ns(task, line->engine, time_ns);
+		bytes = fitting_bytes(line, time_ns, next_ns);
+	}
+	if (must_hand_over(line, false))
+		return 0;
+	return chunk_bytes_of(task, line->rest.size, bytes ?: SHORTEST_BYTES);
+}
+
+/* A best-effort owner is as late behind another's chunk as behind its own. See await_turn(). */
+static bool await_tail(struct pipeline *line)
+{
+	struct lgpu_task *task = line->task;
+	uint64_t since_ns = now_ns();
+	bool is_own_turn = true;
+
+	if (!is_best_effort(task) || task->platform->info.engine_order != LGPU_ORDER_PRIORITY ||
+	    task->member.on_litmus)
+		return true;
+	/* A thread that has just woken takes longer to submit. */
+	while (is_own_turn && now_ns() + 2 * LEAD_NS < dry_ns(line) &&
+	       backend_may_spin(&task->member, dry_ns(line) - since_ns))
+		is_own_turn = !must_hand_over(line, false);
+	account_idle(task, since_ns);
+	return is_own_turn;
 }
 
 static void hold(struct pipeline *line)
@@ -202,8 +251,11 @@ static void hand_over(struct pipeline *line)
 	struct member *member = &line->task->member;
 	int err;
 
-	if (line->flying_bytes)
-		store_relaxed(&line->board->tail, member->id + 1); /* the unlock orders it */
+	if (line->flying_bytes) { /* the unlock orders these */
+		store_relaxed(&line->board->tail_earliest_ns, dry_ns(line));
+		store_relaxed(&line->board->tail_latest_ns, surely_dry_ns(line));
+		store_relaxed(&line->board->tail, member->id + 1);
+	}
 	err = backend_engines_unlock(member, line->span.set);
 	land(line);
 	line->err = line->err ?: err;
@@ -217,14 +269,15 @@ int run_pipelined(struct lgpu_task *task, const struct work *whole, enum lgpu_wo
 
 	line.engine = line.span.set.engine[0];
 	line.board = board_of(&task->member, line.engine);
-	line.ns_per_mib = &task->ns_per_mib[whole->type == WORK_COPY_IN ? LGPU_IN : LGPU_OUT];
+	line.pace = &task->paces[whole->type == WORK_COPY_IN ? LGPU_IN : LGPU_OUT];
 	while (line.rest.size && !line.err) {
 		line.waits_seen = load_relaxed(&line.board->waits);
 		line.err = lock_engines(task, line.span.set, work_engine(whole));
 		board_clear_tail(&task->member, line.engine);
 		if (line.err)
 			break;
-		hold(&line);
+		if (await_tail(&line))
+			hold(&line);
 		hand_over(&line);
 	}
 	return line.err;

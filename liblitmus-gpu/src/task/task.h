@@ -44,6 +44,11 @@ struct usage {
 	uint64_t gpu_ns; /* from each submission until its work finished */
 };
 
+/* The time of a chunk, per MiB. It changes with the traffic in the other direction. */
+struct pace {
+	uint64_t fast_ns, slow_ns;
+};
+
 struct lgpu_task {
 	struct member member;
 	enum task_phase phase;
@@ -64,7 +69,8 @@ struct lgpu_task {
 	struct usage at_grant;
 
 	/* What the fast modes have learnt; 0 is nothing yet. */
-	uint64_t ns_per_mib[2]; /* of a chunk, by direction */
+	struct pace paces[2]; /* by direction */
+	uint64_t job_ns; /* from a job's start to its end */
 	uint64_t kernel_ns; /* its latest kernel */
 	uint64_t lags_ns[ENGINES_PER_GPU]; /* from a job's start to its first request for each */
 	unsigned int engines_used; /* by this job: a bit for each enum lgpu_engine */
@@ -172,8 +178,8 @@ void lookahead_end_job(struct lgpu_task *task);
 uint64_t lookahead_early_ns(const struct lgpu_task *task, uint64_t release_ns);
 /* When the next request that the task must make room for is due, or LGPU_FOREVER. */
 uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine, uint64_t time_ns);
-/* Whether the one that was due at @due_ns is still to come. */
-bool lookahead_is_due_by(const struct lgpu_task *task, unsigned int engine, uint64_t due_ns);
+/* Whether the request that is due at @next_ns is still the one that was due at @due_ns. */
+bool lookahead_is_same(uint64_t next_ns, uint64_t due_ns);
 void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine);
 
 /* copy.c */
