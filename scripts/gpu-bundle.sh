@@ -23,6 +23,9 @@ mkdir .bundle/lib
 for library in libvulkan.so.1 libEGL.so.1 libGLdispatch.so.0; do
 	cp -L "/usr/lib/$(gcc -dumpmachine)/$library" .bundle/lib
 done
+mkdir .bundle/bin
+cp /usr/bin/hackbench .bundle/bin # a load of rtgpu experiment
+cp /usr/share/doc/rt-tests/copyright .bundle/bin
 copy_frames mbt/cube 60
 copy_frames mire-2 100
 cp /usr/share/doc/visp-images-data/copyright .bundle/footage

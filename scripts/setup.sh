@@ -88,7 +88,7 @@ install_checkpatch() {
 for_build=(gcc g++ libc6-dev make cmake ninja-build libstb-dev libvulkan-dev)
 case ${1-} in
 build)
-	install_packages "${for_build[@]}" ffmpeg
+	install_packages "${for_build[@]}" ffmpeg rt-tests
 	install_python_packages bench
 	;;
 demo)
@@ -96,12 +96,12 @@ demo)
 	;;
 test)
 	install_packages "${for_build[@]}" ffmpeg visp-images-data git libgtest-dev libgmock-dev perl \
-		pkg-config shellcheck xz-utils bzip2
+		pkg-config rt-tests shellcheck xz-utils bzip2
 	install_python_packages bench,test
 	install_checkpatch
 	;;
 bundle)
-	install_packages "${for_build[@]}" visp-images-data libgtest-dev libgmock-dev libegl1
+	install_packages "${for_build[@]}" visp-images-data libgtest-dev libgmock-dev libegl1 rt-tests
 	;;
 kernel)
 	install_packages gcc libc6-dev make bc bison flex libelf-dev patch perl git xz-utils

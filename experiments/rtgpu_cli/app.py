@@ -22,6 +22,7 @@ for name in [
     "sweep",
     "import_",
     "paper",
+    "experiment",
     "calibrate",
     "doctor",
     "bench",

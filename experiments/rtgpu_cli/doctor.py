@@ -14,9 +14,12 @@ from rich.text import Text
 
 import rtgpu
 from rtgpu import paths
+from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.units import show_size
 from rtgpu_cli import footage, terminal
 from rtgpu_cli.terminal import counted
+from rtgpu_cli.transfers import table as transfer_table
+from rtgpu_cli.transfers.loads import HACKBENCH_CURE
 
 _ENOUGH_SHARED_BYTES = 128 * 2**20
 _PROGRAMS = ("gpuspin", "klt-tracker")
@@ -138,6 +141,39 @@ def examine_host(host: rtgpu.HostInfo) -> Iterator[Finding]:
     yield _finding("partitions", most > 1, detail, "install a driver for CUDA 12.4 or later")
 
 
+def _stored_table(state: transfer_table.TableState) -> Finding:
+    cure = "run rtgpu calibrate; until then auto goes by an H100's times"
+    if state.damaged:
+        cure = f"no run can start until you delete {state.path}, or rtgpu calibrate replaces it"
+        return _finding("transfer_table", False, state.damaged, cure)
+    if os.path.isfile(state.path):  # noqa: PTH113, as Path's raises in a folder that is closed
+        return _finding("transfer_table", True, state.path)
+    if state.unmapped:
+        return _finding("transfer_table", True, "none is needed without mapped memory")
+    return _finding("transfer_table", False, state.homeless or f"none at {state.path}", cure)
+
+
+def examine_transfers() -> Iterator[Finding]:
+    """Only trying tells whether memory can be mapped, so this opens the card for a moment."""
+    try:
+        state = transfer_table.examine()
+    except RunError as error:
+        cure = "mend that, and run rtgpu doctor again"
+        yield _finding("mapped_memory", False, f"unknown: {error}", cure)
+        return
+    lack = state.unmapped
+    if state.hardware == "emulated":
+        lack = "the device is emulated, and host memory stands in for it"
+    yield _finding(
+        "mapped_memory",
+        not lack,
+        lack or f"CPUs can read and write the memory of {state.hardware}",
+        "Dmap, DmapH, IORW and MEMWND need a card with NVIDIA's Vulkan driver, and apt-get install "
+        "libvulkan1 libegl1; in Docker, add graphics to NVIDIA_DRIVER_CAPABILITIES",
+    )
+    yield _stored_table(state)
+
+
 def examine_tools() -> Iterator[Finding]:
     missing = [name for name in _PROGRAMS if not paths.command(name).exists()]
     detail = f"{', '.join(missing or _PROGRAMS)}: {'not ' * bool(missing)}in {paths.command('')}"
@@ -152,6 +188,9 @@ def examine_tools() -> Iterator[Finding]:
     ffmpeg = shutil.which("ffmpeg")
     cure = "for the tracker to read video files: apt-get install ffmpeg"
     yield _finding("ffmpeg", ffmpeg, ffmpeg or "not found", cure)
+    hackbench = shutil.which("hackbench")
+    cure = f"for one load of rtgpu experiment: {HACKBENCH_CURE}"
+    yield _finding("hackbench", hackbench, hackbench or "not found", cure)
     found = [f"{s} ({footage.frame_count(s)} frames)" for s in footage.sequences()]
     detail = "\n".join(found) or f"none below {footage.root()}"
     yield _finding("footage", found, detail, f"for the demo, {footage.CURE}")
@@ -162,7 +201,7 @@ def examine() -> list[Finding]:
         host = [_finding("library", True, str(paths.library())), *examine_host(rtgpu.probe_host())]
     except rtgpu.LibraryMissingError as error:
         host = [_finding("library", False, error.cause, paths.INSTALL_CURE)]
-    return [*examine_system(), *host, *examine_tools()]
+    return [*examine_system(), *host, *examine_transfers(), *examine_tools()]
 
 
 def doctor(*, as_json: bool) -> None:

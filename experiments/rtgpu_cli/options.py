@@ -31,6 +31,21 @@ class CostStatistic(StrEnum):
     MAX = "max"
 
 
+class ExperimentName(StrEnum):
+    METHODS = "methods"
+    LOAD = "load"
+    STREAMS = "streams"
+    MATRIX = "matrix"
+    THROUGHPUT = "throughput"
+
+
+class Load(StrEnum):
+    NONE = "none"
+    CPU = "cpu"
+    MEMORY = "memory"
+    HACKBENCH = "hackbench"
+
+
 def time_ns(option: str, text: str, *, may_be_zero: bool = False) -> int:
     from rtgpu_analysis.units import parse_time
 

@@ -97,6 +97,13 @@ class Cli:
         self.env["RTGPU_PREFIX"] = str(self.folder / "prefix")
 
 
+@pytest.fixture(autouse=True)
+def own_transfer_tables(tmp_path_factory, monkeypatch):
+    """No test reads or replaces the tables in the user's home."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+    monkeypatch.delenv("LGPU_TRANSFER_TABLE", raising=False)
+
+
 @pytest.fixture
 def cli(tmp_path):
     cli = Cli(tmp_path)

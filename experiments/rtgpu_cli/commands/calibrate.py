@@ -19,12 +19,19 @@ def command(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Also write it to a file.")
     ] = None,
+    no_table: Annotated[
+        bool, Option("--no-table", help="Leave the stored transfer table as it is.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure this host's [costs] table.
+    """Measure this host's [costs] table, and store its transfer table.
 
     Example: rtgpu calibrate --statistic max >> set.toml
     """
     from rtgpu_cli.calibrate import calibrate
+    from rtgpu_cli.transfers import table
 
-    calibrate(device, statistic, output, as_json=as_json)
+    with table.ignored():  # no cost depends on it, and it may be damaged
+        calibrate(device, statistic, output, as_json=as_json)
+    if not no_table:
+        table.measure_and_store(device)
