@@ -45,7 +45,7 @@ def command(
     device: Device = DeviceName.AUTO,
     time: Annotated[
         str | None,
-        Option("--time", metavar="TIME", help="Measured per point. Default: 9ms to 36ms."),
+        Option("--time", metavar="TIME", help="Measured per point. Default: 9ms to 27ms."),
     ] = None,
     largest: Annotated[
         str | None, Option(metavar="SIZE", help="Leave out larger copies. Default: 64MiB.")

@@ -31,7 +31,7 @@ class Experiment:
 EXPERIMENTS: Mapping[ExperimentName, Experiment] = {
     ExperimentName.METHODS: Experiment(("direction", "method"), 18 * _MS, figures.methods),
     ExperimentName.LOAD: Experiment(
-        ("task", "load", "direction", "method"), 36 * _MS, figures.load
+        ("task", "load", "direction", "method"), 27 * _MS, figures.load
     ),
     ExperimentName.STREAMS: Experiment(("direction", "methods"), 9 * _MS, figures.streams),
     ExperimentName.MATRIX: Experiment(("operation", "phase", "scheme"), 9 * _MS, figures.matrix),

@@ -93,6 +93,7 @@ Samples median_copy_ns(const Copier &copier, const std::vector<lgpu_method> &met
 		       lgpu_direction direction, size_t size)
 {
 	constexpr size_t rounds = 11;
+	constexpr size_t largest_cached_bytes = 16 * MiB; // past this, a warm-up only takes time
 	std::vector<Samples> samples(methods.size());
 	Samples medians_ns;
 
@@ -104,7 +105,8 @@ Samples median_copy_ns(const Copier &copier, const std::vector<lgpu_method> &met
 			};
 			Samples turn_ns;
 
-			warm_up(100 * us, step);
+			if (size <= largest_cached_bytes)
+				warm_up(100 * us, step);
 			repeat(300 * us, 1, step,
 			       [&](double one_ns) { turn_ns.push_back(one_ns); });
 			samples[i].push_back(percentile(turn_ns, 50));
