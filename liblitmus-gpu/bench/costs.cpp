@@ -2,6 +2,7 @@
 // The part of the [costs] table that loops measure well: bandwidths, slow-downs, and a lock.
 #include <algorithm>
 #include <future>
+#include <iterator>
 
 #include "handles.h"
 #include "memory_kernel.h"
@@ -11,7 +12,7 @@ using namespace bench;
 
 namespace {
 
-constexpr int repeats = 2000, bulk_repeats = 60, slowed_repeats = 30;
+constexpr int repeats = 2000, rounds = 4, steps_per_round = 15;
 constexpr size_t bulk_bytes = 32 * MiB;
 constexpr uint64_t longest_spin_ns = 100 * ms;
 
@@ -26,30 +27,15 @@ Samples time_each(int count, Action action)
 	return samples;
 }
 
-// Without a copy's fixed cost. If a busy host has made that look large, it stays in.
-void add_bandwidth(Result &result, const std::string &name, const Samples &bulk_ns)
-{
-	const double whole_ns = percentile(bulk_ns, 50);
-	const double fixed_ns = percentile(result.raw.at("copy_byte_ns"), 50);
-
-	result.add(name + "_bandwidth_bytes_per_s",
-		   static_cast<double>(bulk_bytes * second) /
-			   (2 * fixed_ns < whole_ns ? whole_ns - fixed_ns : whole_ns));
-	result.raw[name + "_bulk_ns"] = bulk_ns;
-}
-
-void measure_device(const Domain &domain, Result &result)
+void time_calls(const Domain &domain, Result &result)
 {
 	const Task task(domain.name(), { .period_ns = 1000 * second });
-	lgpu_buffer *buffer = task.buffer(bulk_bytes);
-	unsigned char *host = task.pinned(bulk_bytes);
-	const auto copy_in = [&](size_t size) { check(lgpu_copy_in(task, buffer, host, size)); };
-	const auto copy_out = [&](size_t size) { check(lgpu_copy_out(task, host, buffer, size)); };
+	lgpu_buffer *buffer = task.buffer(1);
+	unsigned char *host = task.pinned(1);
 
 	task.enter();
-	result.raw["copy_byte_ns"] = time_each(repeats, [&] { copy_out(1); });
-	add_bandwidth(result, "copy", time_each(bulk_repeats, [&] { copy_in(bulk_bytes); }));
-	add_bandwidth(result, "copy_out", time_each(bulk_repeats, [&] { copy_out(bulk_bytes); }));
+	result.raw["copy_byte_ns"] =
+		time_each(repeats, [&] { check(lgpu_copy_out(task, host, buffer, 1)); });
 	result.raw["lock_ns"] = time_each(repeats, [&] {
 		check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
 		check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
@@ -111,26 +97,52 @@ Samples time_beside(const Domain &domain, int count, lgpu_engine engine,
 	return samples;
 }
 
-// The ratio of the medians, for the direction that suffers more, and for the kernel.
-void measure_slowdowns(const Domain &domain, Result &result)
+// A shared host's bandwidth wanders by a tenth. So the cases take turns, each time on new memory.
+void time_engines(const Domain &domain, Result &result)
 {
-	const auto median_ns = [&](const char *name, lgpu_engine engine,
-				   const std::vector<lgpu_engine> &rivals) {
-		result.raw[name] = time_beside(domain, slowed_repeats, engine, rivals);
-		return percentile(result.raw[name], 50);
+	constexpr auto in = LGPU_ENGINE_COPY_IN, out = LGPU_ENGINE_COPY_OUT;
+	constexpr auto execute = LGPU_ENGINE_EXECUTE;
+	const auto time = [&](const char *name, lgpu_engine engine,
+			      const std::vector<lgpu_engine> &rivals) {
+		std::ranges::copy(time_beside(domain, steps_per_round, engine, rivals),
+				  std::back_inserter(result.raw[name]));
 	};
-	const double in =
-		median_ns("copy_beside_kernel_ns", LGPU_ENGINE_COPY_IN, { LGPU_ENGINE_EXECUTE }) /
-		percentile(result.raw.at("copy_bulk_ns"), 50);
-	const double out = median_ns("copy_out_beside_kernel_ns", LGPU_ENGINE_COPY_OUT,
-				     { LGPU_ENGINE_EXECUTE }) /
-			   percentile(result.raw.at("copy_out_bulk_ns"), 50);
-	const double alone_ns = median_ns("kernel_ns", LGPU_ENGINE_EXECUTE, {});
 
-	result.add("copy_slowdown", std::max(in, out));
-	result.add("kernel_slowdown", median_ns("kernel_beside_copies_ns", LGPU_ENGINE_EXECUTE,
-						{ LGPU_ENGINE_COPY_IN, LGPU_ENGINE_COPY_OUT }) /
-					      alone_ns);
+	for (int round = 0; round < rounds; round++) {
+		time("copy_bulk_ns", in, {});
+		time("copy_beside_kernel_ns", in, { execute });
+		time("copy_out_bulk_ns", out, {});
+		time("copy_out_beside_kernel_ns", out, { execute });
+		time("kernel_ns", execute, {});
+		time("kernel_beside_copies_ns", execute, { in, out });
+		if (domain.info().copy_engines > 1) {
+			time("duplex_in_bulk_ns", in, { out });
+			time("duplex_out_bulk_ns", out, { in });
+		}
+	}
+}
+
+// Without a copy's fixed cost. If a busy host has made that look large, it stays in.
+void add_bandwidth(Result &result, const std::string &name)
+{
+	const double whole_ns = percentile(result.raw.at(name + "_bulk_ns"), 50);
+	const double fixed_ns = percentile(result.raw.at("copy_byte_ns"), 50);
+
+	result.add(name + "_bandwidth_bytes_per_s",
+		   static_cast<double>(bulk_bytes * second) /
+			   (2 * fixed_ns < whole_ns ? whole_ns - fixed_ns : whole_ns));
+}
+
+void add_slowdowns(Result &result)
+{
+	const auto ratio = [&](const char *beside, const char *alone) {
+		return percentile(result.raw.at(beside), 50) / percentile(result.raw.at(alone), 50);
+	};
+
+	result.add("copy_slowdown",
+		   std::max(ratio("copy_beside_kernel_ns", "copy_bulk_ns"),
+			    ratio("copy_out_beside_kernel_ns", "copy_out_bulk_ns")));
+	result.add("kernel_slowdown", ratio("kernel_beside_copies_ns", "kernel_ns"));
 }
 
 Result measure(const std::string &device)
@@ -148,16 +160,12 @@ Result measure(const std::string &device)
 	const Domain domain(params);
 	Result result{ "costs", domain.info().hardware };
 
-	measure_device(domain, result);
-	if (domain.info().copy_engines > 1) {
-		add_bandwidth(result, "duplex_in",
-			      time_beside(domain, bulk_repeats, LGPU_ENGINE_COPY_IN,
-					  { LGPU_ENGINE_COPY_OUT }));
-		add_bandwidth(result, "duplex_out",
-			      time_beside(domain, bulk_repeats, LGPU_ENGINE_COPY_OUT,
-					  { LGPU_ENGINE_COPY_IN }));
-	}
-	measure_slowdowns(domain, result);
+	time_calls(domain, result);
+	time_engines(domain, result);
+	for (const std::string name : { "copy", "copy_out", "duplex_in", "duplex_out" })
+		if (result.raw.contains(name + "_bulk_ns"))
+			add_bandwidth(result, name);
+	add_slowdowns(result);
 	if (!domain.info().cpu_priorities_enforced)
 		result.notes.push_back(std::string("CPU priorities were not enforced: ") +
 				       domain.info().why_unenforced);

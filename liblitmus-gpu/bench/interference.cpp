@@ -30,17 +30,16 @@ struct Arm {
 	bool periodic = false;
 };
 
+constexpr lgpu_domain_params for_periodic = gpusync(thread_modes, 8 * MiB, urgent_gap_ns);
+
 constexpr Arm arms[] = {
 	{ "alone", 0 },
 	{ "driver", 6 },
 	{ "gpusync", 6, gpusync(thread_modes, 4 * MiB) },
 	{ "chunked_driver", 6, {}, Waits::after_chunk },
 	{ "paper", 6, gpusync(0, 2 * MiB) },
-	{ .name = "periodic_alone", .domain = gpusync(thread_modes, 8 * MiB), .periodic = true },
-	{ .name = "periodic",
-	  .batch_tasks = 6,
-	  .domain = gpusync(thread_modes, 8 * MiB),
-	  .periodic = true },
+	{ .name = "periodic_alone", .domain = for_periodic, .periodic = true },
+	{ .name = "periodic", .batch_tasks = 6, .domain = for_periodic, .periodic = true },
 	{ .name = "driver_processes", .batch_tasks = 6, .processes = true },
 	{ .name = "gpusync_processes",
 	  .batch_tasks = 6,
@@ -242,14 +241,9 @@ Result measure()
 	lgpu_probe_host(host.get());
 	result.hardware = host->card[0].name;
 	result.notes.emplace_back(
-		"GPUSync ran with unlimited tokens, priority-ordered engines, "
-		"pipeline, lookahead and, between threads, overtake; the row 'paper' "
-		"without those three; the driver with stream priorities.");
+		"GPUSync ran with unlimited tokens and priority-ordered engines, the driver with stream priorities, and neither with CPU priorities.");
 	result.notes.emplace_back(
-		"Its chunks had 4 MiB between threads, 8 MiB beside the periodic task, and otherwise 2 MiB.");
-	if (!host->can_enforce_cpu_priorities)
-		result.notes.push_back(std::string("CPU priorities were not enforced: ") +
-				       host->why_unenforced);
+		"Threads had pipeline, lookahead, overtake and chunks of 4 MiB, or with the periodic task 8 MiB and a spin of 3 ms. Processes had pipeline, the row 'paper' no fast mode, and both chunks of 2 MiB.");
 	return result;
 }
 

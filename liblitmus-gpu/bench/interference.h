@@ -20,16 +20,18 @@ constexpr Workload batch_workload = { false, 128 * MiB, 8, 56 * us };
 constexpr uint64_t urgent_gap_ns = 3 * ms; // from one urgent job's end until the next arrives
 
 // GPUSync as it is set up for speed between threads, and between processes.
-constexpr uint32_t process_modes = LGPU_DOMAIN_PIPELINE | LGPU_DOMAIN_LOOKAHEAD;
-constexpr uint32_t thread_modes = process_modes | LGPU_DOMAIN_OVERTAKE;
+constexpr uint32_t process_modes = LGPU_DOMAIN_PIPELINE;
+constexpr uint32_t thread_modes = process_modes | LGPU_DOMAIN_LOOKAHEAD | LGPU_DOMAIN_OVERTAKE;
 
-constexpr lgpu_domain_params gpusync(uint32_t modes, size_t chunk_bytes)
+// The driver's tasks have no CPU priorities, so neither have these.
+constexpr lgpu_domain_params gpusync(uint32_t modes, size_t chunk_bytes, uint64_t spin_ns = 0)
 {
-	return { .flags = LGPU_DOMAIN_FREE_RUNNING | modes,
+	return { .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES | modes,
 		 .device = LGPU_DEVICE_CUDA,
 		 .tokens_per_gpu = LGPU_TOKENS_UNLIMITED,
 		 .engine_order = LGPU_ORDER_PRIORITY,
-		 .chunk_bytes = chunk_bytes };
+		 .chunk_bytes = chunk_bytes,
+		 .spin_ns = spin_ns };
 }
 
 class Jobs {

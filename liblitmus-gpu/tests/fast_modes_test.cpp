@@ -231,6 +231,14 @@ TEST(Overtaking, OnlyABestEffortKernelRunsWithoutTheLock)
 	EXPECT_FALSE(can_lock_during_kernel(0, best_effort));
 }
 
+TEST(Overtaking, AStreamOfTheTasksOwnIsRefused)
+{
+	const Domain domain(free_running({ .flags = LGPU_DOMAIN_OVERTAKE }));
+	const Task task(domain.name(), { .period_ns = 1 * second, .gpu = LGPU_PIN(0) });
+
+	EXPECT_EQ(lgpu_task_use_stream(task, nullptr), -ENOTSUP);
+}
+
 TEST(Lookahead, APeriodicTaskPostsItsNextJobsRequestsAndASporadicOneDoesNot)
 {
 	const Domain domain(free_running({ .flags = all_modes }));

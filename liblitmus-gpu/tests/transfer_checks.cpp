@@ -134,9 +134,11 @@ void expect_another_process_to_share(const lgpu_domain_params &params, unsigned 
 	const Task task(domain.name(), due_in(1));
 	Bytes expected = random_bytes(5000, 1), seen(expected.size());
 	lgpu_buffer *buffer = task.buffer(expected.size(), scheme);
+	const int on = 1;
 	int sockets[2];
 
 	ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
+	ASSERT_EQ(setsockopt(sockets[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)), 0);
 	ASSERT_OK(lgpu_buffer_send(task, buffer, 0, sockets[0]));
 	task.enter();
 	ASSERT_OK(lgpu_copy_in(task, buffer, expected.data(), expected.size()));

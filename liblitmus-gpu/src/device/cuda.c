@@ -7,6 +7,7 @@
 #include "posix/fifo.h"
 
 #define INLINED_BYTES (64 << 10) /* at most; the driver of CUDA 13.0 stops at 24 KiB */
+#define NAP_NS (20 * NS_PER_US)
 
 static void borrow_stream(struct queue *queue, struct stream_pool *pool)
 {
@@ -37,6 +38,8 @@ static int begin(struct queue *queue, unsigned int gpu, enum lgpu_engine engine)
 	struct device *device = queue->device;
 	int err;
 
+	queue->may_be_followed = device->platform->info.flags & LGPU_DOMAIN_PIPELINE &&
+				 engine != LGPU_ENGINE_EXECUTE;
 	if (queue->has_user_stream) {
 		queue->stream = queue->user_stream;
 		queue->context = card_context(device, gpu);
@@ -118,18 +121,37 @@ static int cuda_poll(struct queue *queue)
 	return retire(queue, cuda_checked("the work on the GPU", result));
 }
 
+/* For work that has no interrupt behind it, and can no longer be given one. */
+static int nap_until_done(const struct queue *queue)
+{
+	int result;
+
+	while ((result = query(queue)) == CUABI_ERROR_NOT_READY) {
+		result = cuda.cuStreamQuery(queue->stream);
+		if (result != CUABI_ERROR_NOT_READY)
+			break;
+		sleep_until_ns(now_ns() + NAP_NS);
+	}
+	return result;
+}
+
 /* An interrupt is asked for only now, so that work which ends within the spin does not pay. */
 static int cuda_sleep(struct queue *queue, uint64_t *finished_ns)
 {
 	uint32_t place = (queue->retired + 1) % QUEUE_DEPTH;
 	cu_event event = queue->events[queue->context].blocking[place];
-	int err = 0;
+	enum fence fence = queue->fences[place];
+	int result = 0;
 
-	if (queue->fences[place] != FENCE_INTERRUPT)
-		err = CUDA(cuEventRecord, event, queue->stream);
-	err = err ?: cuda_checked("the work on the GPU", cuda.cuEventSynchronize(event));
+	if (queue->may_be_followed && (fence == FENCE_FLAG || fence == FENCE_EVENT)) {
+		result = nap_until_done(queue);
+	} else {
+		if (fence != FENCE_INTERRUPT)
+			result = cuda.cuEventRecord(event, queue->stream);
+		result = result ?: cuda.cuEventSynchronize(event);
+	}
 	*finished_ns = now_ns();
-	return retire(queue, err);
+	return retire(queue, cuda_checked("the work on the GPU", result));
 }
 
 static int queue_kernel(struct queue *queue, const struct work *work)

@@ -13,8 +13,8 @@ struct events {
 
 /* Pinned memory that the card reaches. */
 struct queue_memory {
-	_Alignas(
-		CACHE_LINE) _Atomic uint32_t flag; /* the number of the latest FENCE_FLAG to pass */
+	/* The number of the latest FENCE_FLAG to pass. */
+	_Alignas(CACHE_LINE) _Atomic uint32_t flag;
 };
 
 struct queue {
@@ -32,6 +32,7 @@ struct queue {
 	uint32_t submitted, retired;
 	enum fence fences[QUEUE_DEPTH];
 	cu_stream stream;
+	bool may_be_followed; /* on the stream, by work that a wait must not include */
 	unsigned int context;
 	struct stream_pool *pool; /* NULL if the stream is not borrowed */
 	unsigned int pool_bit;

@@ -75,6 +75,7 @@ struct slot {
 	/* When it expects to ask for each engine of that GPU, or 0. See task/lookahead.c. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t due_ns[ENGINES_PER_GPU];
 	_Atomic uint32_t due_gpu;
+	_Atomic uint32_t due_is_brief;
 
 	struct ring events;
 	struct ring job_records;

@@ -23,7 +23,9 @@ struct offer {
 struct envelope {
 	struct msghdr header;
 	struct iovec part;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	/* With room for the credentials that a receiver may have asked for. */
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int)) +
+					      CMSG_SPACE(sizeof(struct ucred))];
 };
 
 struct lgpu_mapping {
@@ -96,6 +98,7 @@ static int send_offer(int socket, struct offer offer, int fd)
 	struct msghdr *header = address(&envelope, &offer);
 	struct cmsghdr *rights = CMSG_FIRSTHDR(header);
 
+	header->msg_controllen = CMSG_SPACE(sizeof(fd));
 	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
 				    .cmsg_level = SOL_SOCKET,
 				    .cmsg_type = SCM_RIGHTS };
@@ -136,16 +139,21 @@ static int receive_offer(int socket, struct offer *offer)
 	struct envelope envelope;
 	struct msghdr *header = address(&envelope, offer);
 	ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, header, MSG_CMSG_CLOEXEC));
-	const struct cmsghdr *rights;
 	int fd = -1;
 
 	if (bytes < 0)
 		return fail_errno("cannot receive a buffer");
 	if (!bytes)
 		return fail(EPIPE, "the socket was closed before a buffer came");
-	rights = CMSG_FIRSTHDR(header);
-	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-		memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
+		size_t count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(fd);
+
+		while (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS && count--) {
+			if (fd >= 0)
+				close(fd);
+			memcpy(&fd, CMSG_DATA(part) + count * sizeof(fd), sizeof(fd));
+		}
+	}
 	if (fd >= 0 && bytes == sizeof(*offer) && is_whole(offer, fd))
 		return fd;
 	if (fd >= 0)

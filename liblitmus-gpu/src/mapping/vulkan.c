@@ -182,7 +182,11 @@ static void put_card(struct vulkan_card *card)
 {
 	pthread_mutex_lock(&cards_mutex);
 	if (!--card->users) {
-		*link_to(card->uuid) = card->next;
+		struct vulkan_card **link = &cards;
+
+		while (*link != card)
+			link = &(*link)->next;
+		*link = card->next;
 		close_card(card);
 	}
 	pthread_mutex_unlock(&cards_mutex);

@@ -36,25 +36,13 @@ static int check_range(const struct lgpu_task *task, const struct lgpu_buffer *b
 	return err;
 }
 
-/* Never so that a single byte is left: see method_for(). */
+/* Never so that a single byte is left, which CUDA would give to no copy engine. */
 size_t chunk_bytes_of(const struct lgpu_task *task, size_t left, size_t most)
 {
 	most = min_u64(most, task->platform->info.chunk_bytes);
 	if (left <= most)
 		return left;
 	return most - (left - most == 1 && most > 2);
-}
-
-/* CUDA gives a single inbound byte to no copy engine, so that takes the execution engine's lock. */
-static enum lgpu_method method_for(const struct lgpu_task *task, const struct lgpu_buffer *buffer,
-				   enum lgpu_direction direction, size_t size)
-{
-	enum lgpu_method method = lgpu_buffer_get_method(buffer, direction, size);
-
-	if (method == LGPU_METHOD_DMA && direction == LGPU_IN && size == 1 &&
-	    task->platform->info.device == LGPU_DEVICE_CUDA && task->held_engine == NO_ENGINE)
-		return LGPU_METHOD_BLOCK;
-	return method;
 }
 
 static enum lgpu_work purpose_of(const struct copy *copy)
@@ -154,7 +142,7 @@ static int copy_host(struct lgpu_task *task, enum lgpu_direction direction,
 		return err;
 	if (!host)
 		return fail(EINVAL, "the host address of a copy is NULL");
-	copy.method = method_for(task, buffer, direction, size);
+	copy.method = lgpu_buffer_get_method(buffer, direction, size);
 	copy.device = (char *)buffer->address[gpu] + offset;
 	if (copy.method == LGPU_METHOD_IORW) {
 		copy_by_iorw(task, &copy, (char *)lgpu_buffer_host_address(buffer, gpu) + offset,

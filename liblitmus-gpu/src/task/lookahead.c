@@ -39,6 +39,7 @@ static void post_from(struct lgpu_task *task, uint64_t time_ns, uint64_t lag_ns)
 		due_ns[engine] = time_ns + sub_saturating(task->lags_ns[engine], lag_ns);
 		first_ns = min_u64(first_ns ?: due_ns[engine], due_ns[engine]);
 	}
+	store_relaxed(&task->member.slot->due_is_brief, is_brief(task));
 	for (unsigned int engine = 0; engine < ENGINES_PER_GPU; engine++)
 		store_relaxed(&task->member.slot->due_ns[engine],
 			      is_brief(task) ? first_ns : due_ns[engine]);
@@ -90,11 +91,12 @@ uint64_t lookahead_next_due_ns(const struct lgpu_task *task, unsigned int engine
 		const struct slot *slot = &task->domain->slots[id];
 		const uint32_t *engines =
 			platform->gpus[load_relaxed(&slot->due_gpu) % LGPU_MAX_GPUS].engines;
+		uint64_t grace_ns = load_relaxed(&slot->due_is_brief) ? BRIEF_NS : GRACE_NS;
 
 		for (unsigned int i = 0; i < ENGINES_PER_GPU; i++) {
 			uint64_t due_ns = load_relaxed(&slot->due_ns[i]);
 
-			if (engines[i] == engine && due_ns + GRACE_NS > time_ns)
+			if (engines[i] == engine && due_ns + grace_ns > time_ns)
 				next_ns = min_u64(next_ns, due_ns);
 		}
 	}
@@ -114,7 +116,7 @@ void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine)
 	uint64_t since_ns = now_ns(), due_ns = lookahead_next_due_ns(task, engine, since_ns);
 	uint64_t awake_ns;
 
-	if (due_ns >= since_ns + task->kernel_ns)
+	if (due_ns >= since_ns + min_u64(task->kernel_ns, member->timeout_ns))
 		return;
 	if (due_ns > since_ns && !backend_may_spin(member, due_ns - since_ns))
 		sleep_until_ns(due_ns);
@@ -141,6 +143,8 @@ uint64_t lookahead_early_ns(const struct lgpu_task *task, uint64_t release_ns)
 {
 	if (!posts(task) || task->member.on_litmus || !has_cpu_for_each_task(task))
 		return 0;
-	/* It sleeps for half of the gap at least, so that the CPU is never lost to Linux. */
+	if (!task->member.cluster->top_rank)
+		return min_u64(task->member.spin_ns, release_ns);
+	/* Under SCHED_FIFO it sleeps for half of the gap at least, or Linux would lose the CPU. */
 	return min_u64(task->member.spin_ns, sub_saturating(release_ns, now_ns()) / 2);
 }

@@ -8,11 +8,13 @@
  *
  * Invariant: an engine has two chunks in flight at most. An owner submits again, or unlocks, only
  * once it has seen the end of whatever was ahead of its latest chunk. So a request waits for one
- * chunk more than under the paper's locks, however wrong the estimates of time are.
+ * chunk more than under the paper's locks. A wrong estimate of time idles the engine for POLL_NS
+ * at most.
  */
 #include "task/span.h"
 
 #define LEAD_NS (12 * NS_PER_US) /* to notice, submit, and for the command to reach the engine */
+#define POLL_NS (2 * LEAD_NS) /* more often, it would keep other threads out of the driver */
 #define SHORTEST_BYTES ((size_t)128 << 10) /* a shorter chunk is mostly set-up */
 
 struct pipeline {
@@ -68,11 +70,21 @@ static uint64_t surely_dry_ns(const struct pipeline *line)
 		       tail_end_ns(line, &line->board->tail_latest_ns);
 }
 
+static void note_landing(struct pipeline *line, uint64_t ended_ns, int result)
+{
+	size_t telling_bytes = min_u64(2 * SHORTEST_BYTES, line->task->platform->info.chunk_bytes);
+
+	if (ended_ns > line->started_ns && line->flying_bytes >= telling_bytes)
+		learn_pace(line->pace, (ended_ns - line->started_ns) * MIB / line->flying_bytes);
+	line->started_ns = ended_ns;
+	line->flying_bytes = 0;
+	line->err = line->err ?: result;
+}
+
 /* Returns whether the chunk in flight has ended; see span_wait_while(). */
 static bool land_while(struct pipeline *line, const _Atomic uint32_t *word)
 {
 	struct span *span = &line->span;
-	uint64_t ended_ns;
 	int result = 0;
 
 	if (!line->flying_bytes)
@@ -80,15 +92,18 @@ static bool land_while(struct pipeline *line, const _Atomic uint32_t *word)
 	if (!span_wait_while(line->task, span, word, &result))
 		return false;
 	/* If the next chunk came too late for it, the estimate must fall, or all will be late. */
-	ended_ns = span->was_running ? span->finished_ns : line->submitted_ns;
-	if (ended_ns > line->started_ns &&
-	    line->flying_bytes >=
-		    min_u64(2 * SHORTEST_BYTES, line->task->platform->info.chunk_bytes))
-		learn_pace(line->pace, (ended_ns - line->started_ns) * MIB / line->flying_bytes);
-	line->started_ns = ended_ns;
-	line->flying_bytes = 0;
-	line->err = line->err ?: result;
+	note_landing(line, span->was_running ? span->finished_ns : line->submitted_ns, result);
 	return true;
+}
+
+static void land_if_ended(struct pipeline *line)
+{
+	int result = line->task->ops->poll(line->task->queue);
+
+	if (result == -EAGAIN)
+		return;
+	span_end(line->task, &line->span);
+	note_landing(line, line->span.finished_ns, result);
 }
 
 static void land(struct pipeline *line)
@@ -163,9 +178,16 @@ static bool await_turn(struct pipeline *line)
 	/* An inherited priority may have changed the order, with no new request. */
 	if (must_hand_over(line, true))
 		return false;
-	while (now_ns() < turn_ns && backend_may_spin(member, turn_ns - line->started_ns)) {
+	for (uint64_t time_ns = now_ns(), polled_ns = time_ns;
+	     line->flying_bytes && time_ns < turn_ns &&
+	     backend_may_spin(member, turn_ns - line->started_ns);
+	     time_ns = now_ns()) {
 		if (must_hand_over(line, false))
 			return false;
+		if (time_ns >= polled_ns + POLL_NS) {
+			land_if_ended(line);
+			polled_ns = time_ns;
+		}
 		cpu_relax();
 	}
 	return !must_hand_over(line, false);
@@ -196,8 +218,9 @@ static size_t next_bytes(struct pipeline *line)
 	if (bytes || line->has_idled || task->member.on_litmus)
 		return chunk_bytes_of(task, line->rest.size, bytes ?: SHORTEST_BYTES);
 	line->has_idled = true;
-	for (uint64_t next_ns = due_ns;
-	     !bytes && lookahead_is_same(next_ns, due_ns) && backend_may_spin(&task->member, 0);) {
+	for (uint64_t next_ns = due_ns, since_ns = time_ns;
+	     !bytes && lookahead_is_same(next_ns, due_ns) &&
+	     backend_may_spin(&task->member, time_ns - since_ns);) {
 		if (must_hand_over(line, false))
 			return 0;
 		if (!line->flying_bytes)

@@ -188,6 +188,8 @@ int lgpu_task_use_stream(lgpu_task *task, void *stream)
 		return refuse(LGPU_ENOTPINNED);
 	if (task->platform->info.partitions > 1)
 		return fail(ENOTSUP, "a partition's kernels must use the library's streams");
+	if (task->platform->info.flags & LGPU_DOMAIN_OVERTAKE)
+		return fail(ENOTSUP, "under overtake, kernels must use the library's streams");
 	task->ops->use_stream(task->queue, stream);
 	return 0;
 }

@@ -454,7 +454,7 @@ int cuMemcpyHtoDAsync_v2(cu_address to, const void *from, size_t size, cu_stream
 {
 	const auto held = guard();
 
-	if (size <= 24 << 10)
+	if (size > 1 && size <= 24 << 10)
 		return complain("a copy that the driver would send through the execution engine");
 	return queue_copy({ host, stream->card, size }, pointer(to), from, stream);
 }
