@@ -16,10 +16,12 @@ from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 from rtgpu_analysis.trace import Trace
 from rtgpu_analysis.trace.model import EVENT, EventType, Floats, Ints, Outcome, Records, join
 
-DURATION_NS = 2 * 10**9
+DURATION_NS = 3 * 10**9
 _US = 10**3
 _CPU_NS = 500 * _US
-_CHUNK_BYTES, _CHUNKS = 2**20, 6
+# A chunk's cost settles only after the first few, and it matters most in copies of many.
+_CHUNK_BYTES, _CHUNKS = 2**20, 48
+_CHUNKS_PER_SAMPLE = 6  # more would hide the slow spells that a short copy can meet
 _SHORT_NS = 300 * _US
 _LONG_NS = (1500 * _US, 3500 * _US)  # by task; a job sleeps on these
 _LOAD = 0.2  # of the token, for each task, without overheads
@@ -90,6 +92,13 @@ def mean_of(samples: Floats) -> float:
     return float(np.minimum(samples, np.percentile(samples, 99, method="lower")).mean())
 
 
+def _setups_ns(excesses_ns: Floats) -> Floats:
+    """From a row for each copy: the means of runs of chunks, without the copy's first."""
+    starts = range(_CHUNKS_PER_SAMPLE - 1, _CHUNKS - 1, _CHUNKS_PER_SAMPLE)
+    runs_ns = np.split(excesses_ns[:, 1:], starts, axis=1)
+    return np.concatenate([run_ns.mean(axis=1) for run_ns in runs_ns])
+
+
 def overheads_ns(trace: Trace, bandwidths: Costs) -> dict[str, Floats]:
     """Samples of each overhead but `lock`."""
     if trace.events_lost:
@@ -105,8 +114,7 @@ def overheads_ns(trace: Trace, bandwidths: Costs) -> dict[str, Floats]:
     if not wakeups_ns or not switched.any():
         raise RunError("the two tasks of the calibration never met; try again on an idle host")
 
-    in_ns = excesses_ns[:, 1:_CHUNKS].mean(axis=1)
-    out_ns = excesses_ns[:, _OUTPUT + 1 :].mean(axis=1)
+    in_ns, out_ns = _setups_ns(excesses_ns[:, :_CHUNKS]), _setups_ns(excesses_ns[:, _OUTPUT:])
     launches_ns = excesses_ns[:, [_WARM, _WOKEN]].mean(axis=1)
     setup_ns, launch_ns = mean_of(in_ns + out_ns) / 2, mean_of(launches_ns)
     samples_ns = {
