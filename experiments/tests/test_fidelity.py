@@ -8,11 +8,15 @@ import pytest
 
 from rtgpu_analysis.bounds import Bounds, analyze
 from rtgpu_analysis.taskset import Costs
+from rtgpu_analysis.taskset.keys import OVERHEADS
+from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import JOB, NO_TIME, Outcome
 from rtgpu_cli.benches import fidelity, simulator
 from rtgpu_cli.benches.recording import record
+from rtgpu_cli.benches.result import BenchResult
 
 MS = 10**6
+MEASURED = (*OVERHEADS, "copy_out_setup")
 HOST = fidelity.Host(cpus=8, max_partitions=2, typical=Costs(), worst=Costs())
 
 
@@ -69,6 +73,23 @@ def test_a_recorded_run_and_its_simulation_release_the_same_jobs(tmp_path, monke
     ):
         least_ns = task.cost.cpu_ns + sum(task.cost.kernels_ns)
         assert min(comparison.measured_p50_ns, comparison.simulated_p50_ns) >= least_ns
+
+
+def test_a_simulated_host_that_changed_after_its_calibration_is_named_as_the_cause(monkeypatch):
+    figures = {f"{name}_{which}_ns": 0 for name in MEASURED for which in ("p50", "p99")}
+    figures |= {"copy_bandwidth_bytes_per_s": 1e10, "copy_out_bandwidth_bytes_per_s": 1e10}
+    changed = Costs(copy_bandwidth_bytes_per_s=8 * 10**9, copy_out_bandwidth_bytes_per_s=10**10)
+
+    def simulated(taskset, folder, duration_ns, threads):
+        taskset, path = replace(taskset, costs=changed), folder / "trace.bin"
+        fidelity.simulate(taskset, duration_ns=duration_ns, threads=threads, trace=path)
+        return read_trace(path)
+
+    monkeypatch.setattr(fidelity, "measure", lambda: BenchResult("costs", "emulated", figures))
+    monkeypatch.setattr(fidelity, "record", simulated)
+    result = fidelity.run(sets=1)
+    assert result.figures["p50_error"] > 0
+    assert any("copies in 1.25, kernels 1.00, copies out 1.00" in note for note in result.notes)
 
 
 def test_growth_is_that_of_the_slower_of_two_larger_sets():

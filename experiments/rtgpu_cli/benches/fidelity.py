@@ -2,7 +2,8 @@
 """Real runs of random task sets, beside their simulations and their bounds.
 
 All that the simulator and the analysis know of the host is one calibration: the simulator gets its
-means, and the analysis the table that `rtgpu calibrate` prints by default.
+medians, and the analysis the table that `rtgpu calibrate` prints by default. Overheads have long
+tails, which move their means and not the median job.
 """
 
 import os
@@ -24,6 +25,7 @@ from rtgpu_analysis.simulation import simulate
 from rtgpu_analysis.taskset import Costs, Platform, TaskSet
 from rtgpu_analysis.trace import Trace
 from rtgpu_analysis.trace.model import Ints, Outcome, Records
+from rtgpu_analysis.units import show_time
 from rtgpu_cli.benches.fidelity_sets import (
     LEAST_KERNEL_LOAD,
     NARROW,
@@ -43,6 +45,7 @@ DURATION_NS = 1500 * 10**6
 # The higher a host's overheads, the longer the periods of a schedulable set have to be.
 _STRETCHES = (1, 1.5, 2, 3)
 _DRAWS_PER_STRETCH = 1000
+_PARTS = {"copy_in": "copies in", "execute": "kernels", "copy_out": "copies out"}
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,11 @@ class Comparison:
     bound_ns: int | None
     jobs: int
     over_bound: int
+    # Where these lie far apart, one job more on either side moves the median by as much.
+    measured_p40_ns: int
+    measured_p60_ns: int
+    simulated_p40_ns: int
+    simulated_p60_ns: int
 
     @property
     def error(self) -> float:
@@ -154,6 +162,10 @@ def compare_task(
         bound_ns=bound_ns,
         jobs=int(np.count_nonzero(finished | over)),
         over_bound=int(np.count_nonzero(over)),
+        measured_p40_ns=percentile(responses_ns, 40) or 0,
+        measured_p60_ns=percentile(responses_ns, 60) or 0,
+        simulated_p40_ns=percentile(simulated_ns, 40) or 0,
+        simulated_p60_ns=percentile(simulated_ns, 60) or 0,
     )
 
 
@@ -165,12 +177,26 @@ def compare(case: Case, trace: Trace, host: Host) -> list[Comparison]:
     ]
 
 
+def drift_of(case: Case, trace: Trace, host: Host) -> dict[str, float]:
+    """By engine, the set's measured time there over its simulated one.
+
+    It tells a host that has changed since its calibration from a wrong schedule.
+    """
+    taskset = replace(case.taskset, costs=host.typical)
+    simulated = simulate(taskset, duration_ns=trace.duration_ns, threads=case.threads).jobs
+    return {
+        part: float(trace.jobs[f"{part}_ns"].sum() / simulated[f"{part}_ns"].sum())
+        for part in _PARTS
+    }
+
+
 def figures_of(sets: Sequence[Sequence[Comparison]]) -> dict[str, float]:
     """The bounds are judged only if at least half of the sets have them."""
     errors = [task.error for tasks in sets for task in tasks]
     schedulable = [tasks for tasks in sets if all(task.bound_ns for task in tasks)]
     figures = {
         "p50_error": max(errors),
+        "p50_error_second": sorted(errors)[-2:][0],
         "p50_error_median": statistics.median(errors),
         "sets": len(sets),
         "tasks": len(errors),
@@ -197,31 +223,50 @@ def _raw(sets: Sequence[Sequence[Comparison]]) -> dict[str, list[float]]:
     return {key: [np.nan if row[key] is None else row[key] for row in rows] for key in rows[0]}
 
 
+def _worst_task(sets: Sequence[Sequence[Comparison]], drifts: Sequence[dict[str, float]]) -> str:
+    rows = [(task, index) for index, tasks in enumerate(sets) for task in tasks]
+    task, index = max(rows, key=lambda row: row[0].error)
+    measured, simulated = (
+        ", ".join(show_time(getattr(task, f"{kind}_p{percent}_ns")) for percent in (40, 50, 60))
+        for kind in ("measured", "simulated")
+    )
+    parts = ", ".join(f"{name} {drifts[index][part]:.2f}" for part, name in _PARTS.items())
+    return (
+        f"The worst task is in set {index}. Its 40th, 50th and 60th percentiles are {measured} as "
+        f"measured, and {simulated} as simulated. That set's measured over its simulated time on "
+        f"the engines: {parts}."
+    )
+
+
 def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
     calibration = measure()
     host = Host(
         cpus=len(os.sched_getaffinity(0)),
         max_partitions=2 if calibration.is_emulated else rtgpu.probe_host().cards[0].max_partitions,
-        typical=costs_of(calibration, CostStatistic.MEAN),
+        typical=costs_of(calibration, CostStatistic.P50),
         worst=costs_of(calibration, CostStatistic.P99),
     )
-    means = cost_table(calibration, CostStatistic.MEAN)
-    compared = []
+    medians = cost_table(calibration, CostStatistic.P50)
+    compared, drifts = [], []
     for case in [draw_case(index, host) for index in range(sets)]:
         with tempfile.TemporaryDirectory(prefix="rtgpu-fidelity-") as folder:
             trace = record(case.taskset, Path(folder), duration_ns, threads=case.threads)
             compared.append(compare(case, trace, host))
+            drifts.append(drift_of(case, trace, host))
     return BenchResult(
         bench="fidelity",
         hardware=calibration.hardware,
         figures=figures_of(compared),
-        raw=_raw(compared),
+        raw=_raw(compared)
+        | {f"set_{part}_drift": [drift[part] for drift in drifts] for part in _PARTS}
+        | {f"calibration_{key}": [value] for key, value in calibration.figures.items()},
         notes=[
             f"{sets} sets ran for {duration_ns / 1e9:g} s each; in all, kernels alone keep an "
             f"execution engine at least {LEAST_KERNEL_LOAD:.0%} busy.",
             "bound_over_max is a task's response bound (--bounds fine) over its longest measured "
             "response. The bounds are judged only if half of the sets are schedulable.",
-            f"Simulated with {', '.join(f'{key} {value}' for key, value in means.items())}.",
+            _worst_task(compared, drifts),
+            f"Simulated with {', '.join(f'{key} {value}' for key, value in medians.items())}.",
             *calibration.notes,
         ],
     )
