@@ -28,5 +28,6 @@ function(rtgpu_add_test name)
 	# Optimising GoogleTest's macros takes far longer than running them.
 	target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 	gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-		PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}")
+		PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}"
+		ENVIRONMENT XDG_DATA_HOME=${PROJECT_BINARY_DIR}/data) # not the user's transfer table
 endfunction()

@@ -22,7 +22,7 @@ build_all() {
 	local bundle=''
 	if [ -d .bundle ]; then
 		bundle=$PWD/.bundle
-		export RTGPU_FOOTAGE=$bundle/footage
+		export RTGPU_FOOTAGE=$bundle/footage PATH=$PATH:$bundle/bin
 		export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$bundle/lib
 	fi
 	mkdir -p $build $results

@@ -9,5 +9,6 @@ enum ExitStatus { exit_done = 0, exit_bad_input = 2, exit_failed = 3 };
 
 int gpuspin_main(int argc, char **argv);
 int klt_tracker_main(int argc, char **argv);
+int plasma_control_main(int argc, char **argv);
 
 } // namespace rtgpu

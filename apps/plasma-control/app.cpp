@@ -165,3 +165,10 @@ int run_command(int argc, char **argv, StopFlag &stop)
 }
 
 } // namespace rtgpu::plasma
+
+int rtgpu::plasma_control_main(int argc, char **argv)
+{
+	plasma::StopFlag never; // the run's end comes through the wait for a job
+
+	return plasma::run_command(argc, argv, never);
+}

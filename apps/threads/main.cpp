@@ -37,7 +37,9 @@ AppMain *find_app(std::string_view command)
 		return rtgpu::gpuspin_main;
 	if (command == "klt-tracker")
 		return rtgpu::klt_tracker_main;
-	throw std::invalid_argument("only gpuspin and klt-tracker can run as threads, not " +
+	if (command == "plasma-control")
+		return rtgpu::plasma_control_main;
+	throw std::invalid_argument("only rtgpu's own apps can run as threads, not " +
 				    std::string(command));
 }
 

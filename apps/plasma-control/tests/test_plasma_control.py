@@ -46,10 +46,12 @@ def test_the_benchmark_times_every_scheme_and_claims_no_target_without_a_gpu():
     assert "not a GPU's" in result.notes[-1]
 
 
-def test_it_shares_a_gpu_as_a_task_of_a_set(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--threads", "--set", "platform.partitions=2"]])
+def test_it_shares_a_gpu_as_a_task_of_a_set(tmp_path, options):
+    arguments = ["run", "set.toml", "--duration", "2s", "-o", "out", *options]
     (tmp_path / "set.toml").write_text(SET)
     subprocess.run(
-        [sys.executable, "-m", "rtgpu_cli", "run", "set.toml", "--duration", "2s", "-o", "out"],
+        [sys.executable, "-m", "rtgpu_cli", *arguments],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         check=True,

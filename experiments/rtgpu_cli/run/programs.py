@@ -14,7 +14,7 @@ from rtgpu_cli.installed import require
 from rtgpu_cli.run.options import RunOptions
 
 _SYNTHETIC = "gpuspin"
-_THREADED_APPS = (_SYNTHETIC, "klt-tracker")
+_THREADED_APPS = (_SYNTHETIC, "klt-tracker", "plasma-control")
 # Every released job has a record, so a slip such as "50ns" would fill the disk.
 _SHORTEST_PERIOD_NS = 10_000
 
@@ -148,7 +148,7 @@ def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
             raise options.task_error(
                 task,
                 "command",
-                f"only {' and '.join(_THREADED_APPS)} can run as threads, not {program!r}; "
+                f"only {', '.join(_THREADED_APPS)} can run as threads, not {program!r}; "
                 "leave out --threads",
             )
         words += [_for_the_system(task.name), str((task.cwd or cwd).resolve())]
