@@ -75,10 +75,17 @@ def test_the_paper_has_no_bound_for_a_fast_mode():
     assert "the paper has no bound for pipeline" in reason
 
 
-def test_a_single_inbound_byte_waits_for_the_execution_engine():
-    for size, waited_ms in (("1B", 5), ("2B", 0)):
-        tasks = [task("a", input=size), task("b", kernels=["5ms"])]
-        assert bound(tasks).tasks[0].blocking.execution_ns == waited_ms * MS
+def test_a_single_inbound_byte_has_no_bound_beside_another_processs_kernels():
+    one, two = ([task("a", input=size), task("b", kernels=["5ms"])] for size in ("1B", "2B"))
+    assert "the one-byte input of task 'a'" in bound(one).reasons[0]
+    assert bound(one, threads=True).schedulable
+    assert bound(two).schedulable
+
+
+def test_a_best_effort_command_may_keep_the_lock_behind_the_others_kernels():
+    commands = BATCH + '\ncommand = ["true"]'
+    analysis = bound([CONTROL, commands], UNLIMITED, OVERTAKE, bounds=Bounds.FINE)
+    assert analysis.tasks[0].blocking.execution_ns == 2 * (5 + 3 * 15) * MS
 
 
 @pytest.mark.parametrize(

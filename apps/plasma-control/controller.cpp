@@ -77,7 +77,8 @@ bench::Domain make_private_domain(lgpu_device device)
 	} catch (const std::runtime_error &error) {
 		throw std::runtime_error(
 			std::string("cannot set up the device: ") + error.what() +
-			"; 'rtgpu doctor' says what this host offers, and --device emulated needs no GPU");
+			"; 'rtgpu doctor' says what this host offers" +
+			(device == LGPU_DEVICE_CUDA ? ", and --device emulated needs no GPU" : ""));
 	}
 }
 

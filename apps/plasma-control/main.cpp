@@ -42,6 +42,8 @@ int main(int argc, char **argv)
 {
 	std::signal(SIGINT, ask_to_stop);
 	std::signal(SIGTERM, ask_to_stop);
+	if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) // under nohup
+		std::signal(SIGHUP, SIG_IGN);
 	const int status = rtgpu::plasma::run_command(argc, argv, stop);
 
 	if (stop_signal) {

@@ -211,6 +211,8 @@ def test_a_plot_is_drawn_again_from_its_data_alone_and_replaced_only_by_force(cl
         ("a,b\n", "throughput.csv:1: expected the columns"),
         (HEADING, "no measurements"),
         (f"{HEADING}in,H+D,64,3,10,20,x\nin,H+D,0,3,10,20,x\n", "throughput.csv:3: expected 7"),
+        (f"{HEADING}in,H+D,64,3,10,20,\n", "throughput.csv:2: every row must name"),
+        (f"{HEADING}In,H+D,64,3,10,20,x\n", "throughput.csv:2: the direction"),
     ],
 )
 def test_damaged_data_is_refused_and_kept(cli, text, message):

@@ -147,7 +147,7 @@ void add_slowdowns(Result &result)
 
 Result measure(const std::string &device)
 {
-	lgpu_domain_params params = { .flags = LGPU_DOMAIN_FREE_RUNNING,
+	lgpu_domain_params params = { .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE,
 				      .device = device == "cuda"     ? LGPU_DEVICE_CUDA :
 						device == "emulated" ? LGPU_DEVICE_EMULATED :
 								       LGPU_DEVICE_AUTO,

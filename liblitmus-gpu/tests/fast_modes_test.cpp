@@ -106,7 +106,7 @@ TEST(PipelinedLocks, InFifoOrderAnyWaiterComesAfterOneChunk)
 	EXPECT_EQ(turns_taken(LGPU_ORDER_FIFO, due_in(1), due_in(2)).substr(0, 2), "AB");
 }
 
-TEST(PipelinedLocks, AnOwnerStartsOneChunkAtMostOnceAMoreUrgentTaskWaits)
+TEST_F(Pipeline, AnOwnerStartsOneChunkAtMostOnceAMoreUrgentTaskWaits)
 {
 	for (const uint64_t spin_ns : { 20 * ms, LGPU_SPIN_OFF }) {
 		const Domain domain(free_running({ .flags = LGPU_DOMAIN_PIPELINE,

@@ -127,9 +127,7 @@ class CostModel:
             state = (state_bytes, self._costs.slowest_bytes_per_s, setup_ns, self._inner_lock_ns)
             copies += [state] * self._state_copies
         of_kernels, of_transfers = self._slowdowns.of(task) if self._slowdowns else (1, 1)
-        # No copy engine of a card takes a single inbound byte: a thread block moves it.
-        kernels_ns = (0, *cost.kernels_ns) if cost.input_bytes == 1 else cost.kernels_ns
-        execution = self._kernels(kernels_ns, of_kernels)
+        execution = self._kernels(cost.kernels_ns, of_kernels)
         copy = self._chunks(copies, of_transfers)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
         copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes

@@ -27,7 +27,8 @@ def as_lock_holders(
     """The jobs, with the holds that others wait for.
 
     Under `overtake` a best-effort kernel has the lock only for its launch, and a real-time one can
-    find one such kernel on the engine.
+    find one such kernel on the engine. A command may take the lock by hand, and then keeps it
+    while its kernel waits for the other best-effort ones, and runs.
     """
     background = _background(users, gpusync, contention)
     if not background:
@@ -39,6 +40,9 @@ def as_lock_holders(
     def holder(job: Job) -> Job:
         if not job.execution.number:
             return job
+        if job.task.best_effort and job.task.command:
+            queued_ns = sum(other.execution.longest_ns for other in background if other is not job)
+            return _with_holds(job, [(ns + queued_ns, count) for ns, count in job.execution.holds])
         if job.task.best_effort:
             launch_ns = costs.wakeup_ns + costs.lock_ns + costs.launch_ns
             return _with_holds(job, [(launch_ns, job.execution.number)])

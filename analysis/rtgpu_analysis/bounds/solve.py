@@ -43,6 +43,18 @@ def _unknown_costs(cluster: Cluster) -> str | None:
     return None
 
 
+def _single_byte(users: Sequence[Job]) -> str | None:
+    """CUDA sends one inbound byte through the execution engine, whose lock the copy lacks."""
+    for job in users:
+        is_one_byte = job.task.cost and job.task.cost.input_bytes == 1
+        if is_one_byte and any(other.execution.number for other in users if other is not job):
+            return (
+                f"the one-byte input of task {job.task.name!r} can wait for other processes' "
+                "kernels while it holds a copy engine; copy two bytes, or use --threads"
+            )
+    return None
+
+
 def _is_shared(contention: Contention, users: Sequence[Job]) -> bool:
     return any(
         (job.execution.number and contention.execution.rivals)
@@ -131,10 +143,12 @@ class _Solver:
         blocking_if = PriorityBlocking(self._holders, contention, gpusync.engine_depth)
         return self._settled(blocking_if, obstacle)
 
-    def solve(self, gpusync: GpuSync, costs: Costs, bounds: Bounds) -> Solution:
+    def solve(self, gpusync: GpuSync, costs: Costs, bounds: Bounds, *, threads: bool) -> Solution:
         cluster, users = self._cluster, self._users
         if not users or None in self._jobs:
             return self._without_bound(_unknown_costs(cluster))
+        if not threads and bounds is not Bounds.PAPER and (obstacle := _single_byte(users)):
+            return self._without_bound(obstacle)
         contention = contention_of(cluster, gpusync, users)
         if modes := gpusync.modes:
             if bounds is Bounds.PAPER:
@@ -166,4 +180,4 @@ def solve(taskset: TaskSet, cluster: Cluster, bounds: Bounds, *, threads: bool) 
     priced = replace(cluster, link_sharers=1) if bounds is Bounds.PAPER else cluster
     model = CostModel(taskset, priced, threads=threads)
     jobs = [model.job_of(task) for task in cluster.tasks]
-    return _Solver(cluster, jobs).solve(taskset.gpusync, taskset.costs, bounds)
+    return _Solver(cluster, jobs).solve(taskset.gpusync, taskset.costs, bounds, threads=threads)

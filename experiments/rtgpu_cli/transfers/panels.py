@@ -91,7 +91,7 @@ class Grid:
         axes.set_xscale("log")
         axes.set_xlim(sizes[0] / 1.5, sizes[-1] * 1.5)
         axes.set_xticks(ticks, [*map(show_x, ticks)])
-        scale.apply(axes, most_ticks=int(self.height // 22))
+        scale.apply(axes, most_ticks=int(self.height // 16))
         axes.minorticks_off()
 
 

@@ -66,6 +66,15 @@ def read_results(path: Path, labels: Sequence[str]) -> Results:
                 raise InputError(f"{path}:1: expected the columns {','.join(heading)}")
             for row in filter(None, reader):
                 points.append(Point.parse(labels, row[:-1]))
+                if not row[-1] or origin not in ("", row[-1]):
+                    raise InputError(
+                        f"{path}:{reader.line_num}: every row must name the same origin; run the "
+                        "experiment again"
+                    )
+                if points[-1].labels.get("direction", "in") not in ("in", "out"):
+                    raise InputError(
+                        f"{path}:{reader.line_num}: the direction must be 'in' or 'out'"
+                    )
                 origin = row[-1]
         except (ValueError, csv.Error):
             raise InputError(

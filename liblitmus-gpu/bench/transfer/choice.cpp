@@ -97,9 +97,9 @@ void measure_auto(const Copier &copier, const std::vector<size_t> &sizes, Result
 		}
 	}
 	result.add("auto_vs_best", worst);
-	result.notes.push_back("auto_vs_best is the worst ratio of medians over " +
-			       std::to_string(sizes.size()) + " sizes each way: at " + worst_case +
-			       ".");
+	result.notes.push_back(
+		"auto_vs_best is the worst ratio of medians over " + std::to_string(sizes.size()) +
+		" sizes each way, with all methods on one mapped buffer: at " + worst_case + ".");
 }
 
 } // namespace
