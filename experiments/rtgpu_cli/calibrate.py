@@ -51,13 +51,6 @@ def _bandwidths(result: BenchResult) -> Costs:
     return Costs(**rates)
 
 
-def with_present_bandwidths(costs: Costs) -> Costs:
-    """The quick part of a calibration, again."""
-    present = _bandwidths(run_helper("bench-costs"))
-    keys = [f"{name}_bytes_per_s" for name in BANDWIDTHS]
-    return replace(costs, **{key: getattr(present, key) for key in keys})
-
-
 def measure(device: DeviceName = DeviceName.AUTO) -> BenchResult:
     """The bandwidths and a lock from loops, and the other overheads from a reference run."""
     result = run_helper("bench-costs", *([] if device is DeviceName.AUTO else [device.value]))

@@ -3,8 +3,7 @@
 
 All that the simulator and the analysis know of the host is one calibration: the simulator gets its
 medians, and the analysis the table that `rtgpu calibrate` prints by default. Overheads have long
-tails, which move their means and not the median job. Only the simulator's bandwidths are measured
-again between sets, as those of a shared host wander.
+tails, which move their means and not the median job.
 """
 
 import os
@@ -37,12 +36,11 @@ from rtgpu_cli.benches.fidelity_sets import (
 )
 from rtgpu_cli.benches.recording import record
 from rtgpu_cli.benches.result import BenchResult
-from rtgpu_cli.calibrate import cost_table, costs_of, measure, with_present_bandwidths
+from rtgpu_cli.calibrate import cost_table, costs_of, measure
 from rtgpu_cli.options import CostStatistic
 
 SEED = 2
 SETS = 20
-SETS_PER_BANDWIDTH = 2
 DURATION_NS = 1500 * 10**6
 # The higher a host's overheads, the longer the periods of a schedulable set have to be.
 _STRETCHES = (1, 1.5, 2, 3)
@@ -250,20 +248,15 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
     )
     medians = cost_table(calibration, CostStatistic.P50)
     compared, drifts = [], []
-    stale: list[Comparison] = []
-    present = host
-    for index, case in enumerate([draw_case(index, host) for index in range(sets)]):
-        if index and index % SETS_PER_BANDWIDTH == 0:
-            present = replace(host, typical=with_present_bandwidths(host.typical))
+    for case in [draw_case(index, host) for index in range(sets)]:
         with tempfile.TemporaryDirectory(prefix="rtgpu-fidelity-") as folder:
             trace = record(case.taskset, Path(folder), duration_ns, threads=case.threads)
-            compared.append(compare(case, trace, present))
-            drifts.append(drift_of(case, trace, present))
-            stale += compare(case, trace, host)
+            compared.append(compare(case, trace, host))
+            drifts.append(drift_of(case, trace, host))
     return BenchResult(
         bench="fidelity",
         hardware=calibration.hardware,
-        figures=figures_of(compared) | {"p50_error_calibrated_once": max(t.error for t in stale)},
+        figures=figures_of(compared),
         raw=_raw(compared)
         | {f"set_{part}_drift": [drift[part] for drift in drifts] for part in _PARTS}
         | {f"calibration_{key}": [value] for key, value in calibration.figures.items()},
@@ -273,9 +266,7 @@ def run(sets: int = SETS, duration_ns: int = DURATION_NS) -> BenchResult:
             "bound_over_max is a task's response bound (--bounds fine) over its longest measured "
             "response. The bounds are judged only if half of the sets are schedulable.",
             _worst_task(compared, drifts),
-            f"The simulator's bandwidths were measured again every {SETS_PER_BANDWIDTH} sets; "
-            "p50_error_calibrated_once keeps the first ones.",
-            f"Calibrated as {', '.join(f'{key} {value}' for key, value in medians.items())}.",
+            f"Simulated with {', '.join(f'{key} {value}' for key, value in medians.items())}.",
             *calibration.notes,
         ],
     )
