@@ -14,7 +14,7 @@ sources() { # PATTERN, an extended regular expression
 }
 
 native() {
-	sources '.*\.(c|cc|cpp|h|cu|cuh)'
+	sources '.*\.(c|cc|cpp|h|hpp|cu|cuh)'
 }
 
 check() { # NAME COMMAND...

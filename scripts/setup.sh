@@ -85,7 +85,8 @@ install_checkpatch() {
 		--no-wildcards-match-slash '*/scripts/'{checkpatch.pl,spelling.txt,const_structs.checkpatch}
 }
 
-for_build=(gcc g++ libc6-dev make cmake ninja-build libstb-dev libvulkan-dev)
+for_build=(gcc g++ libc6-dev make cmake ninja-build libstb-dev libvulkan-dev pkg-config
+	libfuse3-dev fuse3 libssl-dev)
 case ${1-} in
 build)
 	install_packages "${for_build[@]}" ffmpeg rt-tests
@@ -96,7 +97,7 @@ demo)
 	;;
 test)
 	install_packages "${for_build[@]}" ffmpeg visp-images-data git libgtest-dev libgmock-dev perl \
-		pkg-config rt-tests shellcheck xz-utils bzip2
+		libstarpu-dev rt-tests shellcheck xz-utils bzip2
 	install_python_packages bench,test
 	install_checkpatch
 	;;

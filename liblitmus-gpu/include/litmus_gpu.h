@@ -61,6 +61,7 @@ uint64_t lgpu_now_ns(void);
 /* Tasks and jobs */
 
 #define LGPU_TASK_NO_GPU 1U /* the task takes no token, so no device is opened for it */
+#define LGPU_TASK_REACHES_CLUSTER 2U /* though pinned, it copies from its cluster's other GPUs */
 
 /* Zero is every field's default. */
 struct lgpu_task_params {
@@ -107,6 +108,8 @@ struct lgpu_task_info {
 void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info);
 /* Limits each wait for a token or an engine, in every later call. Default: LGPU_FOREVER. */
 int lgpu_task_set_timeout(lgpu_task *task, uint64_t timeout_ns);
+/* Sets a best-effort task's share of the GPUs, as a server does for each client. Not of the CPUs. */
+int lgpu_task_set_nice(lgpu_task *task, int nice);
 
 /*
  * Ends the present job and sleeps until the next is released: 0 then, or LGPU_STOP. The first call
