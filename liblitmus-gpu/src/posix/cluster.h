@@ -52,6 +52,7 @@ struct member {
 	unsigned int id;
 	bool on_litmus;
 	int od; /* litmus: its descriptor of the cluster's GPUSync object, or below 0 */
+	int nice; /* of its share of the GPUs */
 	struct tracer tracer;
 	uint64_t timeout_ns;
 	uint64_t spin_ns;
