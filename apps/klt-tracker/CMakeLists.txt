@@ -1,23 +1,16 @@
 # SPDX-License-Identifier: MIT
 
-find_path(STB_INCLUDE_DIR stb_image_write.h HINTS ${RTGPU_BUNDLE}/include PATH_SUFFIXES stb)
-if(NOT STB_INCLUDE_DIR)
-	message(FATAL_ERROR "klt-tracker needs the stb image headers: apt install libstb-dev")
-endif()
-
 add_library(klt-tracker-app STATIC
 	app.cpp gyro.cpp options.cpp task.cpp tracker.cpp core/plan.cpp device/emulated.cpp
-	io/clip.cpp io/file.cpp io/image.cpp io/overlay.cpp io/source.cpp io/stb.cpp io/table.cpp
-	io/text.cpp io/track_log.cpp io/video.cpp)
-target_include_directories(klt-tracker-app PUBLIC ../common PRIVATE .)
-target_include_directories(klt-tracker-app SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(klt-tracker-app PUBLIC litmus-gpu)
+	io/clip.cpp io/image.cpp io/overlay.cpp io/source.cpp io/table.cpp io/track_log.cpp
+	io/video.cpp)
+target_include_directories(klt-tracker-app PRIVATE .)
+target_link_libraries(klt-tracker-app PUBLIC app-frames)
 
 # The devices give the same bits only if neither compiler fuses a multiplication with an addition.
 # No vector crosses a call between files, so the warning about their calling convention is void.
 set_source_files_properties(device/emulated.cpp PROPERTIES
 	COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-Wno-psabi")
-set_source_files_properties(io/stb.cpp PROPERTIES COMPILE_OPTIONS "-O2;-w")
 
 if(RTGPU_HAVE_NVCC)
 	target_sources(klt-tracker-app PRIVATE device/select.cu device/track.cu)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The klt-tracker command: read everything, track a frame per job, write everything.
 #include "app_main.h"
-#include "error.h"
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
 #include "io/clip.h"
-#include "io/file.h"
 #include "io/overlay.h"
-#include "io/text.h"
 #include "options.h"
 #include "tracker.h"
 
@@ -15,15 +15,6 @@ namespace rtgpu::klt {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string with_task_name(std::string path, std::string name)
-{
-	constexpr std::string_view mark = "{task}";
-	std::ranges::replace(name, '/', '_');
-	for (size_t at = 0; (at = path.find(mark, at)) != path.npos; at += name.size())
-		path.replace(at, mark.size(), name);
-	return path;
-}
 
 // Neither needs to exist. Empty if it cannot be told.
 fs::path resolve(const std::string &path)
@@ -176,7 +167,7 @@ int rtgpu::klt_tracker_main(int argc, char **argv)
 		else
 			klt::run(options);
 		return exit_done;
-	} catch (const klt::BadInput &error) {
+	} catch (const BadInput &error) {
 		return klt::complain(error.what(), exit_bad_input);
 	} catch (const std::bad_alloc &) {
 		return klt::complain("memory ran out; give --frames, or fewer --features",

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "gyro.h"
 
-#include "error.h"
+#include "common/error.h"
+#include "common/text.h"
 #include "io/table.h"
-#include "io/text.h"
 
 #include <numbers>
 

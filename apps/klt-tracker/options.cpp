@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "options.h"
 
-#include "error.h"
-#include "io/text.h"
+#include "common/options.h"
+#include "common/text.h"
 
 namespace rtgpu::klt {
 
@@ -46,33 +46,7 @@ Exit status: 0 done, 2 bad input, 3 the run failed.
 
 namespace {
 
-// What the user gave for one option.
-struct Value {
-	std::string_view option;
-	std::string_view text;
-
-	BadInput is_not(const std::string &wanted) const
-	{
-		return BadInput(std::string(option) + " is " + quote(text) + "; give " + wanted);
-	}
-
-	double number(double least, double most, const char *kind = "a number") const
-	{
-		const std::optional<double> value = parse_number(text);
-		if (!value || *value < least || *value > most)
-			throw is_not(std::string(kind) + " from " + format_number(least) + " to " +
-				     format_number(most));
-		return *value;
-	}
-
-	int integer(int least, int most) const
-	{
-		const double value = number(least, most, "a whole number");
-		if (value != std::floor(value))
-			throw is_not("a whole number");
-		return int(value);
-	}
-
+struct Value : OptionValue {
 	int window() const
 	{
 		const int side = integer(min_window, max_window);
@@ -88,15 +62,6 @@ struct Value {
 		return text == "affine" ? Model::affine : Model::translation;
 	}
 
-	lgpu_device device() const
-	{
-		if (text == "auto")
-			return LGPU_DEVICE_AUTO;
-		if (text != "cuda" && text != "emulated")
-			throw is_not("auto, cuda or emulated");
-		return text == "cuda" ? LGPU_DEVICE_CUDA : LGPU_DEVICE_EMULATED;
-	}
-
 	Intrinsics intrinsics() const
 	{
 		constexpr double most_px = 1e6;
@@ -110,12 +75,7 @@ struct Value {
 	}
 };
 
-struct Rule {
-	std::string_view option;
-	void (*apply)(Options &, Value);
-};
-
-constexpr Rule rules[] = {
+constexpr OptionRule<Options, Value> rules[] = {
 	{ "--tracks", [](Options &o, Value v) { o.tracks = v.text; } },
 	{ "--overlay", [](Options &o, Value v) { o.overlay = v.text; } },
 	{ "--features",
@@ -132,30 +92,9 @@ constexpr Rule rules[] = {
 	{ "--fps", [](Options &o, Value v) { o.gyro.frames_per_s = v.number(0.01, 1e5); } },
 	{ "--gyro-start", [](Options &o, Value v) { o.gyro.start_s = v.number(-1e10, 1e10); } },
 	{ "--frames", [](Options &o, Value v) { o.most_frames = v.integer(1, INT32_MAX); } },
+	{ "--loop", [](Options &o, Value) { o.loops = true; }, true },
 	{ "--device", [](Options &o, Value v) { o.device = v.device(); } },
 };
-
-// Takes "--name=value", or "--name" and the first of @rest.
-void take_option(Options &options, std::string_view word, std::span<char *const> &rest)
-{
-	Value value{ word.substr(0, word.find('=')), {} };
-	if (value.option == "--loop")
-		throw BadInput("--loop takes no value; give it alone");
-	const Rule *rule = std::ranges::find(rules, value.option, &Rule::option);
-	if (rule == std::end(rules))
-		throw BadInput("there is no option " + quote(value.option) + "; --help lists them");
-
-	if (value.option != word) {
-		value.text = word.substr(value.option.size() + 1);
-	} else if (!rest.empty() && !std::string_view(rest[0]).starts_with("--")) {
-		value.text = rest[0];
-		rest = rest.subspan(1);
-	}
-	if (value.text.empty())
-		throw BadInput(std::string(value.option) +
-			       " has no value; --help says what it takes");
-	rule->apply(options, value);
-}
 
 void check_complete(const Options &options)
 {
@@ -189,10 +128,8 @@ Options parse_options(std::span<char *const> words)
 			takes_options = false;
 		} else if (word == "--help" || word == "-h") {
 			return { .wants_help = true };
-		} else if (word == "--loop") {
-			options.loops = true;
 		} else {
-			take_option(options, word, words);
+			take_option(options, rules, word, words);
 		}
 	}
 	check_complete(options);

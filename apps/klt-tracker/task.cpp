@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "task.h"
 
-#include "error.h"
+#include "common/error.h"
 
 #include <unistd.h>
 

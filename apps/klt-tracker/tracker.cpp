@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracker.h"
 
+#include "common/error.h"
 #include "device/kernels.h"
-#include "error.h"
 
 namespace rtgpu::klt {
 namespace {

@@ -14,7 +14,7 @@ add_library(plasma-control-app STATIC
 	app.cpp buffers.cpp controller.cpp copier.cpp options.cpp plant_process.cpp
 	device/emulated.cpp report/output.cpp report/plot.cpp report/table.cpp)
 target_include_directories(plasma-control-app PUBLIC ../../liblitmus-gpu/bench) # for handles.h
-target_link_libraries(plasma-control-app PUBLIC plasma-core)
+target_link_libraries(plasma-control-app PUBLIC plasma-core app-common)
 add_dependencies(plasma-control-app plasma-plant)
 if(RTGPU_HAVE_NVCC)
 	target_sources(plasma-control-app PRIVATE device/resident.cu)

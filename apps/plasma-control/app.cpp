@@ -3,7 +3,7 @@
 #include "app.h"
 
 #include "app_main.h"
-#include "error.h"
+#include "common/error.h"
 #include "options.h"
 #include "report/output.h"
 #include "report/plot.h"

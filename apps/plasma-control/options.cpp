@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "options.h"
 
-#include "error.h"
+#include "common/options.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include <strings.h>
 
@@ -41,49 +40,15 @@ Exit status: 0 done, 2 bad input, 3 the run failed.
 
 namespace {
 
-// Cut short, and with nothing that a terminal would act on.
-std::string quote(std::string_view text)
-{
-	std::string shown(text.substr(0, 40));
-
-	std::ranges::replace_if(
-		shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-	return "'" + shown + (shown.size() < text.size() ? "...'" : "'");
-}
-
-// What the user gave for one option.
-struct Value {
-	std::string_view option;
-	std::string_view text;
-
-	BadInput is_not(const std::string &wanted) const
-	{
-		return BadInput(std::string(option) + " has " + quote(text) + "; give " + wanted);
-	}
-
-	template <typename Number>
-	Number number(int least, int most, const char *kind) const
-	{
-		const char *end = text.data() + text.size();
-		Number value{};
-		const auto [stop, error] = std::from_chars(text.data(), end, value);
-
-		if (error != std::errc() || stop != end || !(value >= least && value <= most))
-			throw is_not(std::string(kind) + " from " + std::to_string(least) + " to " +
-				     std::to_string(most));
-		return value;
-	}
-
-	int integer(int least, int most) const
-	{
-		return number<int>(least, most, "a whole number");
-	}
+struct Value : OptionValue {
+	// A message may quote one item of a list.
+	explicit Value(OptionValue given) : OptionValue{ given.option, given.text, "has" } {}
 
 	std::optional<double> phase() const
 	{
 		if (text == "off")
 			return {};
-		return number<double>(-360, 360, "off, or degrees");
+		return number(-360, 360, "off, or degrees");
 	}
 
 	const Scheme *scheme() const
@@ -92,15 +57,6 @@ struct Value {
 			if (!strcasecmp(known.name, std::string(text).c_str()))
 				return &known;
 		throw is_not("H+D, Hpin, Dmap, DmapH or Dmap+Hpin");
-	}
-
-	lgpu_device device() const
-	{
-		if (text == "auto")
-			return LGPU_DEVICE_AUTO;
-		if (text != "cuda" && text != "emulated")
-			throw is_not("auto, cuda or emulated");
-		return text == "cuda" ? LGPU_DEVICE_CUDA : LGPU_DEVICE_EMULATED;
 	}
 
 	std::string svg_path() const
@@ -119,7 +75,7 @@ struct Value {
 
 		for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
 			end = std::min(text.find(',', start), text.size());
-			const Value part = { option, text.substr(start, end - start) };
+			const Value part({ option, text.substr(start, end - start) });
 			const Item item = (part.*read)();
 
 			if (std::ranges::count(items, item))
@@ -132,15 +88,9 @@ struct Value {
 	}
 };
 
-struct Rule {
-	std::string_view option;
-	void (*apply)(Options &, Value);
-};
-
-constexpr Rule rules[] = {
+constexpr OptionRule<Options, Value> rules[] = {
 	{ "--phase", [](Options &o, Value v) { o.phases_degrees = v.list(&Value::phase); } },
-	{ "--gain",
-	  [](Options &o, Value v) { o.gain = v.number<double>(0, max_gain, "a number"); } },
+	{ "--gain", [](Options &o, Value v) { o.gain = v.number(0, max_gain); } },
 	{ "--cycles", [](Options &o, Value v) { o.cycles = v.integer(min_cycles, max_cycles); } },
 	{ "--scheme", [](Options &o, Value v) { o.schemes = v.list(&Value::scheme); } },
 	{ "--csv", [](Options &o, Value v) { o.csv = v.text; } },
@@ -149,26 +99,6 @@ constexpr Rule rules[] = {
 	{ "--idle-timeout-ms",
 	  [](Options &o, Value v) { o.idle_timeout_ns = v.integer(1, 600'000) * bench::ms; } },
 };
-
-// Takes "--name=value", or "--name" and the first of @rest.
-void take_option(Options &options, std::string_view word, std::span<char *const> &rest)
-{
-	Value value{ word.substr(0, word.find('=')), {} };
-	const Rule *rule = std::ranges::find(rules, value.option, &Rule::option);
-
-	if (rule == std::end(rules))
-		throw BadInput("there is no option " + quote(value.option) + "; --help lists them");
-	if (value.option != word) {
-		value.text = word.substr(value.option.size() + 1);
-	} else if (!rest.empty() && !std::string_view(rest[0]).starts_with("--")) {
-		value.text = rest[0];
-		rest = rest.subspan(1);
-	}
-	if (value.text.empty())
-		throw BadInput(std::string(value.option) +
-			       " has no value; --help says what it takes");
-	rule->apply(options, value);
-}
 
 } // namespace
 
@@ -182,7 +112,7 @@ Options parse_options(std::span<char *const> words)
 		words = words.subspan(1);
 		if (word == "--help" || word == "-h")
 			return { .wants_help = true };
-		take_option(options, word, words);
+		take_option(options, rules, word, words);
 	}
 	return options;
 }

@@ -9,7 +9,7 @@
 //     NANOSECONDS X Y X' Y' X Y X' Y' ...
 //
 // These are the features that were live before the step, and their slots after it: 0 0 if lost.
-#include "error.h"
+#include "common/error.h"
 #include "io/clip.h"
 #include "tracker.h"
 

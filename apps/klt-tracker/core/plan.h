@@ -2,6 +2,7 @@
 // What a tracker keeps on its GPU, and where.
 #pragma once
 
+#include "common/size.h"
 #include "core/geometry.h"
 
 #include <cstddef>
@@ -15,14 +16,6 @@ constexpr int max_features = 65536;
 constexpr int max_frame_side = 8192;
 
 enum class Model { translation, affine };
-
-struct Size {
-	int width;
-	int height;
-
-	bool operator==(const Size &) const = default;
-	size_t area() const { return size_t(width) * height; }
-};
 
 struct Settings {
 	Model model = Model::translation;

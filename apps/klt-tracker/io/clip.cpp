@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "io/clip.h"
 
-#include "error.h"
+#include "common/error.h"
 
 #include <unistd.h>
 
@@ -9,11 +9,6 @@ namespace rtgpu::klt {
 namespace {
 
 constexpr size_t first_slab_frames = 16;
-
-std::string describe(Size size)
-{
-	return std::to_string(size.width) + "x" + std::to_string(size.height);
-}
 
 } // namespace
 

@@ -2,6 +2,7 @@
 // Pictures as 8-bit grey levels. The readers throw BadInput, and name the file by @name or @path.
 #pragma once
 
+#include "common/frames.h"
 #include "core/plan.h"
 
 #include <cstdio>
@@ -19,7 +20,5 @@ struct Image {
 Image read_netpbm(FILE *file, const std::string &name);
 // Netpbm, PNG or JPEG, told apart by their contents.
 Image read_image(const std::string &path);
-// Whether @name ends as such a file's does.
-bool has_image_suffix(const std::string &name);
 
 } // namespace rtgpu::klt

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "io/overlay.h"
 
-#include "error.h"
-#include "io/stb.h"
+#include "common/error.h"
+#include "common/stb.h"
 
 #include <array>
 

@@ -1,30 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "io/source.h"
 
-#include "error.h"
-#include "io/file.h"
-#include "io/text.h"
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
 
 #include <filesystem>
-#include <unordered_map>
 
 namespace rtgpu::klt {
 namespace {
 
 namespace fs = std::filesystem;
-
-// What converting frames in place leaves. Tracking both would give every frame twice.
-void refuse_twins(const std::vector<std::string> &files)
-{
-	std::unordered_map<std::string, std::string_view> by_stem;
-	for (const std::string &file : files) {
-		const auto [twin, is_new] = by_stem.emplace(fs::path(file).stem(), file);
-		if (!is_new)
-			throw BadInput(
-				file + ": is the same frame as " + std::string(twin->second) +
-				", going by its name; keep the frames in one format, or give each format a folder");
-	}
-}
 
 // ffmpeg would draw the text on an imagined terminal, and play that.
 bool has_text_suffix(const fs::path &path)
@@ -36,26 +22,12 @@ bool has_text_suffix(const fs::path &path)
 
 class Folder : public Source {
 public:
-	Folder(const std::string &path, size_t most_frames)
+	Folder(const std::string &path, size_t most_frames) : files(list_frames(path))
 	{
-		std::error_code error;
-		for (fs::directory_iterator entry(path, error), end; !error && entry != end;
-		     entry.increment(error)) {
-			const std::string file = entry->path().filename();
-			std::error_code ignored; // reading the frame reports it
-			if (!file.starts_with('.') && has_image_suffix(file) &&
-			    !entry->is_directory(ignored))
-				files.push_back(entry->path());
-		}
-		if (error)
-			throw BadInput(path + ": cannot be listed (" + error.message() +
-				       "); check its permissions");
 		if (files.empty())
 			throw BadInput(
 				path +
 				": holds no PGM, PNG or JPEG file; name the folder that has the frames directly in it, or a video file");
-		std::sort(files.begin(), files.end(), is_naturally_before);
-		refuse_twins(files);
 		files.resize(std::min(files.size(), most_frames));
 	}
 

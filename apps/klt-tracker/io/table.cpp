@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "io/table.h"
 
-#include "error.h"
-#include "io/file.h"
-#include "io/text.h"
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
 
 #include <algorithm>
 

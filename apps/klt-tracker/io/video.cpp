@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Video files, which the ffmpeg program turns into a stream of PGM pictures.
-#include "error.h"
-#include "io/file.h"
+#include "common/error.h"
+#include "common/file.h"
+#include "common/text.h"
 #include "io/source.h"
-#include "io/text.h"
 
 #include <csignal>
 #include <fcntl.h>

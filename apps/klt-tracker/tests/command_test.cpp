@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "app_main.h"
-#include "io/file.h"
+#include "common/file.h"
 #include "tests/support.h"
 
 #include <thread>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "common/stb.h"
 #include "io/clip.h"
-#include "io/stb.h"
 #include "tests/support.h"
 
 #include <spawn.h>

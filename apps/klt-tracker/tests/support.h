@@ -2,7 +2,7 @@
 // Scenes whose motion is known exactly, files, and trackers to run on them.
 #pragma once
 
-#include "error.h"
+#include "common/error.h"
 #include "io/image.h"
 #include "tracker.h"
 

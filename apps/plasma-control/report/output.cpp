@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "report/output.h"
 
-#include "error.h"
+#include "common/error.h"
+#include "common/file.h"
 
-#include <algorithm>
 #include <filesystem>
 
 #include <sys/stat.h>
@@ -28,13 +28,9 @@ int why_unwritable(const fs::path &path)
 
 } // namespace
 
-Output::Output(std::string pattern, std::string task_name) : path(std::move(pattern))
+Output::Output(std::string pattern, std::string task_name)
+	: path(with_task_name(std::move(pattern), std::move(task_name)))
 {
-	constexpr std::string_view mark = "{task}";
-
-	std::ranges::replace(task_name, '/', '_');
-	for (size_t at = 0; (at = path.find(mark, at)) != path.npos; at += task_name.size())
-		path.replace(at, mark.size(), task_name);
 	if (const int error = why_unwritable(path))
 		throw BadInput(path + ": cannot be written (" +
 			       std::generic_category().message(error) +

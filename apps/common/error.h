@@ -5,7 +5,7 @@
 #include <string>
 #include <system_error>
 
-namespace rtgpu::klt {
+namespace rtgpu {
 
 // The user can cure this. The message names the place, the cause and the cure.
 struct BadInput : std::runtime_error {
@@ -22,4 +22,4 @@ inline std::string describe_errno(int error)
 	return std::generic_category().message(error);
 }
 
-} // namespace rtgpu::klt
+} // namespace rtgpu

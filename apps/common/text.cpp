@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "io/text.h"
+#include "common/text.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-namespace rtgpu::klt {
+namespace rtgpu {
 namespace {
 
 bool is_digit(char c)
@@ -110,4 +110,4 @@ bool is_naturally_before(std::string_view a, std::string_view b)
 	return a.empty() && b.empty() ? breaks_tie : a.empty();
 }
 
-} // namespace rtgpu::klt
+} // namespace rtgpu

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-namespace rtgpu::klt {
+namespace rtgpu {
 
 struct FileCloser {
 	void operator()(FILE *file) const { std::fclose(file); }
@@ -16,11 +16,14 @@ using File = std::unique_ptr<FILE, FileCloser>;
 // Throws BadInput.
 File open_input(const std::string &path);
 
+// @path with the task's @name for each {task}.
+std::string with_task_name(std::string path, std::string name);
+
 // A file that is written at the end of a run. One that is there already stays whole until the new
 // one is. Links, pipes and devices are written through.
 class Output {
 public:
-	// Throws BadInput if @target could not be written, or is another tracker's output.
+	// Throws BadInput if @target could not be written, or is another task's output.
 	explicit Output(std::string target);
 
 	// Throws Failure unless all that @fill writes reaches the file.
@@ -34,4 +37,4 @@ private:
 	File claim;
 };
 
-} // namespace rtgpu::klt
+} // namespace rtgpu

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "io/file.h"
+#include "common/file.h"
 
-#include "error.h"
+#include "common/error.h"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace rtgpu::klt {
+namespace rtgpu {
 namespace {
 
-// Copies of a task that name one file would each replace the others' tracks. A lock on a byte of
+// Copies of a task that name one file would each replace the others' output. A lock on a byte of
 // the folder, chosen by the file's name, gives them away and leaves nothing behind. A folder takes
 // only read locks, so each asks who is in the way of a write lock. Without locks there is no check.
 File claim_name(const std::filesystem::path &path)
@@ -25,7 +26,7 @@ File claim_name(const std::filesystem::path &path)
 	if (fcntl(fileno(folder.get()), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK)
 		throw BadInput(
 			path.string() +
-			": another tracker is going to write this file; name another, or in a task set put {task} in the name");
+			": another task is going to write this file; name another, or in a task set put {task} in the name");
 	return folder;
 }
 
@@ -46,6 +47,15 @@ File open_input(const std::string &path)
 		throw BadInput(path + ": cannot be read (" + describe_errno(errno) +
 			       "); check its name and permissions");
 	return file;
+}
+
+std::string with_task_name(std::string path, std::string name)
+{
+	constexpr std::string_view mark = "{task}";
+	std::replace(name.begin(), name.end(), '/', '_');
+	for (size_t at = 0; (at = path.find(mark, at)) != path.npos; at += name.size())
+		path.replace(at, mark.size(), name);
+	return path;
 }
 
 Output::Output(std::string target) : path(std::move(target))
@@ -69,7 +79,7 @@ Output::Output(std::string target) : path(std::move(target))
 		throw refuse(errno);
 	}
 
-	draft_path = std::filesystem::path(path).replace_filename(".klt-tracker-" +
+	draft_path = std::filesystem::path(path).replace_filename(".rtgpu-draft-" +
 								  std::to_string(gettid()));
 	if (!File(std::fopen(draft_path.c_str(), "wbxe")))
 		throw refuse(errno);
@@ -107,4 +117,4 @@ void Output::write(const std::function<void(FILE *)> &fill) const
 		      "); make room, or name another place");
 }
 
-} // namespace rtgpu::klt
+} // namespace rtgpu

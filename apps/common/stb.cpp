@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "io/stb.h"
+#include "common/stb.h"
 
 #include <memory>
 
@@ -15,24 +15,45 @@
 #include <stb_image.h>
 #include <stb_image_write.h>
 
-namespace rtgpu::klt::stb {
+namespace rtgpu::stb {
+namespace {
 
-bool read_size(FILE *file, Size &size)
-{
-	return stbi_info_from_file(file, &size.width, &size.height, nullptr) != 0;
-}
-
-const char *read_grey(FILE *file, std::vector<uint8_t> &pixels)
+template <typename Load, typename Pixel>
+const char *read_with(Load load, FILE *file, std::vector<Pixel> &pixels)
 {
 	Size size{};
-	const std::unique_ptr<uint8_t, decltype(&stbi_image_free)> grey(
-		stbi_load_from_file(file, &size.width, &size.height, nullptr, 1), stbi_image_free);
+	const std::unique_ptr<Pixel, decltype(&stbi_image_free)> grey(
+		load(file, &size.width, &size.height, nullptr, 1), stbi_image_free);
 	if (!grey) {
 		const char *cause = stbi_failure_reason();
 		return cause && *cause ? cause : "no more data";
 	}
 	pixels.assign(grey.get(), grey.get() + size.area());
 	return nullptr;
+}
+
+} // namespace
+
+bool read_size(FILE *file, Size &size)
+{
+	return stbi_info_from_file(file, &size.width, &size.height, nullptr) != 0;
+}
+
+bool is_16_bit_grey(FILE *file)
+{
+	int channels = 0;
+	return stbi_info_from_file(file, nullptr, nullptr, &channels) && channels == 1 &&
+	       stbi_is_16_bit_from_file(file);
+}
+
+const char *read_grey(FILE *file, std::vector<uint8_t> &pixels)
+{
+	return read_with(stbi_load_from_file, file, pixels);
+}
+
+const char *read_grey(FILE *file, std::vector<uint16_t> &pixels)
+{
+	return read_with(stbi_load_from_file_16, file, pixels);
 }
 
 std::vector<uint8_t> encode_png(Size size, int channels, const uint8_t *pixels)
@@ -47,4 +68,4 @@ std::vector<uint8_t> encode_png(Size size, int channels, const uint8_t *pixels)
 	return png;
 }
 
-} // namespace rtgpu::klt::stb
+} // namespace rtgpu::stb

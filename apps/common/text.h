@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace rtgpu::klt {
+namespace rtgpu {
 
 // Without spaces at either end.
 std::string_view trim(std::string_view text);
@@ -23,4 +23,4 @@ std::string printable(std::string_view text);
 // Runs of digits compare as numbers, so that frame2 comes before frame10.
 bool is_naturally_before(std::string_view a, std::string_view b);
 
-} // namespace rtgpu::klt
+} // namespace rtgpu

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "common/frames.h"
+
+#include "common/text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <unordered_map>
+
+namespace rtgpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What converting frames in place leaves. Reading both would give every frame twice.
+void refuse_twins(const std::vector<std::string> &files)
+{
+	std::unordered_map<std::string, std::string_view> by_stem;
+	for (const std::string &file : files) {
+		const auto [twin, is_new] = by_stem.emplace(fs::path(file).stem(), file);
+		if (!is_new)
+			throw BadInput(
+				file + ": is the same frame as " + std::string(twin->second) +
+				", going by its name; keep the frames in one format, or give each format a folder");
+	}
+}
+
+} // namespace
+
+bool has_image_suffix(const std::string &name)
+{
+	const std::string suffix = to_lower(fs::path(name).extension().string());
+	return suffix == ".pgm" || suffix == ".ppm" || suffix == ".pnm" || suffix == ".png" ||
+	       suffix == ".jpg" || suffix == ".jpeg";
+}
+
+std::vector<std::string> list_frames(const std::string &folder)
+{
+	std::vector<std::string> files;
+	std::error_code error;
+	for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+	     entry.increment(error)) {
+		const std::string file = entry->path().filename();
+		std::error_code ignored; // reading the frame reports it
+		if (!file.starts_with('.') && has_image_suffix(file) &&
+		    !entry->is_directory(ignored))
+			files.push_back(entry->path());
+	}
+	if (error)
+		throw BadInput(folder + ": cannot be listed (" + error.message() +
+			       "); check its permissions");
+	std::sort(files.begin(), files.end(), is_naturally_before);
+	refuse_twins(files);
+	return files;
+}
+
+std::string describe(Size size)
+{
+	return std::to_string(size.width) + "x" + std::to_string(size.height);
+}
+
+BadInput damaged_frame(const std::string &name, const std::string &cause)
+{
+	return BadInput(name + ": " + cause + "; replace the frame, or take it out");
+}
+
+void check_frame_size(Size size, int most_side, const std::string &name)
+{
+	if (size.width < 1 || size.height < 1)
+		throw damaged_frame(name, "the picture is empty");
+	if (size.width > most_side || size.height > most_side)
+		throw BadInput(name + ": " + describe(size) +
+			       " is too large; scale the frames to " + std::to_string(most_side) +
+			       " pixels a side or less");
+}
+
+NetpbmReader::NetpbmReader(FILE *from, const std::string &file_name, int most_side)
+	: file(from), name(file_name)
+{
+	const int kind = std::getc(file) == 'P' ? std::getc(file) : EOF;
+	if (kind != '2' && kind != '3' && kind != '5' && kind != '6')
+		throw damaged_frame(name, "this is not a PGM, PPM, PNG or JPEG file");
+	is_text = kind <= '3';
+	channels = kind == '3' || kind == '6' ? 3 : 1;
+	size.width = number();
+	size.height = number();
+	white = number();
+	check_frame_size(size, most_side, name);
+	if (white < 1 || white > UINT16_MAX)
+		throw damaged_frame(name, "its greatest grey level is not from 1 to 65535");
+}
+
+void NetpbmReader::read_bytes(void *to, size_t bytes)
+{
+	if (std::fread(to, bytes, 1, file) != 1)
+		throw cut_off();
+}
+
+int NetpbmReader::byte()
+{
+	const int c = getc_unlocked(file);
+	if (c == EOF)
+		throw cut_off();
+	return c;
+}
+
+// A comment counts as the line's end.
+int NetpbmReader::text_byte()
+{
+	int c = getc_unlocked(file);
+	if (c == '#')
+		while (c != '\n' && c != '\r' && c != EOF)
+			c = getc_unlocked(file);
+	return c;
+}
+
+// Takes the one space after the number too.
+int NetpbmReader::number()
+{
+	int c = text_byte();
+	while (std::isspace(c))
+		c = text_byte();
+	if (c == EOF)
+		throw cut_off();
+	int value = 0;
+	for (; std::isdigit(c) && value < INT32_MAX / 100; c = text_byte())
+		value = 10 * value + (c - '0');
+	if (c != EOF && !std::isspace(c))
+		throw damaged_frame(name, "a number in the file is damaged");
+	return value;
+}
+
+int NetpbmReader::sample()
+{
+	int value = is_text ? number() : byte();
+	if (!is_text && white > UINT8_MAX)
+		value = value << 8 | byte();
+	if (value > white)
+		throw damaged_frame(name, "a pixel is brighter than its header allows");
+	return value;
+}
+
+} // namespace rtgpu
