@@ -214,11 +214,14 @@ static __always_inline int check_caller(const struct gpusync *gs, u32 id)
 	return GPUSYNC_OK;
 }
 
-static __always_inline bool is_source(const struct gpusync *gs, const struct gpusync_task *task,
-				      u32 lock)
+/* A task's state comes from its last GPU, but what other tasks hand it may lie on any. */
+static bool is_source(const struct gpusync *gs, const struct gpusync_task *task, u32 lock)
 {
-	return task->last_gpu != GPUSYNC_NONE && task->last_gpu != task->gpu &&
-	       lock == gs->gpus[task->last_gpu].engines.outbound;
+	for (u32 gpu = 0; gpu < gs->state->params.gpus; gpu++) {
+		if (gpu != task->gpu && lock == gs->gpus[gpu].engines.outbound)
+			return true;
+	}
+	return false;
 }
 
 /* E1 */

@@ -21,25 +21,32 @@ static bool check_list(const struct checker *checker, u32 number, bool waiting, 
 	return true;
 }
 
+static bool leaves_another_gpu(const struct checker *checker, u32 own_gpu, u32 lock)
+{
+	for (u32 gpu = 0; gpu < checker->params->gpus; gpu++) {
+		if (gpu != own_gpu && checker->gs->gpus[gpu].engines.outbound == lock)
+			return true;
+	}
+	return false;
+}
+
 /* E1 and E4 */
 static bool claims_allowed(const struct checker *checker, const struct gpusync_task *task)
 {
 	const struct gpusync *gs = checker->gs;
 	const struct gpusync_engines *own = &gs->gpus[task->gpu].engines;
 	u32 a = task->claims[0].lock, b = task->claims[1].lock;
-	u32 source = GPUSYNC_NONE;
 
 	if (task->place != GPUSYNC_HOLDER)
 		return false;
-	if (task->last_gpu != GPUSYNC_NONE && task->last_gpu != task->gpu)
-		source = gs->gpus[task->last_gpu].engines.outbound;
 	if (a == GPUSYNC_NONE || b == GPUSYNC_NONE) {
 		u32 only = a == GPUSYNC_NONE ? b : a;
 
 		return only == own->execution || only == own->inbound || only == own->outbound ||
-		       only == source;
+		       leaves_another_gpu(checker, task->gpu, only);
 	}
-	if (a == b || !((a == source && b == own->inbound) || (b == source && a == own->inbound)))
+	if (a == b || (a != own->inbound && b != own->inbound) ||
+	    !leaves_another_gpu(checker, task->gpu, a == own->inbound ? b : a))
 		return false;
 	if (checker->params->two_locks == GPUSYNC_TWO_LOCKS_GROUP)
 		return checker->params->engine_order == GPUSYNC_ORDER_FIFO ||

@@ -93,13 +93,13 @@ TEST_F(Misuse, ATaskThatWaitsForAnEngineCanOnlyAbort)
 		expect({ verb, sleeper, 0, exec0, in0 }, GPUSYNC_ERR_WAITS_FOR_ENGINE);
 }
 
-TEST_F(Misuse, ATokenCoversItsOwnGpuAndTheSourceOfItsState)
+TEST_F(Misuse, ATokenCoversItsOwnGpuAndTheWayOutOfTheOthers)
 {
-	for (u32 lock : Ids{ exec1, in1, out2, no_lock, none, 0x10000 + exec0 })
+	for (u32 lock : Ids{ exec1, in1, in2, no_lock, none, 0x10000 + exec0 })
 		expect({ Verb::lock, migrant, 0, lock }, GPUSYNC_ERR_FOREIGN_ENGINE);
-	expect({ Verb::lock, holder, 0, out1 }, GPUSYNC_ERR_FOREIGN_ENGINE);
-	expect({ Verb::lock_group, migrant, 0, in0, out2 }, GPUSYNC_ERR_FOREIGN_ENGINE);
+	expect({ Verb::lock_group, migrant, 0, in1, out2 }, GPUSYNC_ERR_FOREIGN_ENGINE);
 	EXPECT_EQ(cluster->lock(migrant, out1), GPUSYNC_GRANTED);
+	EXPECT_EQ(cluster->lock(holder, out2), GPUSYNC_GRANTED);
 }
 
 TEST_F(Misuse, TwoLocksMustBeTheTwoEndsOfAMigration)
