@@ -10,8 +10,8 @@ endif()
 add_library(litmus-gpu-objects OBJECT
 	src/error.c src/util.c
 	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_kernels.c
-	src/device/cuda_memory.c src/device/emulated.c src/device/interrupts.c
-	src/device/transfer_table.c
+	src/device/cuda_memory.c src/device/cuda_shared.c src/device/emulated.c
+	src/device/interrupts.c src/device/transfer_table.c
 	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
 	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
 	src/litmus/jobs.c src/litmus/locks.c src/litmus/plugin.c

@@ -23,7 +23,7 @@ bool lgpu_domain_is_over(const lgpu_domain *domain);
  */
 int lgpu_task_ready(lgpu_task *task);
 
-#define LGPU_BUFFER_EXPORTABLE 32U /* device memory that lgpu_shared_send() can send */
+#define LGPU_BUFFER_EXPORTABLE 32U /* lgpu_shared_send() can send it; it costs a descriptor */
 
 /*
  * Zeroed memory that every task of this process in @domain may use: on each GPU of the mask @gpus,
@@ -36,7 +36,7 @@ void lgpu_shared_destroy(lgpu_buffer *buffer);
 /* Where CPUs reach a shared buffer in host memory; otherwise NULL. */
 void *lgpu_shared_host_address(const lgpu_buffer *buffer);
 
-/* Sends a pinned or exportable shared buffer over a UNIX socket, to another member's process. */
+/* Sends an exportable shared buffer over a UNIX socket, to another member's process. */
 int lgpu_shared_send(const lgpu_buffer *buffer, int socket);
 /* The same memory as a shared buffer of this process, for @gpus. It outlives the sender. */
 int lgpu_shared_receive(lgpu_domain *domain, lgpu_buffer **received, uint64_t gpus, int socket);

@@ -250,6 +250,26 @@ TEST_F(SeveralCards, AFaultEndsAPipelinedCopyAndFreesTheEngine)
 	EXPECT_OK(lgpu_copy_out(task, host, buffer, KiB));
 }
 
+TEST_F(SeveralCards, PiecesAreQueuedBackToBack)
+{
+	scatter_and_gather(Domain(free_running(cuda())), 12, 16 * KiB + 1);
+	const standin::Log log = standin::take_log();
+
+	EXPECT_EQ(log.complaints, std::vector<std::string>{});
+	EXPECT_GE(log.most_queued, 12U);
+}
+
+TEST_F(SeveralCards, APinnedTaskFetchesFromAnyCard)
+{
+	for (const lgpu_arbitration arbitration : { LGPU_GPUSYNC, LGPU_DRIVER }) {
+		const Domain domain(free_running(
+			cuda({ .cpu_count = 1, .arbitration = arbitration, .chunk_bytes = KiB })));
+
+		for (int from = 0; from < standin::cards; from++)
+			hand_across(domain, from, 1, 3 * KiB + 1);
+	}
+}
+
 TEST_F(SeveralCards, DistancesAreReadFromThePciTree)
 {
 	plug_in(0, "pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0", 0);

@@ -164,3 +164,59 @@ Trace expect_rival_copies_intact(const lgpu_domain_params &params, size_t size, 
 	EXPECT_EQ(inspect_invariants(domain), nullptr);
 	return recording.finish();
 }
+
+Shared make_shared(lgpu_domain *domain, uint64_t gpus, size_t size, unsigned int flags)
+{
+	lgpu_buffer *buffer = nullptr;
+
+	check(lgpu_shared_create(domain, &buffer, gpus, size, flags));
+	return Shared(buffer);
+}
+
+unsigned char *bytes_of(const Shared &buffer)
+{
+	return static_cast<unsigned char *>(lgpu_shared_host_address(buffer.get()));
+}
+
+void scatter_and_gather(const Domain &domain, size_t count, size_t size)
+{
+	const std::vector<unsigned char> bytes = random_bytes(count * size, 3);
+	const Shared device = make_shared(domain, 1, bytes.size());
+	const Shared sent = make_shared(domain, 1, bytes.size(), LGPU_BUFFER_HPIN);
+	const Shared received = make_shared(domain, 1, bytes.size(), LGPU_BUFFER_HPIN);
+	const Task task(domain.name(), { .period_ns = 9000 * second, .gpu = LGPU_PIN(0) });
+	std::vector<lgpu_piece> in, out;
+
+	std::memcpy(bytes_of(sent), bytes.data(), bytes.size());
+	for (size_t i = 0; i < count; i++) {
+		in.push_back({ device.get(), (count - 1 - i) * size, sent.get(), i * size, size });
+		out.push_back({ received.get(), i * size, device.get(), in[i].to_offset, size });
+	}
+	task.enter();
+	ASSERT_OK(lgpu_copy_pieces(task, LGPU_IN, in.data(), count));
+	ASSERT_OK(lgpu_copy_pieces(task, LGPU_OUT, out.data(), count));
+	EXPECT_EQ(std::memcmp(bytes_of(received), bytes.data(), bytes.size()), 0);
+}
+
+void hand_across(const Domain &domain, int from_gpu, int to_gpu, size_t size)
+{
+	const std::vector<unsigned char> sent = random_bytes(size, 4);
+	std::vector<unsigned char> received(size);
+	const Shared from = make_shared(domain, 1U << from_gpu, size);
+	const Shared to = make_shared(domain, 1U << to_gpu, size + 1);
+	const lgpu_piece piece = { to.get(), 1, from.get(), 0, size };
+	{
+		const Task giver(domain.name(), { .period_ns = second, .gpu = LGPU_PIN(from_gpu) });
+
+		giver.enter();
+		ASSERT_OK(lgpu_copy_in(giver, from.get(), sent.data(), size));
+	}
+	const Task taker(domain.name(), { .period_ns = second,
+					  .gpu = LGPU_PIN(to_gpu),
+					  .flags = LGPU_TASK_REACHES_CLUSTER });
+
+	taker.enter();
+	ASSERT_OK(lgpu_copy_across(taker, &piece, from_gpu));
+	ASSERT_OK(lgpu_copy_out_at(taker, received.data(), to.get(), 1, size));
+	EXPECT_TRUE(received == sent);
+}

@@ -7,6 +7,7 @@
 #include "posix/fifo.h"
 
 #define INLINED_BYTES (64 << 10) /* at most; the driver of CUDA 13.0 stops at 24 KiB */
+#define SETUP_BYTES (128 << 10) /* an H100's engine pauses for 2.8 us between two copies */
 #define NAP_NS (20 * NS_PER_US)
 
 static void borrow_stream(struct queue *queue, struct stream_pool *pool)
@@ -200,6 +201,35 @@ static int queue_copy_in(const struct queue *queue, const struct work *work)
 	return err || work->size % 2 == 0 ? err : queue_rows_in(queue, work, work->size - 2, 2);
 }
 
+static int queue_copy_out(const struct queue *queue, const struct work *work)
+{
+	return CUDA(cuMemcpyDtoHAsync_v2, work->to, (cu_address)work->from, work->size,
+		    queue->stream);
+}
+
+static int queue_extents(const struct queue *queue, const struct work *work)
+{
+	struct work one = *work;
+	int err = 0;
+
+	for (unsigned int i = 0; i < work->extent_count && !err; i++) {
+		one.to = work->extents[i].to;
+		one.from = work->extents[i].from;
+		one.size = work->extents[i].size;
+		err = work->type == WORK_COPY_IN ? queue_copy_in(queue, &one) :
+						   queue_copy_out(queue, &one);
+	}
+	if (err)
+		cuda.cuStreamSynchronize(queue->stream); /* the work must not outlast the lock */
+	return err;
+}
+
+static size_t cuda_setup_bytes(const struct platform *platform)
+{
+	(void)platform;
+	return SETUP_BYTES;
+}
+
 static int queue_peer_copy(const struct queue *queue, const struct work *work)
 {
 	const struct device *device = queue->device;
@@ -232,11 +262,10 @@ static int cuda_submit(struct queue *queue, const struct work *work)
 				       work);
 		break;
 	case WORK_COPY_IN:
-		err = queue_copy_in(queue, work);
+		err = work->extents ? queue_extents(queue, work) : queue_copy_in(queue, work);
 		break;
 	case WORK_COPY_OUT:
-		err = CUDA(cuMemcpyDtoHAsync_v2, work->to, (cu_address)work->from, work->size,
-			   queue->stream);
+		err = work->extents ? queue_extents(queue, work) : queue_copy_out(queue, work);
 		break;
 	case WORK_COPY_PEER:
 		err = queue_peer_copy(queue, work);
@@ -330,7 +359,7 @@ static int cuda_queue_open(struct device *device, const struct queue_params *par
 			   struct queue **opened, pid_t *helper)
 {
 	struct queue *queue;
-	int err = cuda_open_gpus(device, params->gpus);
+	int err = cuda_open_gpus(device, params->reach);
 
 	if (err)
 		return err;
@@ -341,7 +370,7 @@ static int cuda_queue_open(struct device *device, const struct queue_params *par
 	queue->urgent = !params->best_effort;
 	queue->first_gpu = (unsigned int)__builtin_ctzll(params->gpus);
 	err = cuda_host_alloc(queue, sizeof(*queue->memory), (void **)&queue->memory);
-	for (uint64_t gpus = params->gpus; gpus && !err; gpus &= gpus - 1) {
+	for (uint64_t gpus = params->reach; gpus && !err; gpus &= gpus - 1) {
 		unsigned int gpu = (unsigned int)__builtin_ctzll(gpus);
 		unsigned int context = kernel_context(device, gpu);
 
@@ -377,6 +406,9 @@ const struct device_ops cuda_device = {
 	.is_pinned = cuda_is_pinned,
 	.region_open = cuda_region_open,
 	.region_close = cuda_region_close,
+	.share = cuda_share,
+	.unshare = cuda_unshare,
+	.setup_bytes = cuda_setup_bytes,
 	.submit = cuda_submit,
 	.lend = cuda_lend,
 	.poll = cuda_poll,

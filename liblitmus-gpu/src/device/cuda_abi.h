@@ -92,6 +92,7 @@ enum {
 	X(cuDeviceCanAccessPeer, (int *, int, int)) \
 	X(cuDevicePrimaryCtxRetain, (cu_context *, int)) \
 	X(cuDevicePrimaryCtxRelease_v2, (int)) \
+	X(cuCtxGetCurrent, (cu_context *)) \
 	X(cuCtxSetCurrent, (cu_context)) \
 	X(cuCtxEnablePeerAccess, (cu_context, unsigned int)) \
 	X(cuCtxGetStreamPriorityRange, (int *, int *)) \

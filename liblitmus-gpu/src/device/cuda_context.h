@@ -78,6 +78,10 @@ int cuda_open_gpus(struct device *device, uint64_t gpus);
 /* Leaves @context current. */
 int cuda_create_stream(const struct context *context, bool urgent, cu_stream *stream);
 
+/* See struct device_ops. They leave the calling thread's context as it was. */
+int cuda_share(struct device *device, uint64_t gpus, struct allocation *memory);
+void cuda_unshare(struct device *device, uint64_t gpus, struct allocation *memory);
+
 /* The library's own kernels. @context must be current. */
 int cuda_load_kernels(struct context *context);
 int cuda_launch_spin(const struct context *context, cu_stream stream, uint64_t duration_ns);

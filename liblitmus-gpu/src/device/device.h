@@ -60,6 +60,12 @@ enum fence {
 	FENCE_INTERRUPT,
 };
 
+struct extent {
+	void *to;
+	const void *from;
+	size_t size;
+};
+
 struct work {
 	enum work_type type;
 	unsigned int gpu;
@@ -73,10 +79,25 @@ struct work {
 	void *state;
 	unsigned int blocks; /* that copy; 0: one for each SM */
 	enum fence fence;
+	/* Of a copy in or out, in place of @to and @from: several, whose sizes add up to @size. */
+	const struct extent *extents;
+	unsigned int extent_count;
+};
+
+/* Memory of a shared buffer, which belongs to no queue: a GPU's, or the host's. */
+struct allocation {
+	size_t size;
+	bool on_host;
+	bool is_exportable;
+	int fd; /* from which another process maps it, or -1 */
+	void *host;
+	void *device;
+	size_t mapped_bytes; /* where the device has rounded @size up */
 };
 
 struct queue_params {
 	uint64_t gpus; /* bit n: the task may be given GPU n */
+	uint64_t reach; /* those, and the GPUs that it may copy from */
 	bool best_effort;
 	int helper_rank; /* SCHED_FIFO priority for threads that tasks wait for; 0: none */
 };
@@ -124,6 +145,16 @@ struct device_ops {
 			   struct region *region);
 	void (*region_close)(struct queue *queue, unsigned int gpu, struct region *region);
 
+	/*
+	 * For any thread. Fills in the addresses of zeroed memory on the one GPU of @gpus, or
+	 * pinned for them all. An exportable allocation that has a descriptor is that memory
+	 * instead.
+	 */
+	int (*share)(struct device *device, uint64_t gpus, struct allocation *memory);
+	void (*unshare)(struct device *device, uint64_t gpus, struct allocation *memory);
+	/* As many bytes as the engine could have moved while it sets a copy up. */
+	size_t (*setup_bytes)(const struct platform *platform);
+
 	int (*submit)(struct queue *queue, const struct work *work);
 	/* In place of submit(): the caller queues the work itself. Fills all of @on but state. */
 	int (*lend)(struct queue *queue, unsigned int gpu, enum lgpu_engine engine,
@@ -167,7 +198,7 @@ static inline struct engine_set work_engines(const struct platform *platform,
 {
 	struct engine_set set = { 1, { platform->gpus[work->gpu].engines[work_engine(work)] } };
 
-	if (work->type == WORK_COPY_PEER) {
+	if (work->type == WORK_COPY_PEER && work->from_gpu != work->gpu) {
 		set.engine[1] = platform->gpus[work->from_gpu].engines[LGPU_ENGINE_COPY_OUT];
 		set.count += set.engine[1] != set.engine[0];
 	}

@@ -69,10 +69,17 @@ static uint64_t modelled_ns(const struct lgpu_domain_info *info, const struct wo
 {
 	bool is_launch = work_engine(work) == LGPU_ENGINE_EXECUTE;
 	double transfer_ns = (double)work->size * (double)NS_PER_S / (double)info->copy_bytes_per_s;
+	uint64_t setup_ns =
+		is_launch ? info->launch_ns : info->copy_setup_ns * (work->extent_count ?: 1);
 
-	return add_saturating((is_launch ? info->launch_ns : info->copy_setup_ns) +
-				      (uint64_t)transfer_ns,
-			      work->duration_ns);
+	return add_saturating(setup_ns + (uint64_t)transfer_ns, work->duration_ns);
+}
+
+static size_t emulated_setup_bytes(const struct platform *platform)
+{
+	const struct lgpu_domain_info *info = &platform->info;
+
+	return (size_t)((double)info->copy_setup_ns / NS_PER_S * (double)info->copy_bytes_per_s);
 }
 
 static int compute(const struct work *work)
@@ -81,7 +88,9 @@ static int compute(const struct work *work)
 
 	if (work->type == WORK_KERNEL)
 		return work->fn(&on, work->arg);
-	if (work->type != WORK_SYNTHETIC)
+	for (unsigned int i = 0; i < work->extent_count; i++)
+		memcpy(work->extents[i].to, work->extents[i].from, work->extents[i].size);
+	if (work->type != WORK_SYNTHETIC && !work->extent_count)
 		memcpy(work->to, work->from, work->size);
 	return 0;
 }
@@ -252,6 +261,25 @@ static void emulated_region_close(struct queue *queue, unsigned int gpu, struct 
 	region_close(region);
 }
 
+static int emulated_share(struct device *device, uint64_t gpus, struct allocation *memory)
+{
+	int err = memory->is_exportable ?
+			  region_map_file(&memory->fd, memory->size, &memory->host) :
+			  emulated_host_alloc(NULL, memory->size, &memory->host);
+
+	(void)device;
+	(void)gpus;
+	memory->device = err ? NULL : memory->host;
+	return err;
+}
+
+static void emulated_unshare(struct device *device, uint64_t gpus, struct allocation *memory)
+{
+	(void)device;
+	(void)gpus;
+	munmap(memory->host, memory->size);
+}
+
 static int emulated_submit(struct queue *queue, const struct work *work)
 {
 	uint32_t number = load_relaxed(&queue->submitted);
@@ -308,6 +336,9 @@ const struct device_ops emulated_device = {
 	.is_pinned = emulated_is_pinned,
 	.region_open = emulated_region_open,
 	.region_close = emulated_region_close,
+	.share = emulated_share,
+	.unshare = emulated_unshare,
+	.setup_bytes = emulated_setup_bytes,
 	.submit = emulated_submit,
 	.lend = emulated_lend,
 	.poll = emulated_poll,

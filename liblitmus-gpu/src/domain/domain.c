@@ -287,7 +287,8 @@ int lgpu_domain_open(lgpu_domain **domain, const char *name)
 	return enrol_locked(domain, name, NULL);
 }
 
-int domain_join(struct lgpu_domain **domain, const char *name)
+/* The domain of that name, or of $LGPU_DOMAIN, or else the user's default one, made if need be. */
+int lgpu_domain_join(lgpu_domain **domain, const char *name)
 {
 	char default_name[32];
 	struct lgpu_domain_params defaults = { default_name, .flags = LGPU_DOMAIN_FREE_RUNNING };

@@ -9,6 +9,7 @@
 #include "domain/platform.h"
 #include "domain/segment.h"
 #include "litmus/plugin.h"
+#include "litmus_gpu_shared.h"
 #include "trace/ring.h"
 
 #define NO_GPU LGPU_TRACE_NONE
@@ -111,8 +112,6 @@ static inline bool slot_is_running(const struct slot *slot)
 	return state == LGPU_TASK_STARTED || state == LGPU_TASK_READY;
 }
 
-/* The domain of that name, or of $LGPU_DOMAIN, or else the user's default one, made if need be. */
-int domain_join(struct lgpu_domain **domain, const char *name);
 int domain_get_device(struct lgpu_domain *domain, struct device **device);
 
 /* Where a task's rings keep their records. */

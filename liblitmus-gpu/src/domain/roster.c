@@ -9,6 +9,7 @@
 #include "posix/cluster.h"
 
 #define MAX_TIME_NS (UINT64_C(1) << 58) /* nine years; sums of a few cannot overflow */
+#define TASK_FLAGS (LGPU_TASK_NO_GPU | LGPU_TASK_REACHES_CLUSTER)
 
 static _Thread_local const char *thread_assignment;
 
@@ -35,7 +36,7 @@ static const char *find_fault(const struct lgpu_task_params *params)
 	bool best_effort = params->release == LGPU_BEST_EFFORT;
 
 	if ((unsigned int)params->release > LGPU_BEST_EFFORT ||
-	    (unsigned int)params->on_late > LGPU_LATE_SKIP || params->flags & ~LGPU_TASK_NO_GPU ||
+	    (unsigned int)params->on_late > LGPU_LATE_SKIP || params->flags & ~TASK_FLAGS ||
 	    !all_zero(params->reserved, ARRAY_SIZE(params->reserved)))
 		return "release, on_late, flags or a reserved field has an unknown value";
 	if (params->name && strlen(params->name) >= LGPU_NAME_SIZE)
@@ -221,7 +222,7 @@ static int claim(struct lgpu_domain *domain, const struct lgpu_task_params *para
 	if (id < 0)
 		return id;
 	slot = &domain->slots[id];
-	slot->flags |= params ? params->flags & LGPU_TASK_NO_GPU : 0;
+	slot->flags |= params ? params->flags & TASK_FLAGS : 0;
 	err = check_sole_process(domain, slot);
 	if (err)
 		return err;

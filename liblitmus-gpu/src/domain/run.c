@@ -45,12 +45,22 @@ void lgpu_domain_stop(lgpu_domain *domain)
 	announce(domain->shared);
 }
 
-static bool has_jobs_left(const struct lgpu_domain *domain)
+bool lgpu_domain_is_over(const lgpu_domain *domain)
+{
+	return now_ns() >= atomic_load(&domain->shared->end_ns) ||
+	       (!atomic_load(&domain->shared->start_ns) &&
+		!segment_creator_lives(&domain->segment));
+}
+
+/* After the end, a task that is idle until its next event has no job left, and need not say so. */
+static bool has_jobs_left(const struct lgpu_domain *domain, bool has_ended)
 {
 	for (unsigned int id = 0; id < domain_info(domain)->max_tasks; id++) {
 		const struct slot *slot = &domain->slots[id];
 
-		if (load_acquire(&slot->state) == LGPU_TASK_READY && !load_relaxed(&slot->run_over))
+		if (load_acquire(&slot->state) == LGPU_TASK_READY &&
+		    !load_relaxed(&slot->run_over) &&
+		    (!has_ended || load_acquire(&slot->open_release_ns)))
 			return true;
 	}
 	return false;
@@ -64,7 +74,8 @@ void wait_for_last_jobs(const struct lgpu_domain *domain)
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
 		uint64_t end_ns = atomic_load(&shared->end_ns), time_ns = now_ns();
 
-		if (time_ns >= add_saturating(end_ns, LAST_JOBS_LIMIT_NS) || !has_jobs_left(domain))
+		if (time_ns >= add_saturating(end_ns, LAST_JOBS_LIMIT_NS) ||
+		    !has_jobs_left(domain, time_ns >= end_ns))
 			return;
 		futex_wait(&shared->run_changes, changes,
 			   max_u64(end_ns, time_ns + LAST_JOBS_CHECK_NS));

@@ -32,31 +32,43 @@ struct lgpu_mapping {
 	struct region region;
 };
 
-/* Takes @fd over. */
-static int map_on_host(struct region *region, int fd, size_t size)
+static int create_file(int *fd, size_t size)
 {
-	void *host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-	int err = host == MAP_FAILED ? fail_errno("cannot map %zu bytes", size) : 0;
+	*fd = memfd_create("rtgpu-buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0)
+		return fail_errno("cannot make shared memory");
+	/* Sealed, so that no receiver can take the pages away under the task. */
+	if (ftruncate(*fd, (off_t)size) || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK))
+		return fail_errno("cannot allocate %zu bytes", size);
+	return 0;
+}
+
+int region_map_file(int *fd, size_t size, void **host)
+{
+	int err = *fd < 0 ? create_file(fd, size) : 0;
 
 	if (err)
-		close(fd);
-	else
+		return err;
+	*host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *fd, 0);
+	return *host == MAP_FAILED ? fail_errno("cannot map %zu bytes", size) : 0;
+}
+
+/* Takes @fd over, or with -1 makes the memory. */
+static int map_on_host(struct region *region, int fd, size_t size)
+{
+	void *host = NULL;
+	int err = region_map_file(&fd, size, &host);
+
+	if (!err)
 		*region = (struct region){ host, size, fd };
+	else if (fd >= 0)
+		close(fd);
 	return err;
 }
 
 int region_create_on_host(struct region *region, size_t size)
 {
-	int fd = memfd_create("rtgpu-buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING), err;
-
-	if (fd < 0)
-		return fail_errno("cannot make shared memory");
-	/* Sealed, so that no receiver can take the pages away under the task. */
-	if (!ftruncate(fd, (off_t)size) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
-		return map_on_host(region, fd, size);
-	err = fail_errno("cannot allocate %zu bytes", size);
-	close(fd);
-	return err;
+	return map_on_host(region, -1, size);
 }
 
 static int adopt_vulkan(struct region *region, size_t size, int err)

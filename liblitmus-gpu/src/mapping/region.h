@@ -16,6 +16,8 @@ struct region {
 	void *attachment;
 };
 
+/* Maps the file *@fd, or a new one of zeros if that is -1. The caller closes it in any case. */
+int region_map_file(int *fd, size_t size, void **host);
 /* Host memory is zeroed, and device memory is not. */
 int region_create_on_host(struct region *region, size_t size);
 int region_create_on_card(struct region *region, const uint8_t *uuid, size_t size);

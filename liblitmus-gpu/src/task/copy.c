@@ -25,15 +25,22 @@ struct relay {
 	size_t size;
 };
 
-static int check_range(const struct lgpu_task *task, const struct lgpu_buffer *buffer,
-		       size_t offset, size_t size)
+static int check_range(const struct lgpu_buffer *buffer, size_t offset, size_t size)
 {
-	int err = check_buffer(task, buffer);
-
-	if (!err && (offset > buffer->size || size > buffer->size - offset))
+	if (offset > buffer->size || size > buffer->size - offset)
 		return fail(ERANGE, "%zu bytes at offset %zu do not fit in a buffer of %zu", size,
 			    offset, buffer->size);
-	return err;
+	return 0;
+}
+
+int check_range_on(const struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
+		   size_t size, unsigned int gpu)
+{
+	int err = buffer && buffer->domain == task->domain ? 0 : check_buffer(task, buffer);
+
+	if (!err && !buffer->address[gpu])
+		return fail(LGPU_ENOGPU, "the buffer was not made for GPU %u", gpu);
+	return err ?: check_range(buffer, offset, size);
 }
 
 /* Never so that a single byte is left, which CUDA would give to no copy engine. */
@@ -78,6 +85,15 @@ static int move_by_gpu(struct lgpu_task *task, const struct copy *copy, char *ne
 		work.from = (const char *)work.from + work.size;
 	}
 	return err;
+}
+
+int copy_by_dma(struct lgpu_task *task, enum lgpu_direction direction, struct extent extent)
+{
+	const struct copy copy = { direction, LGPU_METHOD_DMA };
+	char *from = (char *)extent.from;
+
+	return direction == LGPU_IN ? move_by_gpu(task, &copy, from, extent.to, extent.size) :
+				      move_by_gpu(task, &copy, extent.to, from, extent.size);
 }
 
 /* Has the CPU move @size bytes between the program's memory and @near. */
@@ -135,7 +151,8 @@ static int copy_host(struct lgpu_task *task, enum lgpu_direction direction,
 		     const struct lgpu_buffer *buffer, size_t offset, char *host, size_t size)
 {
 	const struct host_memory *staging = &task->staging;
-	int err = check_range(task, buffer, offset, size), gpu = (int)task->token.gpu;
+	int err = check_range_on(task, buffer, offset, size, task->token.gpu);
+	int gpu = (int)task->token.gpu;
 	struct copy copy = { direction, .host = host, .size = size };
 
 	if (err || !size)
@@ -197,32 +214,40 @@ static int migrate_through_host(struct lgpu_task *task, const struct work *whole
 	return err ?: run_work(task, &in, LGPU_WORK_MIGRATION);
 }
 
-int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
-		  size_t size)
+int migrate_extent(struct lgpu_task *task, unsigned int from_gpu, struct extent extent)
 {
-	struct work work = { WORK_COPY_PEER, task->token.gpu, task->previous_gpu };
-	bool direct;
+	struct work work = { WORK_COPY_PEER, task->token.gpu, from_gpu };
+	bool direct = from_gpu == work.gpu || migrates_directly(task, work.gpu, from_gpu);
 	int err = 0;
 
-	if (work.from_gpu == NO_GPU || work.from_gpu == work.gpu ||
-	    buffer->flags & LGPU_BUFFER_HPIN)
-		return 0;
-	direct = migrates_directly(task, work.gpu, work.from_gpu);
-	for (size_t done = 0; done < size && !err; done += work.size) {
-		work.size =
-			chunk_bytes_of(task, size - done, direct ? SIZE_MAX : task->staging.size);
-		work.to = (char *)buffer->address[work.gpu] + offset + done;
-		work.from = (const char *)buffer->address[work.from_gpu] + offset + done;
+	for (size_t done = 0; done < extent.size && !err; done += work.size) {
+		work.size = chunk_bytes_of(task, extent.size - done,
+					   direct ? SIZE_MAX : task->staging.size);
+		work.to = (char *)extent.to + done;
+		work.from = (const char *)extent.from + done;
 		err = direct ? run_work(task, &work, LGPU_WORK_MIGRATION) :
 			       migrate_through_host(task, &work);
 	}
 	return err;
 }
 
+int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
+		  size_t size)
+{
+	unsigned int to = task->token.gpu, from = task->previous_gpu;
+
+	if (from == NO_GPU || from == to || buffer->flags & LGPU_BUFFER_HPIN)
+		return 0;
+	return migrate_extent(task, from,
+			      (struct extent){ (char *)buffer->address[to] + offset,
+					       (char *)buffer->address[from] + offset, size });
+}
+
 int lgpu_copy_from_previous(lgpu_task *task, lgpu_buffer *buffer, size_t offset, size_t size)
 {
-	int err = check_token(task) ?: check_range(task, buffer, offset, size);
+	int err = check_token(task) ?: check_buffer(task, buffer);
 
+	err = err ?: check_range(buffer, offset, size);
 	if (!err && task->held_engine != NO_ENGINE)
 		return refuse(LGPU_EHASENGINE);
 	return err ?: migrate_range(task, buffer, offset, size);

@@ -151,8 +151,8 @@ static int register_helpers(struct lgpu_task *task)
 	return litmus_add_helpers(&task->member, &helpers);
 }
 
-/* Gives the first job's release in *@release_ns, unless it returns LGPU_STOP or an error. */
-static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
+/* Sets the first job's release, unless it returns LGPU_STOP or an error. */
+static int become_ready(struct lgpu_task *task)
 {
 	uint64_t ready_ns, start_ns;
 	int err = thread_become_ready(task) ?: register_helpers(task);
@@ -166,7 +166,7 @@ static int become_ready(struct lgpu_task *task, uint64_t *release_ns)
 	start_ns = wait_for_start(task->domain);
 	if (!start_ns)
 		return end_run(task);
-	*release_ns = first_release_ns(task, start_ns, ready_ns);
+	task->first_release_ns = first_release_ns(task, start_ns, ready_ns);
 	return 0;
 }
 
@@ -181,7 +181,7 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 {
 	struct slot *slot = task->member.slot;
 	struct shared *shared = task->domain->shared;
-	uint64_t release_ns = 0;
+	uint64_t release_ns;
 	int err = 0;
 
 	if (task->phase == TASK_RUN_OVER)
@@ -190,11 +190,13 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 	if (task->phase == TASK_IN_JOB)
 		err = job_finish(task);
 	if (task->phase == TASK_SETTING_UP)
-		err = become_ready(task, &release_ns);
-	else
-		release_ns = following_release_ns(task);
+		err = become_ready(task);
+	else if (task->first_release_ns && is_best_effort(task))
+		arrival_ns = now_ns(); /* it may have been ready for long */
 	if (err)
 		return err;
+	release_ns = task->first_release_ns ?: following_release_ns(task);
+	task->first_release_ns = 0;
 
 	for (release_ns = max_u64(release_ns, arrival_ns);;
 	     release_ns = following_release_ns(task)) {
@@ -215,6 +217,19 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 		count(&slot->skipped);
 		close_job(task);
 	}
+}
+
+int lgpu_task_ready(lgpu_task *task)
+{
+	int err = check_thread(task) ?: require(task->phase == TASK_SETTING_UP, LGPU_ERELEASED);
+
+	err = err ?: become_ready(task);
+	if (err)
+		return err;
+	if (lgpu_domain_is_over(task->domain) ||
+	    !await_release(task, atomic_load(&task->domain->shared->start_ns)))
+		return end_run(task);
+	return 0;
 }
 
 int lgpu_job_wait(lgpu_task *task)

@@ -53,11 +53,14 @@ static int open_queue(struct lgpu_task *task)
 
 	if (!params.gpus || slot->flags & LGPU_TASK_NO_GPU)
 		return 0;
+	params.reach =
+		slot->flags & LGPU_TASK_REACHES_CLUSTER ? task->member.cluster->gpus : params.gpus;
 	err = domain_get_device(task->domain, &device);
 	err = err ?: task->ops->queue_open(device, &params, &task->queue, &helper);
 	if (err)
 		return err;
 	task->gpus = params.gpus;
+	task->reach = params.reach;
 	store_relaxed(&slot->helper_tid, helper);
 	return 0;
 }
@@ -113,7 +116,7 @@ int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params)
 	if (!task)
 		return refuse(ENOMEM);
 	err = thread_save(&task->before);
-	err = err ?: domain_join(&task->domain, params ? params->domain : NULL);
+	err = err ?: lgpu_domain_join(&task->domain, params ? params->domain : NULL);
 	if (err)
 		goto free_task;
 	id = roster_claim(task->domain, params);
@@ -184,7 +187,7 @@ int lgpu_task_use_stream(lgpu_task *task, void *stream)
 
 	if (err)
 		return err;
-	if (task->gpus & (task->gpus - 1))
+	if (task->reach & (task->reach - 1))
 		return refuse(LGPU_ENOTPINNED);
 	if (task->platform->info.partitions > 1)
 		return fail(ENOTSUP, "a partition's kernels must use the library's streams");

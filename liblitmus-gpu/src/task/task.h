@@ -15,7 +15,8 @@ enum task_phase { TASK_SETTING_UP, TASK_BETWEEN_JOBS, TASK_IN_JOB, TASK_RUN_OVER
 
 struct lgpu_buffer {
 	struct lgpu_buffer *next; /* in order of creation */
-	const struct lgpu_task *task;
+	const struct lgpu_task *task; /* NULL if it is shared */
+	struct lgpu_domain *domain; /* only if it is shared */
 	size_t size;
 	unsigned int flags;
 	enum lgpu_method methods[2]; /* by direction */
@@ -58,6 +59,7 @@ struct lgpu_task {
 	struct token token; /* its gpu is NO_GPU without one */
 	const struct platform *platform;
 	struct lgpu_trace_job job; /* the present or latest one */
+	uint64_t first_release_ns; /* from lgpu_task_ready() until the first wait for a job */
 
 	unsigned int state_gpu; /* where its state buffers are valid; NO_GPU before any token */
 	unsigned int previous_gpu; /* during a hold: @state_gpu as it was at the grant */
@@ -79,6 +81,7 @@ struct lgpu_task {
 	const struct device_ops *ops;
 	struct queue *queue; /* NULL for a task without GPUs */
 	uint64_t gpus; /* bit n: it may be given GPU n */
+	uint64_t reach; /* those, and the GPUs that it may copy from */
 	struct lgpu_buffer *buffers;
 	const struct lgpu_buffer *first_state;
 	struct host_memory *host_memory;
@@ -185,6 +188,13 @@ void lookahead_delay_kernel(struct lgpu_task *task, unsigned int engine);
 /* copy.c */
 /* Of the next chunk of a copy that has @left bytes to go, and @most at most. */
 size_t chunk_bytes_of(const struct lgpu_task *task, size_t left, size_t most);
+/* Whether the task may use those bytes on @gpu: of a buffer of its own, or of a shared one. */
+int check_range_on(const struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
+		   size_t size, unsigned int gpu);
+/* Between pinned memory and the token's GPU. */
+int copy_by_dma(struct lgpu_task *task, enum lgpu_direction direction, struct extent extent);
+/* From @from_gpu to the token's. */
+int migrate_extent(struct lgpu_task *task, unsigned int from_gpu, struct extent extent);
 /* From task.previous_gpu to the token's. */
 int migrate_range(struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
 		  size_t size);

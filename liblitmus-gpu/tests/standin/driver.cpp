@@ -291,6 +291,10 @@ int cuDevicePrimaryCtxRelease_v2(int)
 {
 	return count_object(-1);
 }
+int cuCtxGetCurrent(cu_context *context)
+{
+	return answer(context, current);
+}
 int cuCtxSetCurrent(cu_context context)
 {
 	return answer(&current, context);
