@@ -15,7 +15,7 @@ add_library(litmus-gpu-objects OBJECT
 	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
 	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
 	src/litmus/jobs.c src/litmus/locks.c src/litmus/plugin.c
-	src/mapping/region.c src/mapping/streaming.c src/mapping/vulkan.c
+	src/mapping/envelope.c src/mapping/region.c src/mapping/streaming.c src/mapping/vulkan.c
 	src/posix/cluster.c src/posix/effects.c src/posix/fifo.c src/posix/jobs.c src/posix/locks.c
 	src/posix/ranks.c src/posix/recovery.c
 	src/task/copy.c src/task/engine.c src/task/job.c src/task/lookahead.c src/task/memory.c

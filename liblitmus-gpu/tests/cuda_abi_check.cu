@@ -14,6 +14,11 @@ SAME(MEMHOSTALLOC_PORTABLE);
 SAME(MEMHOSTREGISTER_PORTABLE);
 SAME(MEMHOSTREGISTER_DEVICEMAP);
 SAME(EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD);
+SAME(MEM_ALLOCATION_TYPE_PINNED);
+SAME(MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+SAME(MEM_LOCATION_TYPE_DEVICE);
+SAME(MEM_ACCESS_FLAGS_PROT_READWRITE);
+SAME(MEM_ALLOC_GRANULARITY_MINIMUM);
 SAME(STREAM_NON_BLOCKING);
 SAME(EVENT_BLOCKING_SYNC);
 SAME(EVENT_DISABLE_TIMING);
@@ -61,8 +66,16 @@ static_assert(offsetof(cu_external_handle, size) ==
 	      offsetof(CUDA_EXTERNAL_MEMORY_HANDLE_DESC, size));
 static_assert(offsetof(cu_external_range, size) ==
 	      offsetof(CUDA_EXTERNAL_MEMORY_BUFFER_DESC, size));
+SAME_STRUCT(cu_memory_kind, CUmemAllocationProp);
+static_assert(offsetof(cu_memory_kind, handle_types) ==
+	      offsetof(CUmemAllocationProp, requestedHandleTypes));
+static_assert(offsetof(cu_memory_kind, location.card) ==
+	      offsetof(CUmemAllocationProp, location.id));
+SAME_STRUCT(cu_access, CUmemAccessDesc);
+static_assert(offsetof(cu_access, flags) == offsetof(CUmemAccessDesc, flags));
 
 CUABI_FUNCTIONS(CHECK)
+CUABI_VIRTUAL_MEMORY_FUNCTIONS(CHECK)
 CUABI_STREAM_WRITE_FUNCTIONS(CHECK)
 
 #if CUDA_VERSION >= 12050

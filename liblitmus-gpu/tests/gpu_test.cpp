@@ -319,6 +319,25 @@ TEST_F(Partitions, TwentyTasksKeepTheirStateByEveryMigrationMethod)
 	}
 }
 
+TEST_F(Gpu, PiecesOfSharedBuffersArrive)
+{
+	const Domain domain(cuda());
+
+	for (const size_t size : { size_t{ 1 }, size_t{ 333 }, 16 * KiB, 100 * KiB })
+		scatter_and_gather(domain, 40, size);
+	hand_across(domain, 0, 0, 3 * MiB + 1);
+}
+
+TEST_F(Gpu, AnotherMemberMapsAnExportableBuffer)
+{
+	expect_another_member_to_share(cuda());
+}
+
+TEST_F(Partitions, APinnedTaskFetchesFromAnother)
+{
+	hand_across(Domain(cuda({ .partitions = 2 })), 0, 1, 3 * MiB + 1);
+}
+
 TEST_F(Gpu, AskingForMoreMemoryThanTheCardHasFailsAndLeavesTheTaskUsable)
 {
 	const Domain domain(cuda());

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include <sys/socket.h>
+
 #include "transfer_checks.h"
 
 namespace {
@@ -66,6 +68,37 @@ TEST(SharedBuffers, BadRequestsAreRefused)
 	const lgpu_piece onto_itself = { device.get(), 1, device.get(), 0, 2 };
 	EXPECT_EQ(lgpu_copy_across(task, &onto_itself, 0), -EINVAL);
 	EXPECT_EQ(lgpu_copy_across(task, &onto_itself, -1), -LGPU_ENOGPU);
+}
+
+TEST(SharedBuffers, AnotherMemberMapsAnExportableOne)
+{
+	expect_another_member_to_share({ .cards = 2 });
+}
+
+TEST(SharedBuffers, ARefusedOneLeavesTheSocketOfUse)
+{
+	const Domain domain(free_running({ .cards = 3 })), other(free_running());
+	Shared sent = make_shared(domain, 3, 8, LGPU_BUFFER_EXPORTABLE);
+	lgpu_buffer *received = nullptr;
+	int sockets[2];
+
+	ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+	EXPECT_EQ(lgpu_shared_send(make_shared(domain, 1, 8).get(), sockets[0]), -EINVAL);
+	*static_cast<char *>(lgpu_buffer_address(sent.get(), 1)) = 'x';
+	for (int i = 0; i < 3; i++)
+		ASSERT_OK(lgpu_shared_send(sent.get(), sockets[0]));
+	sent.reset();
+	EXPECT_EQ(lgpu_shared_receive(domain, &received, 6, sockets[1]), -LGPU_ENOGPU);
+	EXPECT_EQ(lgpu_shared_receive(other, &received, 1, sockets[1]), -EXDEV);
+	ASSERT_OK(lgpu_shared_receive(domain, &received, 2, sockets[1]));
+	EXPECT_EQ(*static_cast<char *>(lgpu_buffer_address(received, 1)), 'x');
+	lgpu_shared_destroy(received);
+
+	ASSERT_EQ(write(sockets[0], "noise", 5), 5);
+	close(sockets[0]);
+	EXPECT_EQ(lgpu_shared_receive(domain, &received, 1, sockets[1]), -EPROTO);
+	EXPECT_EQ(lgpu_shared_receive(domain, &received, 1, sockets[1]), -EPIPE);
+	close(sockets[1]);
 }
 
 TEST(Pieces, SmallOnesShareARequestUpToTheTimeOfAChunk)

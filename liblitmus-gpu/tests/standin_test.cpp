@@ -270,6 +270,11 @@ TEST_F(SeveralCards, APinnedTaskFetchesFromAnyCard)
 	}
 }
 
+TEST_F(SeveralCards, AnotherMemberMapsAnExportableBuffer)
+{
+	expect_another_member_to_share(cuda());
+}
+
 TEST_F(SeveralCards, DistancesAreReadFromThePciTree)
 {
 	plug_in(0, "pci0000:00/0000:00:01.0/0000:01:00.0/0000:02:08.0", 0);

@@ -57,10 +57,10 @@ void expect_intact(lgpu_task *task, lgpu_buffer *buffer, unsigned char *host, co
 	ASSERT_EQ(std::memcmp(host, expected.data(), whole), 0) << "out";
 }
 
-int run_peer(int socket)
+int run_peer(int socket, std::string domain = {})
 {
 	std::string path = MAPPING_PEER;
-	char *arguments[] = { path.data(), nullptr };
+	char *arguments[] = { path.data(), domain.empty() ? nullptr : domain.data(), nullptr };
 	posix_spawn_file_actions_t actions;
 	int status = -1;
 	pid_t pid = 0;
@@ -202,7 +202,7 @@ void hand_across(const Domain &domain, int from_gpu, int to_gpu, size_t size)
 {
 	const std::vector<unsigned char> sent = random_bytes(size, 4);
 	std::vector<unsigned char> received(size);
-	const Shared from = make_shared(domain, 1U << from_gpu, size);
+	const Shared from = make_shared(domain, 1U << from_gpu, size, LGPU_BUFFER_EXPORTABLE);
 	const Shared to = make_shared(domain, 1U << to_gpu, size + 1);
 	const lgpu_piece piece = { to.get(), 1, from.get(), 0, size };
 	{
@@ -219,4 +219,36 @@ void hand_across(const Domain &domain, int from_gpu, int to_gpu, size_t size)
 	ASSERT_OK(lgpu_copy_across(taker, &piece, from_gpu));
 	ASSERT_OK(lgpu_copy_out_at(taker, received.data(), to.get(), 1, size));
 	EXPECT_TRUE(received == sent);
+}
+
+void expect_another_member_to_share(const lgpu_domain_params &params)
+{
+	const Domain domain(free_running(params));
+	const unsigned int gpu = domain.info().gpus - 1;
+	const uint64_t all = (2U << gpu) - 1;
+	Bytes expected = random_bytes(5000, 5), seen(expected.size(), 1);
+	const Shared device = make_shared(domain, all, seen.size(), LGPU_BUFFER_EXPORTABLE);
+	const Shared host =
+		make_shared(domain, all, seen.size(), LGPU_BUFFER_EXPORTABLE | LGPU_BUFFER_HPIN);
+	const Task task(domain.name(), { .period_ns = second, .gpu = LGPU_PIN(gpu) });
+	int sockets[2];
+
+	task.enter();
+	ASSERT_OK(lgpu_copy_out(task, seen.data(), device.get(), seen.size()));
+	EXPECT_TRUE(seen == Bytes(seen.size()));
+	ASSERT_OK(lgpu_copy_in(task, device.get(), expected.data(), expected.size()));
+	ASSERT_OK(lgpu_token_release(task));
+
+	ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
+	ASSERT_OK(lgpu_shared_send(device.get(), sockets[0]));
+	ASSERT_OK(lgpu_shared_send(host.get(), sockets[0]));
+	EXPECT_EQ(run_peer(sockets[1], domain.name()), 0);
+	ASSERT_OK(lgpu_token_acquire(task));
+	ASSERT_OK(lgpu_copy_out(task, seen.data(), device.get(), seen.size()));
+	for (unsigned char &byte : expected)
+		byte = ~byte;
+	EXPECT_TRUE(seen == expected);
+	EXPECT_EQ(std::memcmp(bytes_of(host), expected.data(), expected.size()), 0);
+	close(sockets[0]);
+	close(sockets[1]);
 }

@@ -28,3 +28,5 @@ unsigned char *bytes_of(const Shared &buffer);
 void scatter_and_gather(const Domain &domain, size_t count, size_t size);
 // A task on one GPU copies in, and a task on the other fetches that and copies it out.
 void hand_across(const Domain &domain, int from_gpu, int to_gpu, size_t size);
+// Another process inverts an exportable buffer on the domain's last GPU, and in pinned memory.
+void expect_another_member_to_share(const lgpu_domain_params &params);

@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 typedef unsigned long long cu_address;
+typedef unsigned long long cu_memory;
 typedef struct CUctx_st *cu_context;
 typedef struct CUstream_st *cu_stream;
 typedef struct CUevent_st *cu_event;
@@ -49,6 +50,24 @@ struct cu_copy_2d {
 	size_t width, height;
 };
 
+struct cu_location {
+	int type;
+	int card;
+};
+
+struct cu_memory_kind {
+	int type;
+	int handle_types;
+	struct cu_location location;
+	void *for_windows;
+	unsigned char flags[8];
+};
+
+struct cu_access {
+	struct cu_location location;
+	int flags;
+};
+
 struct cu_resource {
 	int type;
 	unsigned char internal[92];
@@ -69,6 +88,11 @@ enum {
 	CUABI_MEMHOSTREGISTER_PORTABLE = 1,
 	CUABI_MEMHOSTREGISTER_DEVICEMAP = 2,
 	CUABI_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD = 1,
+	CUABI_MEM_ALLOCATION_TYPE_PINNED = 1,
+	CUABI_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1,
+	CUABI_MEM_LOCATION_TYPE_DEVICE = 1,
+	CUABI_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
+	CUABI_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
 	CUABI_STREAM_NON_BLOCKING = 1,
 	CUABI_EVENT_BLOCKING_SYNC = 1,
 	CUABI_EVENT_DISABLE_TIMING = 2,
@@ -129,6 +153,19 @@ enum {
 	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *, cu_function, int, size_t)) \
 	X(cuLaunchKernel, (cu_function, unsigned int, unsigned int, unsigned int, unsigned int, \
 			   unsigned int, unsigned int, unsigned int, cu_stream, void **, void **))
+
+/* Virtual memory, which drivers before CUDA 10.2 lack. */
+#define CUABI_VIRTUAL_MEMORY_FUNCTIONS(X) \
+	X(cuMemGetAllocationGranularity, (size_t *, const struct cu_memory_kind *, int)) \
+	X(cuMemCreate, (cu_memory *, size_t, const struct cu_memory_kind *, unsigned long long)) \
+	X(cuMemRelease, (cu_memory)) \
+	X(cuMemExportToShareableHandle, (void *, cu_memory, int, unsigned long long)) \
+	X(cuMemImportFromShareableHandle, (cu_memory *, void *, int)) \
+	X(cuMemAddressReserve, (cu_address *, size_t, size_t, cu_address, unsigned long long)) \
+	X(cuMemAddressFree, (cu_address, size_t)) \
+	X(cuMemMap, (cu_address, size_t, size_t, cu_memory, unsigned long long)) \
+	X(cuMemUnmap, (cu_address, size_t)) \
+	X(cuMemSetAccess, (cu_address, size_t, const struct cu_access *, size_t))
 
 /* Which drivers before CUDA 11.7 lack. */
 #define CUABI_STREAM_WRITE_FUNCTIONS(X) \

@@ -21,6 +21,7 @@ struct symbol {
 #define SYMBOL(symbol, parameters) { #symbol, &cuda.symbol },
 static const struct symbol required[] = { CUABI_FUNCTIONS(SYMBOL) };
 static const struct symbol stream_writes[] = { CUABI_STREAM_WRITE_FUNCTIONS(SYMBOL) };
+static const struct symbol virtual_memory[] = { CUABI_VIRTUAL_MEMORY_FUNCTIONS(SYMBOL) };
 static const struct symbol green[] = { CUABI_GREEN_FUNCTIONS(SYMBOL) };
 
 /* Returns the first name that is missing. */
@@ -48,6 +49,7 @@ static int initialise(void)
 	if (missing)
 		return fail(LGPU_ENOGPU, "the NVIDIA driver is too old: it lacks %s", missing);
 	cuda.has_stream_writes = !resolve(library, stream_writes, ARRAY_SIZE(stream_writes));
+	cuda.has_virtual_memory = !resolve(library, virtual_memory, ARRAY_SIZE(virtual_memory));
 	cuda.has_green_contexts = !resolve(library, green, ARRAY_SIZE(green));
 
 	err = CUDA(cuInit, 0);

@@ -14,6 +14,8 @@ extern struct cuda_driver {
 	CUABI_FUNCTIONS(CUDA_POINTER)
 	CUABI_GREEN_FUNCTIONS(CUDA_POINTER)
 	CUABI_STREAM_WRITE_FUNCTIONS(CUDA_POINTER)
+	CUABI_VIRTUAL_MEMORY_FUNCTIONS(CUDA_POINTER)
+	bool has_virtual_memory;
 	bool has_stream_writes;
 	bool has_green_contexts;
 	int version;

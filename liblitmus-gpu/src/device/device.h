@@ -148,7 +148,7 @@ struct device_ops {
 	/*
 	 * For any thread. Fills in the addresses of zeroed memory on the one GPU of @gpus, or
 	 * pinned for them all. An exportable allocation that has a descriptor is that memory
-	 * instead.
+	 * instead. Even after a failure, whatever has a device address is for unshare().
 	 */
 	int (*share)(struct device *device, uint64_t gpus, struct allocation *memory);
 	void (*unshare)(struct device *device, uint64_t gpus, struct allocation *memory);

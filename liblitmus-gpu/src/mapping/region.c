@@ -3,13 +3,12 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "litmus_gpu_io.h"
+#include "mapping/envelope.h"
 
 #define OFFER_MAGIC UINT64_C(0x3150414d55504752) /* "RGPUMAP1" */
 
@@ -18,14 +17,6 @@ struct offer {
 	uint64_t magic;
 	uint64_t size;
 	struct vulkan_layout layout; /* all zero for host memory */
-};
-
-struct envelope {
-	struct msghdr header;
-	struct iovec part;
-	/* With room for the credentials that a receiver may have asked for. */
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int)) +
-					      CMSG_SPACE(sizeof(struct ucred))];
 };
 
 struct lgpu_mapping {
@@ -46,9 +37,12 @@ static int create_file(int *fd, size_t size)
 int region_map_file(int *fd, size_t size, void **host)
 {
 	int err = *fd < 0 ? create_file(fd, size) : 0;
+	struct stat status;
 
 	if (err)
 		return err;
+	if (fstat(*fd, &status) || (size_t)status.st_size < size)
+		return fail(EPROTO, "the shared memory is shorter than its %zu bytes", size);
 	*host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *fd, 0);
 	return *host == MAP_FAILED ? fail_errno("cannot map %zu bytes", size) : 0;
 }
@@ -94,32 +88,6 @@ void region_close(struct region *region)
 	close(region->fd);
 }
 
-static struct msghdr *address(struct envelope *envelope, struct offer *offer)
-{
-	*envelope = (struct envelope){ .part = { offer, sizeof(*offer) } };
-	envelope->header = (struct msghdr){ .msg_iov = &envelope->part,
-					    .msg_iovlen = 1,
-					    .msg_control = envelope->control,
-					    .msg_controllen = sizeof(envelope->control) };
-	return &envelope->header;
-}
-
-static int send_offer(int socket, struct offer offer, int fd)
-{
-	struct envelope envelope;
-	struct msghdr *header = address(&envelope, &offer);
-	struct cmsghdr *rights = CMSG_FIRSTHDR(header);
-
-	header->msg_controllen = CMSG_SPACE(sizeof(fd));
-	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
-				    .cmsg_level = SOL_SOCKET,
-				    .cmsg_type = SCM_RIGHTS };
-	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-	if (TEMP_FAILURE_RETRY(sendmsg(socket, header, MSG_NOSIGNAL)) != sizeof(offer))
-		return fail_errno("cannot send the buffer");
-	return 0;
-}
-
 int region_send(const struct region *region, int socket)
 {
 	struct offer offer = { OFFER_MAGIC, region->size, region->vulkan.layout };
@@ -127,7 +95,7 @@ int region_send(const struct region *region, int socket)
 
 	if (fd < 0)
 		return fd;
-	err = send_offer(socket, offer, fd);
+	err = envelope_send(socket, &offer, sizeof(offer), fd);
 	if (fd != region->fd)
 		close(fd);
 	return err;
@@ -148,25 +116,9 @@ static bool is_whole(const struct offer *offer, int fd)
 /* Returns the descriptor. */
 static int receive_offer(int socket, struct offer *offer)
 {
-	struct envelope envelope;
-	struct msghdr *header = address(&envelope, offer);
-	ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, header, MSG_CMSG_CLOEXEC));
-	int fd = -1;
+	int fd = envelope_receive(socket, offer, sizeof(*offer));
 
-	if (bytes < 0)
-		return fail_errno("cannot receive a buffer");
-	if (!bytes)
-		return fail(EPIPE, "the socket was closed before a buffer came");
-	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
-		size_t count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(fd);
-
-		while (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS && count--) {
-			if (fd >= 0)
-				close(fd);
-			memcpy(&fd, CMSG_DATA(part) + count * sizeof(fd), sizeof(fd));
-		}
-	}
-	if (fd >= 0 && bytes == sizeof(*offer) && is_whole(offer, fd))
+	if (fd >= 0 ? is_whole(offer, fd) : fd != -EPROTO)
 		return fd;
 	if (fd >= 0)
 		close(fd);

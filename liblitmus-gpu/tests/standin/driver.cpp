@@ -7,10 +7,12 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <thread>
 #include <utility>
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "device/cuda_abi.h"
@@ -45,11 +47,13 @@ struct CUevent_st {
 namespace {
 
 constexpr int invalid_value = 1, illegal_address = 700;
+constexpr size_t granularity = 64 << 10;
 
 struct Allocation {
 	int card;
 	size_t size;
 	std::vector<char> bytes; // empty if the memory is registered, or imported
+	unsigned int readers = ~0U; // a bit for each card; mapped memory begins with none
 };
 
 struct Driver {
@@ -84,6 +88,14 @@ bool lies_on(int card, const void *memory, size_t bytes)
 	if (found-- == driver.allocations.begin())
 		return false;
 	return found->second.card == card && start + bytes <= found->first + found->second.size;
+}
+
+bool may_read(int card, const void *memory)
+{
+	return std::prev(driver.allocations.upper_bound(static_cast<const char *>(memory)))
+			       ->second.readers >>
+		       card &
+	       1;
 }
 
 int count_object(int change)
@@ -133,6 +145,8 @@ int queue_copy(Copy copy, void *to, const void *from, cu_stream stream)
 		return complain("the stream's context is not current");
 	if (!lies_on(copy.from, from, copy.bytes) || !lies_on(copy.to, to, copy.bytes))
 		return complain("a copy of pageable memory, or of another card's");
+	if (!may_read(stream->card, from) || !may_read(stream->card, to))
+		return complain("a copy of memory to which the card was given no access");
 	driver.log.copies.push_back(copy);
 	if (driver.observer)
 		driver.observer(copy);
@@ -216,6 +230,7 @@ extern "C" {
 #define DECLARE(symbol, parameters) int symbol parameters;
 CUABI_FUNCTIONS(DECLARE)
 CUABI_STREAM_WRITE_FUNCTIONS(DECLARE)
+CUABI_VIRTUAL_MEMORY_FUNCTIONS(DECLARE)
 
 int cuInit(unsigned int)
 {
@@ -435,6 +450,95 @@ int cuDestroyExternalMemory(cu_external external)
 	close(external->fd);
 	delete external;
 	return count_object(-1);
+}
+
+int cuMemGetAllocationGranularity(size_t *bytes, const cu_memory_kind *, int)
+{
+	return answer(bytes, granularity);
+}
+
+// A handle is a descriptor. The card's number is what the file has beyond its last granule.
+int cuMemCreate(cu_memory *handle, size_t size, const cu_memory_kind *kind, unsigned long long)
+{
+	const auto held = guard();
+
+	if (size % granularity || kind->handle_types != CUABI_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+		return complain("memory of an odd size, or that cannot be exported");
+	const int fd = memfd_create("stand-in", MFD_CLOEXEC);
+
+	if (ftruncate(fd, static_cast<off_t>(size) + kind->location.card) || write(fd, "?", 1) != 1)
+		return CUABI_ERROR_OUT_OF_MEMORY;
+	*handle = fd;
+	return count_object(1);
+}
+
+int cuMemRelease(cu_memory handle)
+{
+	close(static_cast<int>(handle));
+	return count_object(-1);
+}
+
+int cuMemExportToShareableHandle(void *fd, cu_memory handle, int, unsigned long long)
+{
+	return answer(static_cast<int *>(fd), dup(static_cast<int>(handle)));
+}
+
+int cuMemImportFromShareableHandle(cu_memory *handle, void *fd, int)
+{
+	*handle = dup(static_cast<int>(reinterpret_cast<intptr_t>(fd)));
+	return count_object(1);
+}
+
+int cuMemAddressReserve(cu_address *address, size_t size, size_t, cu_address, unsigned long long)
+{
+	*address = reinterpret_cast<cu_address>(
+		mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	return count_object(1);
+}
+
+int cuMemAddressFree(cu_address address, size_t size)
+{
+	munmap(pointer(address), size);
+	return count_object(-1);
+}
+
+int cuMemMap(cu_address address, size_t size, size_t, cu_memory handle, unsigned long long)
+{
+	const auto held = guard();
+	const int fd = static_cast<int>(handle);
+	struct stat status = {};
+
+	if (fstat(fd, &status) || status.st_size / granularity * granularity != size ||
+	    mmap(pointer(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
+		    MAP_FAILED)
+		return complain("a mapping of less or more than the whole");
+	driver.allocations.emplace(
+		static_cast<char *>(pointer(address)),
+		Allocation{ static_cast<int>(status.st_size % granularity), size, {}, 0 });
+	return count_object(1);
+}
+
+int cuMemUnmap(cu_address address, size_t)
+{
+	const auto held = guard();
+
+	return driver.allocations.erase(static_cast<char *>(pointer(address))) ?
+		       count_object(-1) :
+		       complain("an unmapping of what was not mapped");
+}
+
+int cuMemSetAccess(cu_address address, size_t, const cu_access *readers, size_t count)
+{
+	const auto held = guard();
+	Allocation &memory = driver.allocations.at(static_cast<char *>(pointer(address)));
+
+	for (const cu_access &reader : std::span(readers, count)) {
+		if (reader.location.card != memory.card &&
+		    !are_peers(reader.location.card, memory.card))
+			return complain("access for a card that is no peer");
+		memory.readers |= 1U << reader.location.card;
+	}
+	return 0;
 }
 
 int cuMemsetD8Async(cu_address to, unsigned char value, size_t size, cu_stream stream)
