@@ -7,6 +7,8 @@ namespace rtgpu {
 
 enum ExitStatus { exit_done = 0, exit_bad_input = 2, exit_failed = 3 };
 
+int gesture_main(int argc, char **argv);
+int graphspin_main(int argc, char **argv);
 int gpuspin_main(int argc, char **argv);
 int klt_tracker_main(int argc, char **argv);
 int plasma_control_main(int argc, char **argv);

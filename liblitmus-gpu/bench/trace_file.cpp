@@ -60,6 +60,14 @@ Trace Recording::finish()
 			read_records(fd, block, trace.events);
 		else if (block.kind == LGPU_BLOCK_JOBS)
 			read_records(fd, block, trace.jobs);
+		else if (block.kind == LGPU_BLOCK_GRAPH)
+			read_records(fd, block, trace.graphs);
+		else if (block.kind == LGPU_BLOCK_PTASKS)
+			read_records(fd, block, trace.ptasks);
+		else if (block.kind == LGPU_BLOCK_CHANNELS)
+			read_records(fd, block, trace.channels);
+		else if (block.kind == LGPU_BLOCK_INVOCATIONS)
+			read_records(fd, block, trace.invocations);
 		else if (block.kind == LGPU_BLOCK_RUN)
 			read_records(fd, block, runs);
 		else

@@ -13,6 +13,10 @@ struct Trace {
 	std::vector<lgpu_trace_task> tasks;
 	std::vector<lgpu_trace_event> events;
 	std::vector<lgpu_trace_job> jobs;
+	std::vector<lgpu_trace_graph> graphs;
+	std::vector<lgpu_trace_ptask> ptasks; // graph after graph, as are the channels
+	std::vector<lgpu_trace_channel> channels;
+	std::vector<lgpu_trace_invocation> invocations;
 	lgpu_trace_run run{};
 };
 

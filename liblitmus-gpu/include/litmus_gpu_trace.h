@@ -10,6 +10,10 @@
 
 #include "litmus_gpu_domain.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define LGPU_TRACE_MAGIC "RTGPUTRC"
 #define LGPU_TRACE_FORMAT 1
 #define LGPU_TRACE_NONE 0xffff /* in a 16-bit field: no GPU, engine or task */
@@ -30,6 +34,10 @@ enum lgpu_block_kind {
 	LGPU_BLOCK_EVENTS, /* struct lgpu_trace_event */
 	LGPU_BLOCK_JOBS, /* struct lgpu_trace_job */
 	LGPU_BLOCK_RUN, /* one struct lgpu_trace_run, whenever it changes; the last one counts */
+	LGPU_BLOCK_GRAPH, /* one struct lgpu_trace_graph; the next two blocks are its own */
+	LGPU_BLOCK_PTASKS, /* struct lgpu_trace_ptask */
+	LGPU_BLOCK_CHANNELS, /* struct lgpu_trace_channel */
+	LGPU_BLOCK_INVOCATIONS, /* struct lgpu_trace_invocation, maybe before their graph */
 };
 
 struct lgpu_trace_block {
@@ -41,7 +49,7 @@ struct lgpu_trace_block {
 struct lgpu_trace_run {
 	uint64_t start_ns; /* time 0; 0 if the tasks have not been released */
 	uint64_t end_ns; /* no job is released from here on; may be LGPU_FOREVER */
-	uint64_t events_lost;
+	uint64_t events_lost; /* with invocations and graphs */
 	uint64_t jobs_lost;
 	uint64_t complete; /* 1 in the last block of a file that was completed */
 	uint64_t written_ns;
@@ -137,4 +145,49 @@ struct lgpu_trace_job {
 	uint64_t reserved;
 };
 
+/* Graphs, for a dataflow runtime to record. A label names one ptask within a domain. */
+
+struct lgpu_trace_graph {
+	uint32_t first_label; /* the other ptasks' follow it */
+	uint32_t ptasks;
+	uint32_t channels;
+	uint32_t reserved;
+	uint64_t period_ns; /* with one, job j of the task GRAPH/PTASK is that ptask's invocation j
+			     */
+	uint64_t deadline_ns; /* end to end */
+	char name[LGPU_NAME_SIZE];
+};
+
+struct lgpu_trace_ptask {
+	uint32_t on_gpu;
+	uint32_t reserved;
+	char name[LGPU_NAME_SIZE];
+};
+
+/* Its ends are places among the graph's ptasks. */
+struct lgpu_trace_channel {
+	uint32_t from;
+	uint32_t to;
+};
+
+struct lgpu_trace_invocation {
+	uint32_t label;
+	uint16_t task; /* that ran it; the library fills this in */
+	uint16_t gpu;
+	uint64_t number; /* counted from 0 for each ptask */
+	uint64_t queued_ns;
+	uint64_t start_ns; /* on a GPU, of its engine hold, which others may have shared */
+	uint64_t finish_ns;
+};
+
+/* Sets @graph->first_label, and records the graph if the domain is being recorded. Any thread. */
+int lgpu_domain_trace_graph(lgpu_domain *domain, struct lgpu_trace_graph *graph,
+			    const struct lgpu_trace_ptask *ptasks,
+			    const struct lgpu_trace_channel *channels);
+/* From @task's own thread. It allocates nothing and never waits. */
+void lgpu_task_trace_invocation(lgpu_task *task, const struct lgpu_trace_invocation *invocation);
+
+#ifdef __cplusplus
+}
+#endif
 #endif

@@ -10,7 +10,7 @@
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 4
+#define SHARED_VERSION 5
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)
@@ -86,6 +86,7 @@ static bool is_ring_size(uint32_t events)
 static size_t ring_bytes(uint32_t events)
 {
 	return align_up(JOB_RING_RECORDS * sizeof(struct lgpu_trace_job) +
+				INVOCATION_RING_RECORDS * sizeof(struct lgpu_trace_invocation) +
 				events * sizeof(struct lgpu_trace_event),
 			PAGE);
 }
@@ -99,15 +100,23 @@ struct tracer domain_tracer(const struct lgpu_domain *domain, unsigned int id)
 {
 	char *memory = (char *)domain->segment.memory + domain->rings_offset;
 	struct lgpu_trace_job *jobs = (void *)(memory + id * domain_ring_bytes(domain));
+	struct lgpu_trace_invocation *invocations = (void *)(jobs + JOB_RING_RECORDS);
 
 	return (struct tracer){
 		.event_ring = &domain->slots[id].events,
 		.job_ring = &domain->slots[id].job_records,
-		.events = (struct lgpu_trace_event *)(jobs + JOB_RING_RECORDS),
+		.invocation_ring = &domain->slots[id].invocations,
+		.events = (struct lgpu_trace_event *)(invocations + INVOCATION_RING_RECORDS),
 		.jobs = jobs,
+		.invocations = invocations,
 		.event_capacity = domain->shared->ring_events,
 		.task = (uint16_t)id,
 	};
+}
+
+char *domain_outlines(const struct lgpu_domain *domain)
+{
+	return (char *)domain->segment.memory + domain->segment.bytes - OUTLINE_RING_BYTES;
 }
 
 /* Cluster n's state starts at this offset, and the rings at that of the cluster past the last. */
@@ -127,7 +136,8 @@ static size_t rings_offset(const struct platform *platform)
 
 static size_t segment_bytes(const struct platform *platform, uint32_t ring_events)
 {
-	return rings_offset(platform) + platform->info.max_tasks * ring_bytes(ring_events);
+	return rings_offset(platform) + platform->info.max_tasks * ring_bytes(ring_events) +
+	       OUTLINE_RING_BYTES;
 }
 
 static int attach(struct lgpu_domain *domain, bool initialise)

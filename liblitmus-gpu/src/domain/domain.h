@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A domain: its shared memory, and this process's handle on it. The memory holds struct shared, a
- * slot per task, each cluster's state, and last a pair of trace rings per task.
+ * slot per task, each cluster's state, the trace rings of each task, and last the ring of outlines.
  */
 #ifndef LGPU_DOMAIN_H
 #define LGPU_DOMAIN_H
@@ -37,6 +37,9 @@ struct shared {
 		run_changes; /* futex; counts writes of the next two */
 	_Atomic uint64_t start_ns; /* 0 until the release */
 	_Atomic uint64_t end_ns;
+
+	_Atomic uint32_t labels; /* of ptasks, given out so far */
+	struct ring outlines; /* counts bytes; see trace/graphs.c */
 
 	struct platform platform;
 	struct engine_board boards[MAX_ENGINES];
@@ -80,6 +83,7 @@ struct slot {
 
 	struct ring events;
 	struct ring job_records;
+	struct ring invocations;
 };
 
 struct cluster_view;
@@ -117,6 +121,8 @@ int domain_get_device(struct lgpu_domain *domain, struct device **device);
 /* Where a task's rings keep their records. */
 size_t domain_ring_bytes(const struct lgpu_domain *domain);
 struct tracer domain_tracer(const struct lgpu_domain *domain, unsigned int id);
+/* OUTLINE_RING_BYTES, whose pages are holes until they are reserved. */
+char *domain_outlines(const struct lgpu_domain *domain);
 
 /* Finds the calling thread's declared slot, or else a free one; returns the id. */
 int roster_claim(struct lgpu_domain *domain, const struct lgpu_task_params *params);

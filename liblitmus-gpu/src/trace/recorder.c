@@ -73,6 +73,22 @@ static void drain(struct recorder *recorder, struct ring *ring, enum lgpu_block_
 	}
 }
 
+static void drain_outlines(struct recorder *recorder)
+{
+	struct ring *ring = &recorder->domain->shared->outlines;
+	char *bytes = domain_outlines(recorder->domain);
+	uint64_t read = load_relaxed(&ring->read), written = load_acquire(&ring->written);
+	size_t first = read % OUTLINE_RING_BYTES;
+	size_t before_wrap = min_u64(written - read, OUTLINE_RING_BYTES - first);
+	struct iovec parts[] = { { bytes + first, before_wrap },
+				 { bytes, written - read - before_wrap } };
+
+	if (read == written)
+		return;
+	write_parts(recorder, parts, ARRAY_SIZE(parts));
+	store_release(&ring->read, written); /* pairs with the acquire in ring_has_room() */
+}
+
 /* False while the slot has never had a task. */
 static bool drain_task(struct recorder *recorder, unsigned int id)
 {
@@ -96,6 +112,8 @@ static bool drain_task(struct recorder *recorder, unsigned int id)
 	      JOB_RING_RECORDS);
 	drain(recorder, tracer.event_ring, LGPU_BLOCK_EVENTS, tracer.events, sizeof(*tracer.events),
 	      tracer.event_capacity);
+	drain(recorder, tracer.invocation_ring, LGPU_BLOCK_INVOCATIONS, tracer.invocations,
+	      sizeof(*tracer.invocations), INVOCATION_RING_RECORDS);
 	return true;
 }
 
@@ -104,10 +122,12 @@ static void write_run(struct recorder *recorder, bool complete)
 	const struct lgpu_domain *domain = recorder->domain;
 	struct lgpu_trace_run run = { atomic_load(&domain->shared->start_ns),
 				      atomic_load(&domain->shared->end_ns),
+				      .events_lost = load_relaxed(&domain->shared->outlines.lost),
 				      .jobs_lost = recorder->backlog_lost, .complete = complete };
 
 	for (unsigned int id = 0; id < domain_info(domain)->max_tasks; id++) {
 		run.events_lost += load_relaxed(&domain->slots[id].events.lost);
+		run.events_lost += load_relaxed(&domain->slots[id].invocations.lost);
 		run.jobs_lost += load_relaxed(&domain->slots[id].job_records.lost);
 	}
 	if (complete)
@@ -129,6 +149,7 @@ static void *recorder_main(void *arg)
 		fifo_set_rank(0, RECORDER_RANK);
 	while (!atomic_load(&recorder->ending)) {
 		write_run(recorder, false);
+		drain_outlines(recorder);
 		for (unsigned int id = 0; id < domain_info(domain)->max_tasks; id++)
 			drain_task(recorder, id);
 		futex_wait(&recorder->ending, false, now_ns() + DRAIN_INTERVAL_NS);
@@ -227,6 +248,7 @@ int lgpu_domain_record_end(lgpu_domain *domain)
 	atomic_store(&recorder->ending, true);
 	futex_wake_all(&recorder->ending);
 	pthread_join(recorder->thread, NULL);
+	drain_outlines(recorder);
 	for (unsigned int id = 0; id < domain_info(domain)->max_tasks; id++)
 		finish_task(recorder, id);
 	write_run(recorder, true);

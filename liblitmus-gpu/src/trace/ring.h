@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A task's two trace rings. Each has one writer and one reader, and neither ever waits: a record
- * that finds no room is counted as lost. Jobs have a ring of their own, so that a flood of events
- * costs none of them.
+ * A task's trace rings. Each has one writer and one reader, and neither ever waits: a record
+ * that finds no room is counted as lost. Jobs and invocations have rings of their own, so that a
+ * flood of events costs none of them.
  */
 #ifndef LGPU_RING_H
 #define LGPU_RING_H
@@ -12,6 +12,8 @@
 #include "util.h"
 
 #define JOB_RING_RECORDS 4096
+#define INVOCATION_RING_RECORDS 8192
+#define OUTLINE_RING_BYTES (8 * MIB) /* the domain's; see graphs.c */
 
 struct ring {
 	_Alignas(CACHE_LINE) _Atomic uint64_t written;
@@ -23,8 +25,10 @@ struct ring {
 struct tracer {
 	struct lgpu_trace_event *events;
 	struct lgpu_trace_job *jobs;
+	struct lgpu_trace_invocation *invocations;
 	struct ring *event_ring;
 	struct ring *job_ring;
+	struct ring *invocation_ring;
 	uint32_t event_capacity;
 	uint32_t job;
 	uint16_t task;
