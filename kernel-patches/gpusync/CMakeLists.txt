@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 
 set(gpusync_sources
-	config.c engine.c inherit.c placement.c predictor.c queue.c refill.c state.c strerror.c
-	task.c token.c undo_capacity.c)
+	config.c engine.c inherit.c placement.c predictor.c queue.c refill.c share.c state.c
+	strerror.c task.c token.c undo_capacity.c)
 list(TRANSFORM gpusync_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 
 add_library(gpusync STATIC ${gpusync_sources})

@@ -14,6 +14,7 @@
 #define gpusync_barrier() barrier()
 #define gpusync_div(dividend, divisor) div_u64(dividend, divisor)
 #define gpusync_lowest_bit(word) ((u32)__ffs(word))
+#define gpusync_lowest_bit64(word) ((u32)__ffs64(word))
 
 #else
 
@@ -35,6 +36,7 @@ typedef int64_t s64;
 #define gpusync_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 #define gpusync_div(dividend, divisor) ((u64)(dividend) / (u32)(divisor))
 #define gpusync_lowest_bit(word) ((u32)__builtin_ctz(word))
+#define gpusync_lowest_bit64(word) ((u32)__builtin_ctzll(word))
 
 #endif /* __KERNEL__ */
 

@@ -8,7 +8,7 @@ target_link_libraries(gpusync-harness PUBLIC gpusync-check)
 
 rtgpu_add_test(gpusync-test
 	SOURCES checker_test.cc engine_test.cc misuse_test.cc predictor_test.cc random_test.cc
-		scenario_test.cc search_test.cc setup_test.cc token_test.cc undo_test.cc
+		scenario_test.cc search_test.cc setup_test.cc share_test.cc token_test.cc undo_test.cc
 	LIBRARIES gpusync-harness gpusync
 	TIMEOUT 300)
 
