@@ -69,6 +69,9 @@ struct lgpu_trace_task {
 	char name[LGPU_NAME_SIZE];
 };
 
+/* The value of a TOKEN_WAIT for the task's share, and of the TOKEN_ABORT at that wait's end. */
+#define LGPU_TRACE_THROTTLED 1
+
 enum lgpu_event_type {
 	LGPU_EVENT_JOB_START = 1, /* value: the job's release time */
 	LGPU_EVENT_JOB_FINISH,

@@ -151,6 +151,28 @@ void inspect_begin_release(lgpu_domain *domain, int id, bool commit)
 		gpusync_undo_commit(core->log);
 }
 
+bool inspect_share_is_inside(lgpu_domain *domain, int nice)
+{
+	struct share_board *board = domain->clusters[0].shares;
+	bool is_inside;
+
+	if (pthread_mutex_lock(&board->mutex))
+		abort();
+	is_inside = board->state.levels[nice - GPUSYNC_MIN_NICE].inside;
+	pthread_mutex_unlock(&board->mutex);
+	return is_inside;
+}
+
+void inspect_share_begin_step(lgpu_domain *domain)
+{
+	struct share_board *board = domain->clusters[0].shares;
+	struct gpusync_bucket bucket = { .id = LGPU_MAX_TASKS };
+
+	if (pthread_mutex_lock(&board->mutex))
+		abort();
+	gpusync_share_request(&board->state, &board->log, &bucket, GPUSYNC_MIN_NICE, now_ns());
+}
+
 double inspect_rank_churn(unsigned int tasks, unsigned int seed)
 {
 	static struct ranks ranks, before;

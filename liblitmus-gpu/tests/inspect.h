@@ -31,6 +31,12 @@ void inspect_unlock(lgpu_domain *domain);
 /* Under that mutex: the first half of a token release, with or without its commit. */
 void inspect_begin_release(lgpu_domain *domain, int id, bool commit);
 
+/* Whether the buckets of GPU 0 count a task of that nice value as asking for a token or holding
+ * one. */
+bool inspect_share_is_inside(lgpu_domain *domain, int nice);
+/* Takes their mutex and leaves a step half done, as a task that is then stopped or killed might. */
+void inspect_share_begin_step(lgpu_domain *domain);
+
 /* What the fast modes share: an engine's tail, and when a task's next request is due on GPU 0. */
 uint32_t inspect_swap_tail(lgpu_domain *domain, unsigned int engine, uint32_t tail);
 uint64_t inspect_due_ns(lgpu_domain *domain, int id, enum lgpu_engine engine);

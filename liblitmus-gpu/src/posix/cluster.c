@@ -54,13 +54,13 @@ size_t cluster_bytes(const struct platform *platform, unsigned int index)
 	if (!gpus)
 		return sizeof(struct cluster);
 	cluster_configure(&config, platform, gpus);
-	return sizeof(struct cluster) + log_bytes(&config) +
-	       align_up(gpusync_state_bytes(&config), CACHE_LINE);
+	return sizeof(struct cluster) + config.params.gpus * sizeof(struct share_board) +
+	       log_bytes(&config) + align_up(gpusync_state_bytes(&config), CACHE_LINE);
 }
 
 static int attach_core(struct cluster_view *view, const struct platform *platform, bool initialise)
 {
-	struct gpusync_undo *log = (struct gpusync_undo *)(view->shared + 1);
+	struct gpusync_undo *log = (void *)(view->shares + __builtin_popcountll(view->gpus));
 	struct gpusync_config config;
 	void *state;
 	int result;
@@ -87,6 +87,7 @@ int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsign
 
 	*view = (struct cluster_view){
 		.shared = memory,
+		.shares = (void *)((struct cluster *)memory + 1),
 		.domain = domain,
 		.slots = domain->slots,
 		.gpus = cluster_gpus(platform, index),
@@ -99,6 +100,10 @@ int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsign
 	if (initialise) {
 		shared_mutex_init(&view->shared->mutex, true);
 		ranks_reset(&view->shared->ranks, highest_job_rank(view->top_rank));
+		for (unsigned int gpu = 0; gpu < count; gpu++) {
+			shared_mutex_init(&view->shares[gpu].mutex, false);
+			gpusync_undo_init(&view->shares[gpu].log, GPUSYNC_SHARE_STORES);
+		}
 	}
 	return view->gpus ? attach_core(view, platform, initialise) : 0;
 }

@@ -13,6 +13,7 @@
 
 #include "domain/domain.h"
 #include "gpusync.h"
+#include "gpusync_share.h"
 #include "posix/ranks.h"
 
 /* Values of slot.grant, the futex on which a task waits for a lock. */
@@ -21,7 +22,16 @@ enum grant { GRANT_DONE, GRANT_AWAITED, GRANT_AWAITED_ASLEEP };
 /* Values of slot.abandoned: a request that timed out while the mutex could not be had. */
 enum abandoned { ABANDONED_NOTHING, ABANDONED_TOKEN, ABANDONED_ENGINES };
 
-/* Followed in memory by the undo log and the core's state, if the cluster has GPUs. */
+/* One GPU's fair shares, apart from the locks and under a mutex of their own. See task/share.c. */
+struct share_board {
+	_Alignas(CACHE_LINE) pthread_mutex_t mutex; /* robust */
+	_Atomic uint32_t is_stuck; /* its holder seems stopped, so nobody waits for it */
+	struct gpusync_undo log;
+	struct gpusync_undo_entry entries[GPUSYNC_SHARE_STORES];
+	struct gpusync_share state;
+};
+
+/* If the cluster has GPUs, their share boards follow, then the undo log and the core's state. */
 struct cluster {
 	pthread_mutex_t mutex; /* robust, and priority-inheriting */
 	_Atomic uint32_t has_abandoned;
@@ -36,6 +46,7 @@ struct cluster {
 struct cluster_view {
 	struct cluster *shared;
 	struct gpusync core;
+	struct share_board *shares; /* by the core's GPU number */
 	struct lgpu_domain *domain;
 	struct slot *slots;
 	uint64_t gpus; /* bit n: it has the domain's GPU n. The core numbers them from 0. */
@@ -52,7 +63,6 @@ struct member {
 	unsigned int id;
 	bool on_litmus;
 	int od; /* litmus: its descriptor of the cluster's GPUSync object, or below 0 */
-	int nice; /* of its share of the GPUs */
 	struct tracer tracer;
 	uint64_t timeout_ns;
 	uint64_t spin_ns;

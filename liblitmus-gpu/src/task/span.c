@@ -44,6 +44,8 @@ static void account(struct lgpu_task *task, struct span *span, uint64_t awake_ns
 	task->gpu_ns += span->finished_ns - span->since_ns;
 	*total_of(&task->job, span->purpose) += time_ns - span->since_ns;
 	trace_span(task, span, LGPU_EVENT_COMPLETE, time_ns, 0);
+	if (unlikely(time_ns >= task->share.renew_ns))
+		share_renew(task);
 }
 
 void span_end(struct lgpu_task *task, struct span *span)

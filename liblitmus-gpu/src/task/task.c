@@ -85,6 +85,7 @@ static int set_up(struct lgpu_task *task, unsigned int id)
 	task->locks_engines = info->arbitration == LGPU_GPUSYNC;
 	task->held_engine = NO_ENGINE;
 	task->token.gpu = task->state_gpu = task->previous_gpu = NO_GPU;
+	share_init(task);
 
 	/* The queue comes before the cluster, so that helper threads may run on any CPU. */
 	err = backend_join(&task->member) ?: open_queue(task) ?: thread_enter_cluster(task);

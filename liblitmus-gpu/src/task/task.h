@@ -50,6 +50,16 @@ struct pace {
 	uint64_t fast_ns, slow_ns;
 };
 
+/* A best-effort task's part in the fair shares. See share.c. */
+struct share {
+	bool applies;
+	int nice;
+	uint64_t renew_ns; /* when a long hold is next charged; LGPU_FOREVER outside one */
+	struct share_board *board; /* of its latest token's GPU; NULL before any */
+	struct gpusync_bucket bucket;
+	struct gpusync_usage charged; /* the task's running totals at its latest charge */
+};
+
 struct lgpu_task {
 	struct member member;
 	enum task_phase phase;
@@ -69,6 +79,7 @@ struct lgpu_task {
 		clock_read_cpu_ns; /* when that clock was last read, and what it said */
 	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
 	struct usage at_grant;
+	struct share share;
 
 	/* What the fast modes have learnt; 0 is nothing yet. */
 	struct pace paces[2]; /* by direction */
@@ -158,6 +169,15 @@ void thread_restore(const struct thread_settings *settings);
 
 /* job.c */
 int job_finish(struct lgpu_task *task);
+
+/* token.c: asks the backend, whatever the task's share. */
+int token_take(struct lgpu_task *task);
+
+/* share.c. The last three are for a task to which shares apply. */
+void share_init(struct lgpu_task *task);
+int share_token_acquire(struct lgpu_task *task);
+void share_renew(struct lgpu_task *task);
+void share_token_released(struct lgpu_task *task);
 
 /* memory.c */
 int check_buffer(const struct lgpu_task *task, const struct lgpu_buffer *buffer);

@@ -35,8 +35,9 @@ int thread_become_ready(const struct lgpu_task *task)
 {
 	int nice = task->member.slot->nice;
 
-	if (nice && setpriority(PRIO_PROCESS, 0, nice))
-		return fail_errno("cannot set nice to %d, which below 0 needs CAP_SYS_NICE", nice);
+	/* To lower it takes a privilege. Without one it sets the task's share of the GPUs alone. */
+	if (nice && setpriority(PRIO_PROCESS, 0, nice) && errno != EACCES && errno != EPERM)
+		return fail_errno("cannot set nice to %d", nice);
 	/* Outside SCHED_FIFO the kernel would otherwise be up to 50 us late with every release. */
 	prctl(PR_SET_TIMERSLACK, 1);
 	return 0;

@@ -18,6 +18,17 @@ static int give_back(struct lgpu_task *task, uint64_t *cost_ns)
 	int err = backend_token_release(&task->member, task->token.gpu, cost_ns);
 
 	task->token.gpu = NO_GPU;
+	if (task->share.applies)
+		share_token_released(task);
+	return err;
+}
+
+int token_take(struct lgpu_task *task)
+{
+	int err = backend_token_acquire(&task->member, &task->token, &task->job.token_wait_ns);
+
+	if (!err)
+		task->at_grant = task_usage(task);
 	return err;
 }
 
@@ -26,11 +37,10 @@ int lgpu_token_acquire(lgpu_task *task)
 	int err = check_no_token(task) ?: check_gpu(task);
 
 	err = err ?: require(task->phase == TASK_IN_JOB, LGPU_ENOJOB);
-	err = err ?: backend_token_acquire(&task->member, &task->token, &task->job.token_wait_ns);
+	err = err ?: task->share.applies ? share_token_acquire(task) : token_take(task);
 	if (err)
 		return err;
 
-	task->at_grant = task_usage(task);
 	task->previous_gpu = task->state_gpu;
 	err = migrate_state(task);
 	if (err) {
