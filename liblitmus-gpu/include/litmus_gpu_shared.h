@@ -36,6 +36,8 @@ void lgpu_shared_destroy(lgpu_buffer *buffer);
 /* Where CPUs reach a shared buffer in host memory; otherwise NULL. */
 void *lgpu_shared_host_address(const lgpu_buffer *buffer);
 
+/* Whether the user at the other end of a connected UNIX socket may be a member of the domain. */
+bool lgpu_domain_admits(const lgpu_domain *domain, int socket);
 /* Sends an exportable shared buffer over a UNIX socket, to another member's process. */
 int lgpu_shared_send(const lgpu_buffer *buffer, int socket);
 /* The same memory as a shared buffer of this process, for @gpus. It outlives the sender. */

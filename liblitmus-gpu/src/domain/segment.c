@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -131,6 +132,33 @@ static bool is_trusted(const struct stat *status)
 	return status->st_uid == geteuid() ||
 	       (status->st_mode & S_IWGRP &&
 		(status->st_gid == getegid() || group_member(status->st_gid)));
+}
+
+static bool peer_is_in_group(int socket, gid_t group)
+{
+	gid_t groups[1024];
+	socklen_t bytes = sizeof(groups);
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &bytes))
+		return false;
+	for (size_t i = 0; i < bytes / sizeof(*groups); i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
+bool segment_admits(const struct segment *segment, int socket)
+{
+	struct ucred peer;
+	socklen_t bytes = sizeof(peer);
+	struct stat status;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) ||
+	    fstat(segment->fd, &status))
+		return false;
+	return peer.uid == status.st_uid ||
+	       (status.st_mode & S_IWGRP &&
+		(peer.gid == status.st_gid || peer_is_in_group(socket, status.st_gid)));
 }
 
 int segment_open(struct segment *segment)

@@ -25,6 +25,7 @@ int segment_publish(struct segment *segment);
 int segment_open(struct segment *segment);
 /* Backs a range with memory now: touching a hole of a full tmpfs would raise SIGBUS later. */
 int segment_reserve(const struct segment *segment, size_t offset, size_t bytes);
+bool segment_admits(const struct segment *segment, int socket);
 bool segment_creator_lives(const struct segment *segment);
 /* Ends this process's membership, but keeps the mapping. */
 void segment_leave(const struct segment *segment);

@@ -126,6 +126,11 @@ void *lgpu_shared_host_address(const lgpu_buffer *buffer)
 	return shared_of(buffer) ? shared_of(buffer)->pinned.host : NULL;
 }
 
+bool lgpu_domain_admits(const lgpu_domain *domain, int socket)
+{
+	return segment_admits(&domain->segment, socket);
+}
+
 int lgpu_shared_send(const lgpu_buffer *buffer, int socket)
 {
 	const struct shared_buffer *shared = shared_of(buffer);
