@@ -31,7 +31,7 @@ private:
 };
 
 // A counted reference to a datablock, or to none. The last one returns the block to its pool.
-// It may outlive its graph, and any graph of its runtime takes it without a copy.
+// It may outlive its graph. Another graph of its runtime reads it where it is.
 class Block {
 public:
 	Block() = default;

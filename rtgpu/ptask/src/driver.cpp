@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "driver.hpp"
+
+#include <cstdlib>
+#include <cstring>
+
+#include <dlfcn.h>
+
+#include "errors.hpp"
+
+namespace ptask::detail {
+namespace {
+
+Driver load_driver()
+{
+	const char *path = secure_getenv("LGPU_CUDA_DRIVER");
+	void *library = dlopen(path ? path : "libcuda.so.1", RTLD_NOW);
+	Driver table{};
+
+	if (!library)
+		throw Error(ENOTSUP, std::string("no NVIDIA driver: ") + dlerror());
+	if (const char *missing = resolve(library, { PTASK_CUDA_FUNCTIONS(PTASK_SYMBOL) }))
+		throw Error(ENOTSUP, std::string("PTask needs the driver of CUDA 12.4 or later: ") +
+					     "this one lacks " + missing);
+	return table;
+}
+
+} // namespace
+
+const char *resolve(void *library, std::initializer_list<std::pair<const char *, void *>> symbols)
+{
+	for (const auto &[name, pointer] : symbols) {
+		void *address = dlsym(library, name);
+
+		if (!address)
+			return name;
+		std::memcpy(pointer, static_cast<void *>(&address), sizeof(address));
+	}
+	return nullptr;
+}
+
+const Driver &driver()
+{
+	static const Driver loaded = load_driver();
+
+	return loaded;
+}
+
+std::string describe_result(int result)
+{
+	const char *text = nullptr;
+
+	driver().cuGetErrorString(result, &text);
+	return (text ? text : "an unknown error") + (" (CUDA error " + std::to_string(result)) + ")";
+}
+
+void check_cuda(int result, const std::string &context)
+{
+	if (result)
+		throw Error(EIO, context + ": " + describe_result(result));
+}
+
+Context current_context(void *stream) noexcept
+{
+	Context context = { nullptr, stream };
+
+	try {
+		driver().cuCtxGetCurrent(&context.handle);
+	} catch (const Error &) {
+		return {}; // loading the graph's kernels meets the same error, and reports it
+	}
+	return context;
+}
+
+InContext::InContext(const Context &context)
+{
+	driver().cuCtxGetCurrent(&before);
+	check_cuda(driver().cuCtxSetCurrent(context.handle), "cannot enter a GPU's context");
+}
+
+InContext::~InContext()
+{
+	driver().cuCtxSetCurrent(before);
+}
+
+// The driver takes a CUkernel for a CUfunction, and runs it in the stream's context.
+int launch_kernel(void *kernel, const Call &call)
+{
+	const auto &[grid, block, shared_bytes] = call.geometry;
+
+	return driver().cuLaunchKernel(kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+				       shared_bytes, call.stream, call.arguments, nullptr);
+}
+
+} // namespace ptask::detail

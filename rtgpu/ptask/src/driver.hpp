@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+// The CUDA driver, loaded at run time as liblitmus-gpu loads it. PTask launches through it, on the
+// streams that the library lends, and leaves memory and copies to the library.
+#pragma once
+
+#include "cuda_abi.hpp"
+#include "ptask/code.hpp"
+
+namespace ptask::detail {
+
+struct Driver {
+	PTASK_CUDA_FUNCTIONS(PTASK_POINTER)
+};
+
+// Throws if the driver is too old.
+const Driver &driver();
+std::string describe_result(int result);
+// Throws unless @result is 0.
+void check_cuda(int result, const std::string &context);
+// Gives null, or else the name of a missing symbol.
+const char *resolve(void *library, std::initializer_list<std::pair<const char *, void *>> symbols);
+
+#define PTASK_SYMBOL(symbol, parameters) { #symbol, &table.symbol },
+
+// A GPU's kernel context, which for a partition is a green one, and one of its streams.
+struct Context {
+	void *handle = nullptr;
+	void *stream = nullptr;
+};
+
+// Its handle is null if the driver is too old.
+Context current_context(void *stream) noexcept;
+
+// Makes a context the calling thread's for a while.
+class InContext {
+public:
+	explicit InContext(const Context &context);
+	InContext(const InContext &) = delete;
+	~InContext();
+
+private:
+	void *before = nullptr;
+};
+
+int launch_kernel(void *kernel, const Call &call);
+
+} // namespace ptask::detail

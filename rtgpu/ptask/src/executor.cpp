@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+// A GPU's worker for kernels. It takes ptasks in the scheduler's order, as many as fit one hold of
+// the execution engine, and launches them back to back. As they share a stream, a ptask is ready as
+// soon as those that make its inputs are in the hold.
+#include <algorithm>
+#include <cmath>
+
+#include "dataflow.hpp"
+
+namespace ptask::detail {
+namespace {
+
+double cost_of(const Segment &segment)
+{
+	double cost_ns = 0;
+
+	for (const Node *member : segment.members)
+		cost_ns += member->cost_ns > 0 ? member->cost_ns : HUGE_VAL;
+	return cost_ns;
+}
+
+class Executor : public Worker {
+public:
+	Executor(Core &runtime, int own_gpu)
+		: Worker(runtime), gpu(own_gpu), limit_ns(static_cast<double>(core.params.hold_ns))
+	{
+	}
+
+private:
+	static constexpr size_t most_kernels = 256;
+
+	void step(Lock &lock) override;
+	std::span<Node *const> taken() const { return { nodes.data(), size }; }
+	bool has_idle_peer() const;
+	bool has_room_for(const Node &node, double cost_ns, size_t kernels) const;
+	void take(Node &node);
+	bool survey(Segment &segment, const Node &first) const;
+	Node *idle(Lock &lock);
+	void gather(Node *first);
+	void run();
+	void learn() const;
+
+	const int gpu;
+	const double limit_ns;
+	int nice = core.params.nice;
+
+	// The hold that is being gathered, or run.
+	uint64_t hold = 0;
+	std::array<Node *, most_kernels> nodes;
+	size_t size = 0;
+	double expected_ns = 0;
+	const Node *keenest = nullptr; // of its ptasks, the one that would be served again first
+	double keenest_key = 0;
+};
+
+bool Executor::has_idle_peer() const
+{
+	return std::ranges::any_of(core.params.gpus, [&](int other) {
+		return core.lanes[other].execute->wake.is_awaited();
+	});
+}
+
+// A ptask is in a hold once at most. So a hold that went on past the turn of a ptask that it has
+// already would give every graph the same share, whatever its priority.
+bool Executor::has_room_for(const Node &node, double cost_ns, size_t kernels) const
+{
+	if (!size)
+		return true;
+	if (core.scheduler.has_priorities() && node.key > keenest_key &&
+	    (node.flow != keenest->flow || weight_of(node) < weight_of(*keenest)))
+		return false;
+	return expected_ns + cost_ns <= limit_ns && size + kernels <= most_kernels;
+}
+
+double expected_cost_ns(const Node &node)
+{
+	return node.is_steady && node.cost_ns > 0 ? node.cost_ns : HUGE_VAL;
+}
+
+void Executor::take(Node &node)
+{
+	fire(node, gpu, true);
+	if (const double key = core.scheduler.next_key(node); !size || key < keenest_key) {
+		keenest = &node;
+		keenest_key = key;
+	}
+	nodes[size++] = &node;
+	expected_ns += expected_cost_ns(node);
+}
+
+// A segment goes whole only while its members are level. To level them again, a hold takes only
+// those that lag most; the others still run ahead when those cannot. Returns whether it can go whole.
+bool Executor::survey(Segment &segment, const Node &first) const
+{
+	segment.hold = hold;
+	segment.is_short = cost_of(segment) <= limit_ns;
+	segment.round = first.fired;
+	for (const Node *member : segment.members)
+		if (core.scheduler.is_queued_for(*member, gpu))
+			segment.round = std::min(segment.round, member->fired);
+	return segment.is_short && std::ranges::all_of(segment.members, [&](const Node *member) {
+		       return member->fired == first.fired && member->priority == first.priority &&
+			      member->proxy_nice == first.proxy_nice &&
+			      can_join_segment(*member, gpu);
+	       });
+}
+
+void Executor::gather(Node *first)
+{
+	std::array<Node *, most_kernels> passed_over;
+	size_t passed = 0;
+
+	hold = ++core.holds;
+	size = 0;
+	expected_ns = 0;
+	for (Node *node = first; node && passed < passed_over.size();
+	     node = core.scheduler.first_for(gpu, !size || !has_idle_peer())) {
+		Segment *segment = node->segment && node->segment->gpu == gpu ? node->segment : nullptr;
+
+		if (segment && segment->hold != hold && survey(*segment, *node)) {
+			if (!has_room_for(*node, cost_of(*segment), segment->members.size()))
+				break;
+			for (Node *member : segment->members) {
+				if (member->state != State::queued) {
+					member->queued_ns = node->queued_ns;
+					member->nice = node->nice;
+				}
+				take(*member);
+			}
+			segment->members[0]->leads = segment;
+		} else if (segment && segment->is_short && node->fired != segment->round) {
+			node->queue->remove(*node);
+			passed_over[passed++] = node;
+		} else if (has_room_for(*node, expected_cost_ns(*node), 1)) {
+			take(*node);
+		} else {
+			break;
+		}
+		settle(core);
+	}
+	for (Node *node : std::span(passed_over.data(), passed))
+		if (node->state == State::queued)
+			core.scheduler.place(*node);
+}
+
+void Executor::run()
+{
+	int proxy = 19, result = begin_job();
+
+	for (const Node *node : taken())
+		proxy = std::min(proxy, node->nice);
+	proxy = std::clamp(core.params.nice + proxy, -20, 19);
+	if (!result && proxy != nice)
+		result = lgpu_task_set_nice(task, nice = proxy);
+	result = result ?: lgpu_token_acquire(task);
+	result = result ?: copy_inputs(taken(), gpu);
+	result = result ?: execute(taken());
+	blame(taken(), result);
+	for (const Node *node : taken())
+		trace(*node, gpu);
+	end_job();
+}
+
+// Only the hold's length is known, so all its ptasks' costs move by the same factor. A cost rises
+// slowly, since a late thread is the likelier cause, unless the hold was far over its limit.
+void Executor::learn() const
+{
+	const auto held_ns = static_cast<double>(std::max<uint64_t>(finished_ns - started_ns, 1));
+	double sum_ns = 0;
+
+	for (const Node *node : taken())
+		sum_ns += node->cost_ns;
+	if (sum_ns == 0) {
+		nodes[0]->cost_ns = held_ns;
+		return;
+	}
+	const double gain = held_ns < sum_ns ? 0.5 : held_ns > 2 * limit_ns ? 1 : 0.25;
+
+	for (Node *node : taken())
+		node->cost_ns *= 1 + gain * (held_ns / sum_ns - 1);
+	for (const Node *node : taken()) {
+		if (!node->leads)
+			continue;
+		// Alike, or the cheapest would earn the whole segment its turns.
+		const std::vector<Node *> &members = node->leads->members;
+		const double mean_ns = cost_of(*node->leads) / static_cast<double>(members.size());
+		for (Node *member : members)
+			member->cost_ns = mean_ns;
+		node->flow->statistics.fused += members.size();
+	}
+}
+
+// Gives a ptask that has waited too long for another GPU, or else sleeps.
+Node *Executor::idle(Lock &lock)
+{
+	constexpr uint64_t watch_ns = 1'000'000;
+
+	if (!core.scheduler.lets_ptasks_stray()) {
+		sleep(lock);
+		return nullptr;
+	}
+	const auto [stray, from_ns] = core.scheduler.stray_for(gpu);
+	const uint64_t now_ns = lgpu_now_ns();
+	bool &is_watching = core.lanes[gpu].is_watching;
+
+	if (from_ns <= now_ns)
+		return stray;
+	// While holds go on elsewhere it looks again by itself, and need not be woken for each.
+	is_watching = std::exchange(hold, core.holds) != core.holds || stray;
+	sleep(lock, is_watching ? std::min(from_ns, now_ns + watch_ns) : LGPU_FOREVER);
+	return nullptr;
+}
+
+void Executor::step(Lock &lock)
+{
+	Node *first = core.scheduler.first_for(gpu, true) ?: idle(lock);
+
+	if (!first)
+		return;
+	gather(first);
+	core.dispatch();
+	{
+		const Unlocked unlocked(lock);
+
+		run();
+	}
+	if (std::ranges::none_of(taken(), &Node::is_skipped))
+		learn();
+	for (Node *node : taken()) {
+		Statistics &statistics = node->flow->statistics;
+
+		statistics.holds += std::exchange(node->flow->latest_hold, hold) != hold;
+		if (!node->is_skipped)
+			statistics.longest_hold_ns =
+				std::max(statistics.longest_hold_ns, finished_ns - started_ns);
+		complete(*node, gpu, true);
+	}
+	if (lgpu_domain_is_over(core.domain.get()))
+		end_run(core);
+	settle_and_dispatch(core);
+}
+
+} // namespace
+
+std::unique_ptr<Worker> make_executor(Core &core, int gpu)
+{
+	return std::make_unique<Executor>(core, gpu);
+}
+
+} // namespace ptask::detail
