@@ -19,7 +19,7 @@ Driver load_driver()
 
 	if (!library)
 		throw Error(ENOTSUP, std::string("no NVIDIA driver: ") + dlerror());
-	if (const char *missing = resolve(library, { PTASK_CUDA_FUNCTIONS(PTASK_SYMBOL) }))
+	if (const char *missing = find_symbols(library, { PTASK_CUDA_FUNCTIONS(PTASK_SYMBOL) }))
 		throw Error(ENOTSUP, std::string("PTask needs the driver of CUDA 12.4 or later: ") +
 					     "this one lacks " + missing);
 	return table;
@@ -27,7 +27,7 @@ Driver load_driver()
 
 } // namespace
 
-const char *resolve(void *library, std::initializer_list<std::pair<const char *, void *>> symbols)
+const char *find_symbols(void *library, std::initializer_list<std::pair<const char *, void *>> symbols)
 {
 	for (const auto &[name, pointer] : symbols) {
 		void *address = dlsym(library, name);

@@ -31,7 +31,7 @@ Nvrtc load_nvrtc()
 	void *library = open_library();
 	Nvrtc table{};
 
-	if (!library || resolve(library, { PTASK_NVRTC_FUNCTIONS(PTASK_SYMBOL) }))
+	if (!library || find_symbols(library, { PTASK_NVRTC_FUNCTIONS(PTASK_SYMBOL) }))
 		throw Error(ENOTSUP, "a kernel's source needs NVRTC: install the CUDA toolkit, "
 				     "or set PTASK_NVRTC to the path of libnvrtc.so");
 	return table;

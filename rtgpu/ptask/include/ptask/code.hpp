@@ -42,7 +42,7 @@ using Function = std::function<void(const Call &)>;
 
 // For a card give one of the first five; `emulated` lets the same graph run without one.
 struct Kernel {
-	void *(*compiled)() = nullptr; // gives a cudaKernel_t; see compiled<>() below
+	std::function<void *()> compiled; // gives a cudaKernel_t; see compiled<>() below
 	std::string image; // the bytes of a cubin, a fatbin or PTX
 	std::string source; // for NVRTC
 	Function launcher; // queues work on Call::stream itself, as cuBLAS would
