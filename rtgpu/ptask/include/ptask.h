@@ -33,7 +33,8 @@ enum ptask_port_kind {
 	PTASK_INPUT,
 	PTASK_STICKY,
 	PTASK_OUTPUT, /* with a partner, that sizes it */
-	PTASK_META, /* of its partner; its template is a stream of two uint32_t, offset and length */
+	PTASK_META, /* of its partner; its template is a stream of two uint32_t, offset and length
+		     */
 	PTASK_SIZE,
 	PTASK_IN_OUT, /* of its partner */
 	/* These two are only arguments, and take no channel. */
@@ -76,7 +77,7 @@ struct ptask_call {
 		void *data;
 		size_t count;
 		size_t bytes;
-	} *ports;
+	} * ports;
 };
 
 /* Anything but 0 fails the ptask. */
@@ -139,7 +140,8 @@ int ptask_get_state(const ptask_ptask *ptask);
 /* The caller frees *@text. */
 int ptask_draw_graph(const ptask_graph *graph, char **text);
 
-/* Without the copies that ptask_push() and ptask_pull() make. A push leaves the caller's reference. */
+/* Without the copies that ptask_push() and ptask_pull() make. A push leaves the caller's reference.
+ */
 int ptask_allocate_block(ptask_channel *channel, ptask_block **block, uint64_t timeout_ns);
 int ptask_push_block(ptask_channel *channel, const ptask_block *block, uint64_t timeout_ns);
 int ptask_pull_block(ptask_channel *channel, ptask_block **block, uint64_t timeout_ns);

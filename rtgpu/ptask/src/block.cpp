@@ -119,7 +119,8 @@ std::span<std::byte> Block::edit()
 void Block::resize(size_t count)
 {
 	if (!shape().is_variable() || count > shape().extent.points())
-		refuse("a datablock of " + shape().describe() + " cannot have " + std::to_string(count));
+		refuse("a datablock of " + shape().describe() + " cannot have " +
+		       std::to_string(count));
 	make_exclusive(*core, *block);
 	block->count = count;
 }

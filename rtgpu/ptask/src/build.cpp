@@ -62,7 +62,8 @@ Port add_input(Node &node, std::string_view name, const Template &shape, Socket:
 	       Binding binding)
 {
 	if (binding != Binding::global && shape.is_variable())
-		refuse(node.name + "." + std::string(name) + " is a parameter, and needs a fixed size");
+		refuse(node.name + "." + std::string(name) +
+		       " is a parameter, and needs a fixed size");
 	Socket &socket = add_socket(node, name, shape, role);
 
 	socket.binding = binding;
@@ -96,7 +97,8 @@ Socket *end_of(const Flow &flow, Port port, bool is_output)
 	if (!socket || socket->node->flow != &flow)
 		refuse("a channel of graph " + flow.params.name + " needs ports of that graph");
 	if (socket->is_output() != is_output)
-		refuse(socket->describe() + (is_output ? " is no output port" : " is no input port"));
+		refuse(socket->describe() +
+		       (is_output ? " is no output port" : " is no input port"));
 	if (!is_output && !socket->pipes.empty())
 		refuse(socket->describe() + " has a channel already");
 	return socket;
@@ -168,8 +170,8 @@ Port Ptask::meta(std::string_view name, Port of, uint32_t most)
 
 Port Ptask::size(std::string_view name)
 {
-	return Handles::port(
-		&add_socket(built(node), name, Template::array<uint64_t>(), Socket::Role::size, false));
+	return Handles::port(&add_socket(built(node), name, Template::array<uint64_t>(),
+					 Socket::Role::size, false));
 }
 
 Port Ptask::output(std::string_view name, const Template &shape)
@@ -182,7 +184,8 @@ Port Ptask::output(std::string_view name, const Template &shape, Port sized_by)
 	Socket &partner = own_port(built(node), sized_by);
 
 	if (!shape.is_variable())
-		refuse(node->name + "." + std::string(name) + " has a fixed size: make it a stream");
+		refuse(node->name + "." + std::string(name) +
+		       " has a fixed size: make it a stream");
 	const Port port = output(name, shape);
 
 	Handles::of(port)->partner = &partner;
@@ -258,7 +261,8 @@ Ptask Graph::gpu_task(std::string_view name, Kernel kernel)
 			  !!kernel.launcher + !!kernel.synthetic_ns;
 
 	if (forms > 1 || (!forms && !kernel.emulated) || (is_loaded && kernel.entry.empty()))
-		refuse("ptask " + std::string(name) + " needs one kernel: compiled, an image or a " +
+		refuse("ptask " + std::string(name) +
+		       " needs one kernel: compiled, an image or a " +
 		       "source with its entry's name, a launcher, or a synthetic one");
 	if (flow->core->params.gpus.empty())
 		refuse("ptask " + std::string(name) + " needs a GPU, and the domain has none");

@@ -51,7 +51,8 @@ Function function_of(const ptask_params &params)
 		const ptask_call seen = { call.gpu,
 					  { call.extent.x, call.extent.y, call.extent.z },
 					  call.arguments,
-					  reinterpret_cast<ptask_call::ptask_view *>(call.ports.data()) };
+					  reinterpret_cast<ptask_call::ptask_view *>(
+						  call.ports.data()) };
 
 		if (const int result = function(&seen, arg))
 			throw Error(EIO, "its function returned " + std::to_string(result));
@@ -110,7 +111,9 @@ void make_ports(ptask_graph &graph, Ptask &ptask, const ptask_params &params)
 {
 	try {
 		for (size_t i = 0; i < params.port_count; i++) {
-			ptask_port &port = given(given(params.ports ? params.ports + i : nullptr, "the list of ports"), "a port");
+			ptask_port &port = given(given(params.ports ? params.ports + i : nullptr,
+						       "the list of ports"),
+						 "a port");
 
 			if (port.made && port.kind < PTASK_COUNT)
 				refuse("port " + port.name + " belongs to a ptask already");
@@ -143,12 +146,14 @@ int ptask_open_graph(ptask_graph **opened, const ptask_graph_params *params)
 	return guarded([&] {
 		const ptask_graph_params &with = known(params);
 		ptask_graph *&result = given(opened, "the place for the graph");
-		const std::shared_ptr<Runtime> runtime = shared_runtime(
-			{ .domain = text_of(with.domain), .policy = static_cast<Policy>(with.policy) });
+		const std::shared_ptr<Runtime> runtime =
+			shared_runtime({ .domain = text_of(with.domain),
+					 .policy = static_cast<Policy>(with.policy) });
 
-		result = new ptask_graph{ runtime,
-					  Graph(*runtime, { text_of(with.name, "graph"), with.period_ns,
-							    with.deadline_ns, with.proxy_from_push }) };
+		result = new ptask_graph{
+			runtime, Graph(*runtime, { text_of(with.name, "graph"), with.period_ns,
+						   with.deadline_ns, with.proxy_from_push })
+		};
 	});
 }
 
@@ -157,7 +162,8 @@ int ptask_open_template(ptask_graph *graph, ptask_template **opened, ptask_templ
 {
 	return guarded([&] {
 		ptask_template *&result = given(opened, "the place for the template");
-		const Template shape = { static_cast<Template::Kind>(kind), stride, extent_of(extent) };
+		const Template shape = { static_cast<Template::Kind>(kind), stride,
+					 extent_of(extent) };
 
 		result = &given(graph, "the graph").templates.emplace_back(ptask_template{ shape });
 	});
@@ -170,9 +176,14 @@ int ptask_open_port(ptask_graph *graph, ptask_port **opened, const ptask_port_pa
 		const auto *value = static_cast<const std::byte *>(with.value);
 		ptask_port *&result = given(opened, "the place for the port");
 
-		result = &given(graph, "the graph").ports.emplace_back(ptask_port{
-			text_of(with.name), with.kind, with.by_value ? Binding::parameter : Binding::global, with.shape,
-			with.partner, { value, value ? value + with.value_bytes : nullptr } });
+		result = &given(graph, "the graph")
+				  .ports.emplace_back(ptask_port{
+					  text_of(with.name),
+					  with.kind,
+					  with.by_value ? Binding::parameter : Binding::global,
+					  with.shape,
+					  with.partner,
+					  { value, value ? value + with.value_bytes : nullptr } });
 	});
 }
 
@@ -202,7 +213,8 @@ int ptask_open_channel(ptask_graph *graph, ptask_channel **opened, const ptask_p
 		if (from && to)
 			owner.connect(made(from), made(to), with);
 		else
-			channel = from ? owner.output(made(from), with) : owner.input(made(to), with);
+			channel =
+				from ? owner.output(made(from), with) : owner.input(made(to), with);
 		graph->channels.push_back({ channel });
 		if (opened)
 			*opened = &graph->channels.back();
@@ -213,7 +225,8 @@ int ptask_set_geometry(ptask_ptask *ptask, ptask_extent grid, ptask_extent block
 		       uint32_t shared_bytes)
 {
 	return guarded([&] {
-		given(ptask, "the ptask").handle.set_geometry({ extent_of(grid), extent_of(block), shared_bytes });
+		given(ptask, "the ptask")
+			.handle.set_geometry({ extent_of(grid), extent_of(block), shared_bytes });
 	});
 }
 

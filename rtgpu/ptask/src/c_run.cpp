@@ -82,7 +82,8 @@ int ptask_draw_graph(const ptask_graph *graph, char **text)
 
 int ptask_set_ptask_prio(ptask_ptask *ptask, int priority, int proxy_nice)
 {
-	return guarded([&] { given(ptask, "the ptask").handle.set_priority(priority, proxy_nice); });
+	return guarded(
+		[&] { given(ptask, "the ptask").handle.set_priority(priority, proxy_nice); });
 }
 
 int ptask_get_state(const ptask_ptask *ptask)
@@ -97,7 +98,8 @@ int ptask_push(ptask_channel *channel, const void *data, size_t bytes, uint64_t 
 
 		if (bytes)
 			given(start, "the data");
-		given(channel, "the channel").handle.push_bytes({ start, bytes }, timeout_of(timeout_ns));
+		given(channel, "the channel")
+			.handle.push_bytes({ start, bytes }, timeout_of(timeout_ns));
 	});
 }
 

@@ -51,20 +51,28 @@ void check_open(const Pipe &pipe)
 	if (flow.failure)
 		throw Error(*flow.failure);
 	if (pipe.has_ended || pipe.is_abandoned || flow.core->is_over)
-		throw Error(EPIPE, pipe.describe() + (pipe.has_ended	? " has been closed" :
-						      pipe.is_abandoned ? " has lost its reader: another of the ptask's inputs has ended" :
-									  " has ended with the domain's run"));
+		throw Error(
+			EPIPE,
+			pipe.describe() +
+				(pipe.has_ended ?
+					 " has been closed" :
+				 pipe.is_abandoned ?
+					 " has lost its reader: another of the ptask's inputs has ended" :
+					 " has ended with the domain's run"));
 }
 
 void await(Pipe &pipe, Lock &lock, uint64_t until_ns, const char *what)
 {
-	if (pipe.changed.wait(lock, until_ns, pipe.flow->is_periodic() ? 0 : pipe.flow->core->spin_ns))
+	if (pipe.changed.wait(lock, until_ns,
+			      pipe.flow->is_periodic() ? 0 : pipe.flow->core->spin_ns))
 		return;
 	const bool is_drained = pipe.from && !pipe.pool->first_free && !pipe.size;
 
 	throw Error(ETIMEDOUT, std::string("the wait for ") + what + " of " + pipe.describe() +
 				       " has timed out" +
-				       (is_drained ? "; its whole pool is in use, so drop " "datablocks or raise ChannelParams::held" : ""));
+				       (is_drained ? "; its whole pool is in use, so drop "
+						     "datablocks or raise ChannelParams::held" :
+						     ""));
 }
 
 Block allocate_until(Pipe &pipe, uint64_t until_ns)
@@ -103,7 +111,8 @@ bool is_within_reach(const Pipe &pipe, const Block &block)
 	const uint64_t needed = pipe.flow->gpus;
 
 	return Handles::core(block) == pipe.flow->core &&
-	       (pipe.to->reads_on_host() || (pool.has_device && (pool.store->gpus & needed) == needed));
+	       (pipe.to->reads_on_host() ||
+		(pool.has_device && (pool.store->gpus & needed) == needed));
 }
 
 void push_until(Pipe &pipe, Block &block, uint64_t until_ns)
@@ -133,8 +142,8 @@ void Channel::push(Block &&block, Timeout timeout)
 
 	core_of(pipe, true);
 	if (block.shape() != shape())
-		refuse(pipe->describe() + " takes " + shape().describe() + ", and the datablock has " +
-		       block.shape().describe());
+		refuse(pipe->describe() + " takes " + shape().describe() +
+		       ", and the datablock has " + block.shape().describe());
 	if (!is_within_reach(*pipe, block)) {
 		Block copy = copy_of(*pipe, block.read(), until_ns);
 

@@ -21,14 +21,17 @@ void check_ports(const Flow &flow)
 				unbound += (unbound.empty() ? "" : ", ") + socket.describe();
 	if (count)
 		refuse("graph " + flow.params.name + " has ports without a channel: " + unbound +
-		       (count > most_named ? " and " + std::to_string(count - most_named) + " more" :
-					     ""));
+		       (count > most_named ?
+				" and " + std::to_string(count - most_named) + " more" :
+				""));
 }
 
 void check_meta_ports(const Node &node)
 {
 	for (const Socket *input : node.inputs) {
-		const auto describes_it = [&](const Socket *other) { return other->partner == input; };
+		const auto describes_it = [&](const Socket *other) {
+			return other->partner == input;
+		};
 
 		if (input->shape.kind == Template::Kind::records &&
 		    std::ranges::none_of(node.inputs, describes_it))

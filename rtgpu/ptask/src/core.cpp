@@ -123,7 +123,8 @@ void Core::start_readers(uint64_t on_gpus)
 void Core::start_gpu_workers()
 {
 	for (const int gpu : params.gpus) {
-		start_lane(lanes[gpu].in, std::make_unique<Mover>(*this, gpu, LGPU_IN), "/in-", gpu);
+		start_lane(lanes[gpu].in, std::make_unique<Mover>(*this, gpu, LGPU_IN), "/in-",
+			   gpu);
 		start_lane(lanes[gpu].execute, make_executor(*this, gpu), "/execute-", gpu);
 		start_readers(bit(gpu));
 	}
@@ -131,7 +132,8 @@ void Core::start_gpu_workers()
 
 void Core::start_cpu_workers()
 {
-	const unsigned int cluster = params.gpus.empty() ? 0 : cluster_of(domain.get(), params.gpus[0]);
+	const unsigned int cluster =
+		params.gpus.empty() ? 0 : cluster_of(domain.get(), params.gpus[0]);
 
 	while (cpu_workers.size() < params.cpu_workers) {
 		std::unique_ptr<Worker> worker = make_cpu_worker(*this);
@@ -188,9 +190,7 @@ void Core::reap(Lock &lock)
 
 } // namespace detail
 
-Runtime::Runtime(const RuntimeParams &params) : core(std::make_shared<detail::Core>(params))
-{
-}
+Runtime::Runtime(const RuntimeParams &params) : core(std::make_shared<detail::Core>(params)) {}
 
 bool Runtime::is_emulated() const
 {

@@ -32,14 +32,16 @@ std::string title_of(const GraphParams &params)
 std::string draw(const Node &node)
 {
 	return "\tp" + std::to_string(node.index) + " [label=" + quoted(node.name) +
-	       (node.on_gpu ? ", shape=box, style=filled, fillcolor=\"#d7e8f7\"" : ", shape=ellipse") +
+	       (node.on_gpu ? ", shape=box, style=filled, fillcolor=\"#d7e8f7\"" :
+			      ", shape=ellipse") +
 	       "];\n";
 }
 
 std::string draw(const Pipe &pipe, size_t index)
 {
 	const auto vertex = [&](const Socket *socket) {
-		return socket ? "p" + std::to_string(socket->node->index) : "c" + std::to_string(index);
+		return socket ? "p" + std::to_string(socket->node->index) :
+				"c" + std::to_string(index);
 	};
 	const Socket::Role role = pipe.to ? pipe.to->role : Socket::Role::input;
 	std::string text, ports = (pipe.from ? pipe.from : pipe.to)->name;
@@ -49,7 +51,8 @@ std::string draw(const Pipe &pipe, size_t index)
 	else if (pipe.params.name.empty())
 		text = "\t" + vertex(nullptr) + " [shape=point];\n";
 	else
-		text = "\t" + vertex(nullptr) + " [shape=cds, label=" + quoted(pipe.params.name) + "];\n";
+		text = "\t" + vertex(nullptr) + " [shape=cds, label=" + quoted(pipe.params.name) +
+		       "];\n";
 	return text + "\t" + vertex(pipe.from) + " -> " + vertex(pipe.to) +
 	       " [label=" + quoted(ports + "\n" + pipe.shape().describe()) +
 	       (role == Socket::Role::input  ? "" :

@@ -27,7 +27,8 @@ Driver load_driver()
 
 } // namespace
 
-const char *find_symbols(void *library, std::initializer_list<std::pair<const char *, void *>> symbols)
+const char *find_symbols(void *library,
+			 std::initializer_list<std::pair<const char *, void *>> symbols)
 {
 	for (const auto &[name, pointer] : symbols) {
 		void *address = dlsym(library, name);
@@ -51,7 +52,8 @@ std::string describe_result(int result)
 	const char *text = nullptr;
 
 	driver().cuGetErrorString(result, &text);
-	return (text ? text : "an unknown error") + (" (CUDA error " + std::to_string(result)) + ")";
+	return (text ? text : "an unknown error") + (" (CUDA error " + std::to_string(result)) +
+	       ")";
 }
 
 void check_cuda(int result, const std::string &context)

@@ -18,7 +18,8 @@ std::string describe_result(int result);
 // Throws unless @result is 0.
 void check_cuda(int result, const std::string &context);
 // Gives null, or else the name of a missing symbol.
-const char *find_symbols(void *library, std::initializer_list<std::pair<const char *, void *>> symbols);
+const char *find_symbols(void *library,
+			 std::initializer_list<std::pair<const char *, void *>> symbols);
 
 #define PTASK_SYMBOL(symbol, parameters) { #symbol, &table.symbol },
 

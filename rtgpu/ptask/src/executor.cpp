@@ -89,7 +89,8 @@ void Executor::take(Node &node)
 }
 
 // A segment goes whole only while its members are level. To level them again, a hold takes only
-// those that lag most; the others still run ahead when those cannot. Returns whether it can go whole.
+// those that lag most; the others still run ahead when those cannot. Returns whether it can go
+// whole.
 bool Executor::survey(Segment &segment, const Node &first) const
 {
 	segment.hold = hold;
@@ -115,7 +116,8 @@ void Executor::gather(Node *first)
 	expected_ns = 0;
 	for (Node *node = first; node && passed < passed_over.size();
 	     node = core.scheduler.first_for(gpu, !size || !has_idle_peer())) {
-		Segment *segment = node->segment && node->segment->gpu == gpu ? node->segment : nullptr;
+		Segment *segment =
+			node->segment && node->segment->gpu == gpu ? node->segment : nullptr;
 
 		if (segment && segment->hold != hold && survey(*segment, *node)) {
 			if (!has_room_for(*node, cost_of(*segment), segment->members.size()))

@@ -11,8 +11,8 @@ namespace {
 
 void bind_input(Socket &input, int space)
 {
-	Datablock *block = input.role == Socket::Role::sticky ? input.kept :
-								take_first(*input.pipes[0]);
+	Datablock *block =
+		input.role == Socket::Role::sticky ? input.kept : take_first(*input.pipes[0]);
 
 	block->references += input.role == Socket::Role::sticky;
 	input.block = block;
@@ -64,11 +64,11 @@ void bind_output(Socket &output, int space)
 		const uint64_t count = wanted_count(output);
 
 		if (count > block.count)
-			node.fault = Error(EIO, node.describe() + " has failed: " +
-							output.partner->name + " asks for " +
-							std::to_string(count) + " elements, but " +
-							output.name + " holds " +
-							output.shape.describe());
+			node.fault = Error(EIO, node.describe() +
+							" has failed: " + output.partner->name +
+							" asks for " + std::to_string(count) +
+							" elements, but " + output.name +
+							" holds " + output.shape.describe());
 		block.count = std::min(count, block.count);
 	}
 	if (output.is_in_out)

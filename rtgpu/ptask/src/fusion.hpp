@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A segment as a CUDA graph, whose edges are the segment's channels: one launch for all its kernels,
-// and those that do not depend on each other run side by side.
+// A segment as a CUDA graph, whose edges are the segment's channels: one launch for all its
+// kernels, and those that do not depend on each other run side by side.
 #pragma once
 
 #include <array>

@@ -178,8 +178,9 @@ int Worker::copy_inputs(std::span<Node *const> nodes, int gpu)
 			if (input->source == nowhere || result)
 				continue;
 			const lgpu_piece piece = input->block->piece(gpu, input->source);
-			result = input->source == host ? batch.add(task, LGPU_IN, piece) :
-							 lgpu_copy_across(task, &piece, input->source);
+			result = input->source == host ?
+					 batch.add(task, LGPU_IN, piece) :
+					 lgpu_copy_across(task, &piece, input->source);
 		}
 	}
 	result = batch.flush(task, LGPU_IN) ?: result;

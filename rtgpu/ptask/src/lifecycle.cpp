@@ -19,16 +19,19 @@ void start_periodic_workers(Flow &flow, std::span<Node *const> order)
 	Core &core = *flow.core;
 
 	for (Node &node : flow.nodes) {
-		const int gpu = node.pin != nowhere ? node.pin : core.params.gpus.empty() ? 0 : core.params.gpus[0];
+		const int gpu = node.pin != nowhere	 ? node.pin :
+				core.params.gpus.empty() ? 0 :
+							   core.params.gpus[0];
 
 		flow.workers.push_back(make_periodic_worker(core, node));
 		node.worker = flow.workers.back().get();
-		node.worker->start(flow.params.name + "/" + node.name,
-				   { .period_ns = flow.params.period_ns,
-				     .deadline_ns = deadlines_ns[node.index],
-				     .release = LGPU_SPORADIC,
-				     .gpu = node.on_gpu ? LGPU_PIN(gpu) : 0,
-				     .flags = node.on_gpu ? LGPU_TASK_REACHES_CLUSTER : LGPU_TASK_NO_GPU });
+		node.worker->start(
+			flow.params.name + "/" + node.name,
+			{ .period_ns = flow.params.period_ns,
+			  .deadline_ns = deadlines_ns[node.index],
+			  .release = LGPU_SPORADIC,
+			  .gpu = node.on_gpu ? LGPU_PIN(gpu) : 0,
+			  .flags = node.on_gpu ? LGPU_TASK_REACHES_CLUSTER : LGPU_TASK_NO_GPU });
 		flow.gpus |= node.worker->gpus;
 	}
 	if (std::ranges::any_of(flow.pipes, [](const Pipe &pipe) {
@@ -63,7 +66,8 @@ void load_kernels(Flow &flow)
 		}
 	}
 	for (Segment &segment : flow.segments)
-		segment.fusion = std::make_shared<Fusion>(segment, flow.core->contexts[segment.gpu]);
+		segment.fusion =
+			std::make_shared<Fusion>(segment, flow.core->contexts[segment.gpu]);
 }
 
 Outline outline_of(const Flow &flow)
@@ -74,7 +78,8 @@ Outline outline_of(const Flow &flow)
 		outline.ptasks.push_back({ node.name, node.on_gpu });
 	for (const Pipe &pipe : flow.pipes)
 		if (pipe.from && pipe.to)
-			outline.channels.push_back({ pipe.from->node->index, pipe.to->node->index });
+			outline.channels.push_back(
+				{ pipe.from->node->index, pipe.to->node->index });
 	return outline;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// What stands behind the handles of ptask.hpp: a Flow behind a Graph, a Node behind a Ptask, a Socket
-// behind a Port and a Pipe behind a Channel. Each has a part that is constant once the graph runs,
-// and state that the runtime's mutex guards.
+// What stands behind the handles of ptask.hpp: a Flow behind a Graph, a Node behind a Ptask, a
+// Socket behind a Port and a Pipe behind a Channel. Each has a part that is constant once the graph
+// runs, and state that the runtime's mutex guards.
 #pragma once
 
 #include <deque>
@@ -71,7 +71,8 @@ struct Socket {
 	Template shape;
 	Role role;
 	Binding binding = Binding::global;
-	Socket *partner = nullptr; // meta: its records. output: what sizes it, or what it is made of
+	Socket *partner =
+		nullptr; // meta: its records. output: what sizes it, or what it is made of
 	bool is_in_out = false; // both ports of such a pair
 	std::vector<Pipe *> pipes;
 	Pool *pool = nullptr; // of an output

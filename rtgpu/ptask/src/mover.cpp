@@ -39,7 +39,8 @@ void Mover::close(const Move &move, const std::optional<Error> &error)
 {
 	Want &want = *move.want;
 	Pipe *pipe = want.pipe;
-	const bool has_moved = move.source != nowhere && !error && !want.block->valid.has(destination);
+	const bool has_moved =
+		move.source != nowhere && !error && !want.block->valid.has(destination);
 
 	if (has_moved)
 		want.block->valid.add(destination);
@@ -51,7 +52,7 @@ void Mover::close(const Move &move, const std::optional<Error> &error)
 	}
 	Flow &flow = *pipe->flow;
 
-	(destination == host  ? flow.statistics.copies_out :
+	(destination == host ? flow.statistics.copies_out :
 	 move.source == host ? flow.statistics.copies_in :
 			       flow.statistics.migrations) += has_moved;
 	release(core, want.block);

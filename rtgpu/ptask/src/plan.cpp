@@ -40,8 +40,9 @@ void *pointer_to(Argument &argument)
 {
 	if (argument.kind == Argument::Kind::constant)
 		return argument.value.data();
-	return argument.kind == Argument::Kind::count ? static_cast<void *>(&argument.socket->count) :
-							static_cast<void *>(&argument.socket->address);
+	return argument.kind == Argument::Kind::count ?
+		       static_cast<void *>(&argument.socket->count) :
+		       static_cast<void *>(&argument.socket->address);
 }
 
 // The ptask on a GPU from which it gets its first input that is not sticky.
@@ -67,7 +68,8 @@ void plan_homes(Flow &flow, std::span<Node *const> order)
 
 	for (Node *node : order) {
 		if (is_free(node))
-			node->home = gpus[(flow.core->next_home + dealt++ * std::min(gpus.size(), free) / free) %
+			node->home = gpus[(flow.core->next_home +
+					   dealt++ * std::min(gpus.size(), free) / free) %
 					  gpus.size()];
 		else if (node->on_gpu)
 			node->home = node->pin != nowhere ? node->pin : leader_of(*node)->home;
@@ -99,7 +101,8 @@ bool can_be_fused(const Node &node)
 // Within a CUDA graph, a block can only pass from kernel to kernel as it is.
 bool can_follow(const Node &node, std::span<Node *const> run)
 {
-	return node.home == run[0]->home && std::ranges::none_of(node.inputs, [&](const Socket *input) {
+	return node.home == run[0]->home &&
+	       std::ranges::none_of(node.inputs, [&](const Socket *input) {
 		       return (input->reads_on_host() || input->role == Socket::Role::sticky) &&
 			      std::ranges::count(run, maker_of(*input));
 	       });
@@ -126,7 +129,8 @@ void plan_segments(Flow &flow, std::span<Node *const> order)
 		size_t length = 1;
 
 		while (length < order.size() && can_be_fused(*order[0]) &&
-		       can_be_fused(*order[length]) && can_follow(*order[length], order.first(length)))
+		       can_be_fused(*order[length]) &&
+		       can_follow(*order[length], order.first(length)))
 			length++;
 		cut_into_segments(flow, order.first(length));
 		order = order.subspan(length);
@@ -150,8 +154,8 @@ void size_output_pool(Pool &pool, const Socket &output)
 	}
 	pool.size = capacity + 1 + kept + is_read;
 	pool.has_device = output.node->flow->gpus && (pool.has_device || output.node->on_gpu);
-	pool.has_host = !output.node->on_gpu || pool.kind == Pool::Kind::output ||
-			is_read_on_host(output);
+	pool.has_host =
+		!output.node->on_gpu || pool.kind == Pool::Kind::output || is_read_on_host(output);
 }
 
 } // namespace
@@ -163,8 +167,10 @@ void plan_call(Node &node)
 	node.space = find_iteration_space(node);
 	node.call.extent = node.space ? node.space->shape.extent : Extent{};
 	node.call.geometry = node.geometry.value_or(infer_geometry(node.call.extent));
-	if (node.on_gpu && std::max(node.call.geometry.grid.y, node.call.geometry.grid.z) > most_rows)
-		refuse(node.describe() + " needs more than 65535 blocks in y or z: set its geometry");
+	if (node.on_gpu &&
+	    std::max(node.call.geometry.grid.y, node.call.geometry.grid.z) > most_rows)
+		refuse(node.describe() +
+		       " needs more than 65535 blocks in y or z: set its geometry");
 	node.argument_pointers.clear();
 	for (Argument &argument : node.arguments)
 		node.argument_pointers.push_back(pointer_to(argument));
@@ -186,14 +192,16 @@ std::vector<uint64_t> plan_deadlines(const Flow &flow, std::span<Node *const> or
 	for (const Node *node : order)
 		for (const Socket *input : node->inputs)
 			if (const Node *maker = maker_of(*input))
-				before[node->index] = std::max(before[node->index], before[maker->index] + 1);
+				before[node->index] =
+					std::max(before[node->index], before[maker->index] + 1);
 	for (auto node = order.rbegin(); node != order.rend(); ++node)
 		for (const Socket *input : (*node)->inputs)
 			if (const Node *maker = maker_of(*input))
-				after[maker->index] = std::max(after[maker->index], after[(*node)->index] + 1);
+				after[maker->index] =
+					std::max(after[maker->index], after[(*node)->index] + 1);
 	for (size_t i = 0; i < order.size(); i++)
-		deadlines_ns.push_back(
-			std::max<uint64_t>(flow.params.deadline_ns / (before[i] + 1 + after[i]), 1));
+		deadlines_ns.push_back(std::max<uint64_t>(
+			flow.params.deadline_ns / (before[i] + 1 + after[i]), 1));
 	return deadlines_ns;
 }
 

@@ -92,7 +92,8 @@ void *Programs::find(const Node &node)
 		void *kernel = code.compiled();
 
 		if (!kernel)
-			throw Error(EIO, "the CUDA runtime has no code of its kernel for this card");
+			throw Error(EIO,
+				    "the CUDA runtime has no code of its kernel for this card");
 		return kernel;
 	}
 	std::vector<std::string> key = code.options;

@@ -31,10 +31,12 @@ bool is_unread(const Socket *output)
 
 bool must_end(const Node &node)
 {
-	if (node.fault || (node.flow->has_ending && std::ranges::any_of(node.inputs, will_stay_empty)))
+	if (node.fault ||
+	    (node.flow->has_ending && std::ranges::any_of(node.inputs, will_stay_empty)))
 		return true;
-	return node.is_source && (node.flow->failure || (!node.outputs.empty() &&
-							 std::ranges::all_of(node.outputs, is_unread)));
+	return node.is_source &&
+	       (node.flow->failure ||
+		(!node.outputs.empty() && std::ranges::all_of(node.outputs, is_unread)));
 }
 
 void unqueue(Node &node)
@@ -93,9 +95,9 @@ Prospect inspect(const Node &node, const Segment *inside = nullptr)
 		found.bound_to = block->making_on;
 	}
 	// A sticky value that came before the data is waited for.
-	found.can_run = unstaged_sticky > found.stamp &&
-			(node.pin == nowhere || found.bound_to == nowhere ||
-			 found.bound_to == node.pin);
+	found.can_run =
+		unstaged_sticky > found.stamp &&
+		(node.pin == nowhere || found.bound_to == nowhere || found.bound_to == node.pin);
 	return found;
 }
 
@@ -105,8 +107,8 @@ void enqueue(Node &node, const Prospect &prospect)
 	const bool was_held = std::exchange(node.was_held, false);
 
 	node.state = State::queued;
-	node.queued_ns = node.worker && !was_held ? std::max<uint64_t>(prospect.stamp, 1) :
-						    lgpu_now_ns();
+	node.queued_ns =
+		node.worker && !was_held ? std::max<uint64_t>(prospect.stamp, 1) : lgpu_now_ns();
 	node.bound_to = prospect.bound_to;
 	node.nice = node.proxy_nice;
 	if (node.flow->params.proxy_from_push && !node.is_source)

@@ -20,9 +20,10 @@ Store::Buffer create(lgpu_domain *domain, uint64_t gpus, size_t bytes, unsigned 
 	lgpu_buffer *buffer = nullptr;
 
 	if (const int result = bytes ? lgpu_shared_create(domain, &buffer, gpus, bytes, flags) : 0)
-		throw library_error(result, "no room for " + std::to_string(bytes >> 20) +
-						    " MiB of datablocks on " +
-						    (flags & LGPU_BUFFER_HPIN ? "the host" : "a GPU"));
+		throw library_error(result,
+				    "no room for " + std::to_string(bytes >> 20) +
+					    " MiB of datablocks on " +
+					    (flags & LGPU_BUFFER_HPIN ? "the host" : "a GPU"));
 	return { buffer, lgpu_shared_destroy };
 }
 
@@ -53,13 +54,14 @@ Datablock *Pool::take()
 
 	first_free = block->next_free;
 	store->blocks_in_use++;
-	*block = { this, block->device_offset, block->host_offset, shape.extent.points(), 1,
-		   {},	 nowhere };
+	*block = { this,   block->device_offset, block->host_offset, shape.extent.points(), 1, {},
+		   nowhere };
 	return block;
 }
 
 // At the edge, blocks are used in turn, which keeps the channels' blocks of one instance side by
-// side. Inside, the latest is used again: it is in the GPU's cache, and in a CUDA graph's arguments.
+// side. Inside, the latest is used again: it is in the GPU's cache, and in a CUDA graph's
+// arguments.
 void Pool::put(Datablock *block)
 {
 	const bool goes_first = kind == Kind::interior || !first_free;
@@ -89,7 +91,8 @@ Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus,
 
 	for (const Pool &pool : pools)
 		largest = std::max(largest, pool.size);
-	for (const Pool::Kind kind : { Pool::Kind::input, Pool::Kind::output, Pool::Kind::interior })
+	for (const Pool::Kind kind :
+	     { Pool::Kind::input, Pool::Kind::output, Pool::Kind::interior })
 		for (unsigned int slot = 0; slot < largest; slot++)
 			for (Pool &pool : pools)
 				if (pool.kind == kind && slot < pool.size)

@@ -24,7 +24,8 @@ struct Call {
 	void *stream; // a cudaStream_t, for Kernel::launcher alone
 	Extent extent; // the iteration space
 	Geometry geometry;
-	void **arguments; // a pointer to each of the kernel's arguments, as cuLaunchKernel() takes them
+	void **arguments; // a pointer to each of the kernel's arguments, as cuLaunchKernel() takes
+			  // them
 	std::span<View> ports; // in the order in which they were made
 
 	template <typename T>

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+
+add_library(ptask-test-support STATIC support.cpp
+	${PROJECT_SOURCE_DIR}/liblitmus-gpu/bench/trace_file.cpp)
+target_include_directories(ptask-test-support PUBLIC . ../src
+	${PROJECT_SOURCE_DIR}/liblitmus-gpu/bench)
+target_link_libraries(ptask-test-support PUBLIC ptask GTest::gmock)
+target_compile_options(ptask-test-support PRIVATE -O0)
+
+# These run on the emulated device, against the stand-in driver, and on a card.
+add_library(ptask-flow-tests OBJECT flow_test.cpp)
+target_link_libraries(ptask-flow-tests PUBLIC ptask-test-support)
+target_compile_options(ptask-flow-tests PRIVATE -O0)
+
+rtgpu_add_test(ptask-test LIBRARIES ptask-flow-tests SOURCES model_test.cpp scheduling_test.cpp)
+
+add_executable(ptask-c-test c_api_test.c)
+target_link_libraries(ptask-c-test PRIVATE ptask)
+add_test(NAME CApi.TheElevenCallsBuildAndRunAGraph COMMAND ptask-c-test)
+set_tests_properties(CApi.TheElevenCallsBuildAndRunAGraph
+	PROPERTIES TIMEOUT 120 LABELS cpu ENVIRONMENT LGPU_DEVICE=emulated)
