@@ -39,6 +39,27 @@ static bool platform_is_sound(const struct sim_params *params)
 	return true;
 }
 
+static bool are_ptasks(const struct sim_params *params, const uint64_t *ids, u64 count)
+{
+	for (u64 i = 0; i < count; i++)
+		if (ids[i] >= params->domain->max_tasks || !params->work[ids[i]].capacity)
+			return false;
+	return true;
+}
+
+static bool channels_are_sound(const struct sim_params *params, u32 id)
+{
+	const struct sim_work *work = &params->work[id];
+
+	for (u64 i = 0; i < work->fetch_count; i++)
+		if (work->fetches[i].gpu >= params->domain->gpus ||
+		    params->gpus[work->fetches[i].gpu].cluster != params->tasks[id].cluster)
+			return false;
+	return work->capacity <= SIM_MAX_CAPACITY &&
+	       are_ptasks(params, work->producers, work->producer_count) &&
+	       are_ptasks(params, work->consumers, work->consumer_count);
+}
+
 static bool task_is_sound(const struct sim_params *params, u32 id)
 {
 	const struct lgpu_trace_task *task = &params->tasks[id];
@@ -51,12 +72,20 @@ static bool task_is_sound(const struct sim_params *params, u32 id)
 	       (task->release == LGPU_BEST_EFFORT || (task->period_ns && task->deadline_ns));
 }
 
+static u64 largest_copy_bytes(const struct sim_work *work)
+{
+	u64 bytes = max_u64(work->state_bytes, max_u64(work->input_bytes, work->output_bytes));
+
+	for (u64 i = 0; i < work->fetch_count; i++)
+		bytes = max_u64(bytes, work->fetches[i].bytes);
+	return bytes;
+}
+
 static u64 longest_of_task(const struct sim_params *params, u32 id)
 {
 	const struct lgpu_trace_task *task = &params->tasks[id];
 	const struct sim_work *work = &params->work[id];
-	u64 bytes = max_u64(work->state_bytes, max_u64(work->input_bytes, work->output_bytes));
-	u64 longest_ns = transfer_ns(min_u64(bytes, params->domain->chunk_bytes),
+	u64 longest_ns = transfer_ns(min_u64(largest_copy_bytes(work), params->domain->chunk_bytes),
 				     slowest_bytes_per_s(params));
 	const u64 times_ns[] = { task->period_ns, task->deadline_ns, task->phase_ns,
 				 task->jitter_ns, work->cpu_ns };
@@ -96,7 +125,7 @@ int check_params(const struct sim_params *params)
 	if (!platform_is_sound(params))
 		return -EINVAL;
 	for (u32 id = 0; id < params->domain->max_tasks; id++)
-		if (!task_is_sound(params, id))
+		if (!task_is_sound(params, id) || !channels_are_sound(params, id))
 			return -EINVAL;
 	return longest_of_run(params) > SIM_LONGEST_NS ? -ERANGE : 0;
 }

@@ -22,11 +22,16 @@ static u64 draw(const struct sim *sim, const struct task *task, enum draw what)
 	return mix(mix(mix(sim->params.seed) + 2 * task->id + what) + task->job.job);
 }
 
-static void await_job(struct sim *sim, struct task *task, u64 number, u64 release_ns, u64 start_ns)
+void job_stop(struct sim *sim, struct task *task)
+{
+	task->state = STOPPED;
+	sim->unstopped--;
+}
+
+void job_await(struct sim *sim, struct task *task, u64 number, u64 release_ns, u64 start_ns)
 {
 	if (release_ns >= sim->end_ns) {
-		task->state = STOPPED;
-		sim->unstopped--;
+		job_stop(sim, task);
 		return;
 	}
 	task->job = (struct lgpu_trace_job){
@@ -46,7 +51,10 @@ void job_await_first(struct sim *sim, struct task *task)
 {
 	u64 release_ns = SIM_EPOCH_NS + task->timing->phase_ns;
 
-	await_job(sim, task, 0, release_ns, release_ns + sim->params.release_ns);
+	if (is_ptask(task))
+		graph_await_job(sim, task, release_ns);
+	else
+		job_await(sim, task, 0, release_ns, release_ns + sim->params.release_ns);
 }
 
 static void close_job(struct sim *sim, struct task *task, enum lgpu_job_outcome outcome)
@@ -58,13 +66,22 @@ static void close_job(struct sim *sim, struct task *task, enum lgpu_job_outcome 
 	if (is_best_effort(task)) {
 		/* A job of no length must not stop the clock. */
 		release_ns = max_u64(sim->now_ns, release_ns + 1);
-		await_job(sim, task, number, release_ns, release_ns);
+		job_await(sim, task, number, release_ns, release_ns);
 		return;
 	}
 	release_ns += timing->period_ns;
+	if (is_ptask(task) && outcome != LGPU_JOB_FINISHED) {
+		job_stop(sim, task);
+		return;
+	}
+	if (is_ptask(task)) {
+		graph_make_output(sim, task);
+		graph_await_job(sim, task, release_ns);
+		return;
+	}
 	if (timing->jitter_ns)
 		release_ns += draw(sim, task, DRAW_GAP) % (timing->jitter_ns + 1);
-	await_job(sim, task, number, release_ns, release_ns + sim->params.release_ns);
+	job_await(sim, task, number, release_ns, release_ns + sim->params.release_ns);
 }
 
 void job_release(struct sim *sim, struct task *task)
@@ -176,6 +193,8 @@ void job_step(struct sim *sim, struct task *task)
 	case STEP_START:
 		task->job.start_ns = sim->now_ns;
 		trace(sim, task, LGPU_EVENT_JOB_START, task->job.release_ns);
+		if (is_ptask(task))
+			graph_take_inputs(sim, task);
 		spend_cpu(task, cpu_in_token ? 0 : varied_ns(task, task->work->cpu_ns),
 			  task->uses_gpu ? STEP_REQUEST_TOKEN : STEP_FINISH);
 		break;
@@ -185,8 +204,7 @@ void job_step(struct sim *sim, struct task *task)
 		break;
 	case STEP_TOKEN_GRANTED:
 		locks_take_token(sim, task);
-		task->stage = STAGE_STATE;
-		task->stage_done = 0;
+		operation_begin_hold(task);
 		task->hold_ns = 0;
 		spend_cpu(task,
 			  sim->params.lock_ns +

@@ -106,6 +106,16 @@ struct blocking {
 	u64 total_ns;
 };
 
+/* Datablocks are counted from the start of the run. */
+struct ptask {
+	u64 taken; /* from each of its channels */
+	u64 made;
+	u64 passed; /* all that it made, or one less while a channel is full */
+	u64 *passed_ns; /* when, by number modulo the capacity */
+	u64 earliest_ns; /* of its next release */
+	bool is_waiting; /* for its channels */
+};
+
 struct task {
 	enum task_state state;
 	enum step step;
@@ -130,12 +140,15 @@ struct task {
 	enum stage stage;
 	enum sequel sequel;
 	u64 stage_done; /* bytes, or kernels */
+	struct sim_fetch fetch; /* what STAGE_STATE copies: the state, then each of the work's */
+	u64 fetches_begun;
 
 	struct request request;
 	struct operation operation;
 	struct node engine_nodes[2];
 	struct flow flow;
 	struct blocking blocking;
+	struct ptask ptask;
 	struct lgpu_trace_job job;
 };
 
@@ -205,11 +218,18 @@ void cpu_burst_ended(struct sim *sim, struct task *task);
 void cpu_settle(struct sim *sim, struct cluster *cluster);
 
 /* job.c: releases, and what a job does */
+void job_stop(struct sim *sim, struct task *task);
+void job_await(struct sim *sim, struct task *task, u64 number, u64 release_ns, u64 start_ns);
 void job_await_first(struct sim *sim, struct task *task);
 void job_release(struct sim *sim, struct task *task);
 void job_step(struct sim *sim, struct task *task);
 void job_begin_work(struct sim *sim, struct task *task);
 void job_end_work(struct sim *sim, struct task *task);
+
+/* graph.c: precedence among ptasks */
+void graph_await_job(struct sim *sim, struct task *task, u64 earliest_ns);
+void graph_take_inputs(struct sim *sim, struct task *task);
+void graph_make_output(struct sim *sim, struct task *task);
 
 /* locks.c: the core's host */
 void locks_begin_job(struct sim *sim, struct task *task);
@@ -221,6 +241,7 @@ bool locks_take_engines(struct sim *sim, struct task *task);
 void locks_release_engines(struct sim *sim, struct task *task);
 
 /* operation.c: a token hold as chunks and kernels */
+void operation_begin_hold(struct task *task);
 bool operation_plan_next(const struct sim *sim, struct task *task);
 
 /* engine.c */
@@ -269,6 +290,11 @@ static inline u64 max_u64(u64 a, u64 b)
 static inline bool is_best_effort(const struct task *task)
 {
 	return task->timing->release == LGPU_BEST_EFFORT;
+}
+
+static inline bool is_ptask(const struct task *task)
+{
+	return task->work->capacity;
 }
 
 static inline u64 varied_ns(const struct task *task, u64 worst_ns)

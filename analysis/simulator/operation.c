@@ -42,7 +42,7 @@ static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work 
 /* Through host memory, each chunk goes out and then in, with one lock at a time. */
 static void plan_migration(const struct sim *sim, struct task *task)
 {
-	u16 from_gpu = task->state_gpu, to_gpu = task->gpu;
+	u16 from_gpu = (u16)task->fetch.gpu, to_gpu = task->gpu;
 
 	if (sim->domain->migration == LGPU_MIGRATE_HOST ||
 	    !(sim->params.gpus[to_gpu].peers >> from_gpu & 1)) {
@@ -52,16 +52,16 @@ static void plan_migration(const struct sim *sim, struct task *task)
 		else
 			from_gpu = NONE;
 	}
-	plan_chunk(sim, task, LGPU_WORK_MIGRATION, from_gpu, to_gpu, task->work->state_bytes);
+	plan_chunk(sim, task, LGPU_WORK_MIGRATION, from_gpu, to_gpu, task->fetch.bytes);
 }
 
 static u64 stage_total(const struct task *task)
 {
 	switch (task->stage) {
 	case STAGE_STATE:
-		if (task->state_gpu == NONE || task->state_gpu == task->gpu)
+		if (task->fetch.gpu == NONE || task->fetch.gpu == task->gpu)
 			return 0;
-		return task->work->state_bytes;
+		return task->fetch.bytes;
 	case STAGE_INPUT:
 		return task->work->input_bytes;
 	case STAGE_KERNELS:
@@ -71,16 +71,27 @@ static u64 stage_total(const struct task *task)
 	}
 }
 
+void operation_begin_hold(struct task *task)
+{
+	task->stage = STAGE_STATE;
+	task->stage_done = 0;
+	task->fetch = (struct sim_fetch){ task->state_gpu, task->work->state_bytes };
+	task->fetches_begun = 0;
+}
+
 /* False when the hold has no more. */
 bool operation_plan_next(const struct sim *sim, struct task *task)
 {
 	struct operation *operation = &task->operation;
 	const struct sim_work *work = task->work;
 
-	for (; task->stage_done >= stage_total(task); task->stage++) {
+	for (; task->stage_done >= stage_total(task); task->stage_done = 0) {
 		if (task->stage == STAGE_OUTPUT)
 			return false;
-		task->stage_done = 0;
+		if (task->stage == STAGE_STATE && task->fetches_begun < work->fetch_count)
+			task->fetch = work->fetches[task->fetches_begun++];
+		else
+			task->stage++;
 	}
 	switch (task->stage) {
 	case STAGE_STATE:

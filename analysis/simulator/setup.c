@@ -107,12 +107,17 @@ static int make_task(struct sim *sim, u16 id)
 		.id = id,
 		.effective = id,
 		.state_gpu = NONE,
-		.uses_gpu = work->state_bytes || work->input_bytes || work->kernels ||
-			    work->output_bytes,
+		.uses_gpu = work->state_bytes || work->fetch_count || work->input_bytes ||
+			    work->kernels || work->output_bytes,
 		.cluster = &sim->clusters[sim->params.tasks[id].cluster],
 		.timing = &sim->params.tasks[id],
 		.work = work,
 	};
+	if (is_ptask(task)) {
+		task->ptask.passed_ns = calloc(work->capacity, sizeof(*task->ptask.passed_ns));
+		if (!task->ptask.passed_ns)
+			return -ENOMEM;
+	}
 	job_await_first(sim, task);
 	return task->uses_gpu ? join_core(task) : 0;
 }
@@ -170,6 +175,8 @@ void sim_destroy(struct sim *sim)
 		free(cluster->top.entries);
 		free(cluster->rest.entries);
 	}
+	for (u32 id = 0; sim->tasks && id < sim->domain->max_tasks; id++)
+		free(sim->tasks[id].ptask.passed_ns);
 	output_free(&sim->output);
 	free(sim->timers.entries);
 	free(sim->clusters);

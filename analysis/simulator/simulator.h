@@ -18,7 +18,7 @@ extern "C" {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 /* Changes with the structs below. */
-#define SIM_ABI 4
+#define SIM_ABI 5
 /* The clock at time 0. In a trace, a time of 0 stands for none. */
 #define SIM_EPOCH_NS UINT64_C(1000000000)
 /* No time that is given, nor that of one chunk, may be longer: 417 days. */
@@ -31,15 +31,32 @@ enum sim_flags {
 	SIM_CPU_IN_TOKEN = 8, /* a job takes its token first, and then spends its CPU time */
 };
 
+#define SIM_MAX_CAPACITY 1024
+
+/* A datablock that a job copies from another GPU of its cluster. */
+struct sim_fetch {
+	uint64_t gpu;
+	uint64_t bytes;
+};
+
 /* What a job does, at worst, and in this order. */
 struct sim_work {
 	uint64_t cpu_ns;
 	uint64_t state_bytes;
+	const struct sim_fetch *fetches;
+	uint64_t fetch_count;
 	uint64_t input_bytes;
 	const uint64_t *kernels_ns;
 	uint64_t kernels;
 	uint64_t output_bytes;
 	double variation;
+
+	/* Of a ptask: the tasks at the other ends of its channels, which name it in turn. */
+	const uint64_t *producers;
+	uint64_t producer_count;
+	const uint64_t *consumers;
+	uint64_t consumer_count;
+	uint64_t capacity; /* of each channel that it feeds; 0 for a task that is no ptask */
 };
 
 /* What it points to must outlive the simulation. */

@@ -12,21 +12,25 @@ from dataclasses import replace
 import pytest
 
 from rtgpu_analysis.bounds import Bounds, analyze, passes
+from rtgpu_analysis.bounds.clusters import topology_of
 from rtgpu_analysis.simulation import simulate
 from rtgpu_analysis.taskset import (
     Arbitration,
     Costs,
     EngineOrder,
     GpuSync,
+    Graph,
     JobCost,
     Migration,
     OnLate,
     Platform,
+    Ptask,
     Release,
     Task,
     TaskSet,
     TwoLocks,
     format_taskset,
+    with_graph,
 )
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, OVERHEADS
 from rtgpu_analysis.taskset.model import FAST_MODES
@@ -220,6 +224,66 @@ def test_no_simulated_job_exceeds_a_bound(family):
             near[key] += share > 0.2
     # The check means something only if jobs get within sight of each kind of bound.
     assert all(near[b, figure] for b in SAFE_BOUNDS for figure in ("blocking", "response")), near
+
+
+def random_ptasks(rng, gpus):
+    ptasks = []
+    for number in range(rng.randint(2, 7)):
+        cost = random_cost(rng, rng.random() < 0.5)
+        kernels_ns = cost.kernels_ns[: rng.random() < 0.7]
+        ptasks.append(
+            Ptask(
+                name=str(number),
+                after=tuple(p.name for p in ptasks if rng.random() < 0.5),
+                gpu=rng.choice(gpus) if kernels_ns else None,
+                cost=replace(cost, kernels_ns=kernels_ns, state_bytes=0),
+            )
+        )
+    return tuple(rng.sample(ptasks, len(ptasks)))
+
+
+def graph_at_the_limit(rng):
+    """With nearly the shortest period, and the least capacity, that the fine bounds accept."""
+    others = random_set(rng, FAMILIES[rng.choice(list(FAMILIES))])
+    others = stretched(replace(others, tasks=others.tasks[: rng.choice([0, 0, 1, 3])]), 1000)
+    homes = topology_of(others.platform).gpu_clusters
+    ptasks = random_ptasks(rng, [gpu for gpu, home in enumerate(homes) if home == 0])
+    periods = rng.choice([1, 1, 4])
+
+    def chosen(period_ns, capacity=1024):
+        timing = {"period_ns": period_ns, "deadline_ns": periods * period_ns}
+        return with_graph(others, Graph(name="g", **timing, ptasks=ptasks, capacity=capacity))
+
+    low, high = 100 * US, 10**9
+    while high * 100 > low * 115:
+        middle = int((low * high) ** 0.5)
+        low, high = (low, middle) if passes(chosen(middle), bounds=Bounds.FINE) else (middle, high)
+    return chosen(high, analyze(chosen(high), bounds=Bounds.FINE).graphs[0].needed_capacity or 1)
+
+
+@pytest.mark.timeout(60 + SEEDS)
+def test_no_simulated_frame_exceeds_its_graphs_bound():
+    shares, capacities = [], set()
+    for seed in range(2 * SEEDS):
+        taskset = graph_at_the_limit(random.Random(f"graph {seed}"))
+        (graph,), about = taskset.graphs, f"{seed=}:\n{format_taskset(taskset)}"
+        assert max(worst_shares(taskset, seed, False, SAFE_BOUNDS).values(), default=0) <= 1, about
+        bound_ns = analyze(taskset, bounds=Bounds.FINE).graphs[0].response_ns
+        if bound_ns:
+            frames, period_ns = PERIODS_SIMULATED, graph.period_ns
+            run = simulate(taskset, duration_ns=frames * period_ns + bound_ns, seed=seed)
+            # From j periods, and not from a release that a full channel could have put off.
+            worst_ns = max(
+                run.jobs_of(task)["finish_ns"][j] - j * period_ns
+                for task in taskset.ptasks_of(graph)
+                for j in range(frames)
+            )
+            assert 0 <= worst_ns <= bound_ns, about
+            shares.append(worst_ns / bound_ns)
+            capacities.add(graph.capacity)
+    assert len(shares) > SEEDS
+    assert max(shares) > 0.9
+    assert capacities >= {1, 2, 3}
 
 
 def test_the_quick_verdicts_are_those_of_the_whole_analysis():

@@ -221,7 +221,7 @@ def test_a_folder_gets_every_file_and_they_agree(tmp_path):
     write_run_info(tmp_path, label="trial", warmup_ns=0, threads=True, budgets_ns={})
     summary = write_results(tmp_path)
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.*")}
-    drawn = {name for name in RESULT_FILES if "schedule-all" not in name}
+    drawn = {name for name in RESULT_FILES if "schedule-all" not in name and "graph" not in name}
     assert written == {"trace.bin", "run.json", *drawn}
 
     saved = json.loads((tmp_path / "summary.json").read_text())

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from rtgpu_analysis.results import Summary, TaskSummary
+from rtgpu_analysis.results import GraphSummary, Summary, TaskSummary
 from rtgpu_analysis.results.flags import flags_of
 from rtgpu_analysis.trace.model import NO_GPU
 from rtgpu_analysis.units import show_time
@@ -15,6 +15,7 @@ from rtgpu_cli import terminal
 from rtgpu_cli.terminal import counted, printable, say, warn
 
 _RUN_WIDTH = 34  # of one run's columns in a comparison
+_GRAPHS_LISTED = 10
 _UNREAL_DEVICES = {"emulated": "the emulated device", "simulated": "simulated"}
 
 
@@ -69,6 +70,9 @@ def _totals(summary: Summary) -> str:
     if real_time:
         jobs = counted(sum(task.released for task in real_time), "real-time job")
         parts.append(f"{summary.misses:,} of {jobs} missed")
+    if released := sum(graph.released for graph in summary.graphs):
+        misses = sum(graph.misses for graph in summary.graphs)
+        parts.append(f"{misses:,} of {counted(released, 'frame')} missed")
     if batch:
         parts.append(f"batch throughput {_rate(sum(task.jobs_per_s for task in batch))} jobs/s")
     return "; ".join(parts)
@@ -95,9 +99,38 @@ def _show_tasks(summary: Summary) -> None:
     say(f"\n{_totals(summary)}")
 
 
+def _frame_cells(graph: GraphSummary) -> Iterator[Text]:
+    yield Text(f"{graph.frames:,}")
+    yield Text(f"{graph.misses:,}", "bold red" if graph.misses else "")
+    yield from map(_time, (graph.response_p50_ns, graph.response_p99_ns, graph.response_max_ns))
+    yield _time(graph.response_bound_ns)
+
+
+def _show_graphs(graphs: Sequence[GraphSummary]) -> None:
+    table = terminal.plain_table()
+    table.add_column("graph", overflow="fold")
+    for column in ("frames", "misses", "end to end p50", "p99", "max", "bound"):
+        table.add_column(column, justify="right", no_wrap=True)
+    for graph in graphs:
+        if graph.period_ns:
+            table.add_row(Text(printable(graph.name)), *_frame_cells(graph))
+    say("")
+    if table.row_count:
+        terminal.show(table)
+    batch = [graph for graph in graphs if not graph.period_ns]
+    for graph in batch[:_GRAPHS_LISTED]:
+        invocations = counted(sum(ptask.invocations for ptask in graph.ptasks), "invocation")
+        ptasks = counted(len(graph.ptasks), "ptask")
+        say(f"Best-effort graph {graph.name}: {invocations} of {ptasks}")
+    if batch[_GRAPHS_LISTED:]:
+        say(f"summary.json has {len(batch) - _GRAPHS_LISTED:,} more")
+
+
 def show_run(summary: Summary) -> None:
     if summary.tasks:
         _show_tasks(summary)
+    if summary.graphs:
+        _show_graphs(summary.graphs)
     for flag in flags_of(summary):
         say(flag)
     for warning in summary.warnings:

@@ -8,6 +8,7 @@ from rtgpu_analysis.bounds.model import (
     Bounds,
     ClusterBounds,
     DeadlineTest,
+    GraphBounds,
     TaskBounds,
 )
 
@@ -17,6 +18,7 @@ __all__ = [
     "Bounds",
     "ClusterBounds",
     "DeadlineTest",
+    "GraphBounds",
     "TaskBounds",
     "analyze",
     "passes",

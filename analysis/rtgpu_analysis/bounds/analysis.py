@@ -4,6 +4,7 @@
 from collections.abc import Iterator
 
 from rtgpu_analysis.bounds.clusters import Cluster, split
+from rtgpu_analysis.bounds.graphs import bound_graph
 from rtgpu_analysis.bounds.model import Analysis, Bounds, ClusterBounds, TaskBounds
 from rtgpu_analysis.bounds.solve import Solution, solve
 from rtgpu_analysis.bounds.verdict import failing_tasks, reason_of
@@ -34,6 +35,11 @@ def _notes(taskset: TaskSet, bounds: Bounds, threads: bool) -> Iterator[str]:
         )
     if any(task.on_overrun is OnOverrun.POSTPONE for task in taskset.tasks):
         yield "the bounds assume that no job exhausts its budget and has its deadline postponed"
+    if any(graph.command for graph in taskset.graphs):
+        yield (
+            "a graph's program is taken to push its inputs and pull its outputs in time, and to "
+            "give its channels the capacity that the set states"
+        )
     if any(task.command and task.cost and task.cost.uses_gpu for task in taskset.tasks):
         yield (
             "a command is taken to hold one token per job, to spend its CPU time outside it, and "
@@ -87,6 +93,10 @@ def analyze(taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = F
         tasks=tuple([tasks[index] for index in range(len(tasks))]),
         clusters=tuple(clusters),
         notes=tuple(_notes(taskset, bounds, threads)),
+        graphs=tuple(
+            bound_graph(graph, [tasks[place].response_ns for place in taskset.ptasks_of(graph)])
+            for graph in taskset.graphs
+        ),
     )
 
 
@@ -94,6 +104,9 @@ def passes(
     taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = False, hard: bool = False
 ) -> bool:
     """Only analyze()'s `schedulable`, or if `hard` its `deadlines_met`; and so faster."""
+    if taskset.graphs:
+        analysis = analyze(taskset, bounds=bounds, threads=threads)
+        return analysis.deadlines_met if hard else analysis.schedulable
     for cluster in split(taskset):
         solution = solve(taskset, cluster, Bounds(bounds), threads=threads)
         if solution.responses.deadline_test is None and (hard or failing_tasks(cluster, solution)):

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import Arbitration, Platform, Task, TaskSet, Topology, place
+from rtgpu_analysis.taskset.placement import check_graphs
 
 _SAME_SWITCH = 1
 _ACROSS_HUBS = 3
@@ -102,6 +103,7 @@ def split(taskset: TaskSet) -> list[Cluster]:
     """Raises InputError if the set does not say how many CPUs there are, or has a wrong pin."""
     platform, gpusync = taskset.platform, taskset.gpusync
     topology = topology_of(platform)
+    check_graphs(taskset, topology)
     copy_engines = platform.copy_engines or 2
     tokens = "unlimited" if gpusync.arbitration is Arbitration.DRIVER else gpusync.tokens_per_gpu
     sharers = _cards_on_uplink(platform)

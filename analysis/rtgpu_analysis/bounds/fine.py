@@ -62,8 +62,10 @@ class FineBlocking:
         self._jobs, self._contention = jobs, contention
         self._gpus = [job.task.gpu for job in jobs]
         cards = [
-            None if gpu is None or contention.copy.two_locks else gpu // cluster.partitions
-            for gpu in self._gpus
+            None
+            if gpu is None or job.migrates or contention.copy.two_locks
+            else gpu // cluster.partitions
+            for gpu, job in zip(self._gpus, jobs, strict=True)
         ]
         self._execution = _Engines([j.execution for j in jobs], contention.execution, self._gpus)
         self._copy = _Engines([job.copy for job in jobs], contention.copy, cards)

@@ -30,7 +30,7 @@ class Job(NamedTuple):
     cpu_ns: int
     gpu_ns: int  # the token's hold, without waits for engines
     takes_token: bool
-    migrates: bool
+    migrates: bool  # its state, or a datablock from another GPU
     execution: Requests
     copy: Requests
     copied_bytes: int  # with the state once, however it travels
@@ -98,6 +98,20 @@ class CostModel:
                 size_bytes, cold_ns = size_bytes - count * piece_bytes, 0
         return Requests(number, longest_ns, total_ns, holds)
 
+    def _in_pieces(self, copy: Requests, more: int) -> Requests:
+        """Each further piece of the input has a set-up, within another's request or in its own."""
+        setup_ns = self._costs.copy_setup_ns + self._costs.cold_copy_ns
+        (first_ns, count), *rest = copy.holds
+        first_ns += more * setup_ns + self._asleep_ns - self._lock_ns
+        holds = [
+            (first_ns, 1),
+            (copy.holds[0][0], count - 1),
+            *rest,
+            (setup_ns + self._asleep_ns, more),
+        ]
+        total_ns = sum(length_ns * count for length_ns, count in holds)
+        return Requests(copy.number + more, max(holds)[0], total_ns, holds)
+
     def _kernels(self, kernels_ns: Sequence[int], slowdown: Fraction | int) -> Requests:
         if not kernels_ns:
             return NO_REQUESTS
@@ -116,19 +130,23 @@ class CostModel:
         if not cost.uses_gpu:
             return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
 
-        state_bytes = cost.state_bytes if self._has_other_gpus and task.gpu is None else 0
+        moved = [size_bytes for _, size_bytes in cost.fetches]
+        if cost.state_bytes and self._has_other_gpus and task.gpu is None:
+            moved.append(cost.state_bytes)
         in_ns, out_ns = self._costs.copy_setup_ns, self._costs.outbound_setup_ns
         copies = [
             (cost.input_bytes, self._in_bytes_per_s, in_ns, 0),
             (cost.output_bytes, self._out_bytes_per_s, out_ns, 0),
         ]
-        if state_bytes:
+        for size_bytes in moved:
             setup_ns = max(in_ns, out_ns)
-            state = (state_bytes, self._costs.slowest_bytes_per_s, setup_ns, self._inner_lock_ns)
-            copies += [state] * self._state_copies
+            move = (size_bytes, self._costs.slowest_bytes_per_s, setup_ns, self._inner_lock_ns)
+            copies += [move] * self._state_copies
         of_kernels, of_transfers = self._slowdowns.of(task) if self._slowdowns else (1, 1)
         execution = self._kernels(cost.kernels_ns, of_kernels)
         copy = self._chunks(copies, of_transfers)
+        if cost.input_pieces > 1:
+            copy = self._in_pieces(copy, cost.input_pieces - 1)
         gpu_ns = self._lock_ns + execution.total_ns + copy.total_ns
-        copied_bytes = cost.input_bytes + cost.output_bytes + state_bytes
-        return Job(task, cpu_ns, gpu_ns, True, state_bytes > 0, execution, copy, copied_bytes)
+        copied_bytes = cost.input_bytes + cost.output_bytes + sum(moved)
+        return Job(task, cpu_ns, gpu_ns, True, bool(moved), execution, copy, copied_bytes)

@@ -73,21 +73,42 @@ class ClusterBounds:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class GraphBounds:
+    name: str
+    deadline_ns: int
+    response_ns: int | None  # from the release of a frame's first ptasks to the end of its last
+    critical_path: tuple[str, ...]  # the ptasks whose response bounds add up to that
+    capacity: int
+    needed_capacity: int | None  # with less, a full channel can delay a frame
+    reason: str | None  # why it is not shown schedulable; None if it is
+
+    @property
+    def tardiness_ns(self) -> int | None:
+        return None if self.response_ns is None else max(self.response_ns - self.deadline_ns, 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Analysis:
     bounds: Bounds
     tasks: tuple[TaskBounds, ...]  # in the order of the set
     clusters: tuple[ClusterBounds, ...]
     notes: tuple[str, ...]  # what the bounds assume about this set
+    graphs: tuple[GraphBounds, ...] = ()
 
     @property
     def schedulable(self) -> bool:
-        """Tardiness is bounded, and within max_tardiness where a task gives one."""
-        return all(cluster.reason is None for cluster in self.clusters)
+        """Tardiness is bounded, and within max_tardiness where a task or graph gives one."""
+        return not self.reasons
 
     @property
     def deadlines_met(self) -> bool:
-        return all(cluster.deadline_test is not None for cluster in self.clusters)
+        jobs_in_time = all(cluster.deadline_test is not None for cluster in self.clusters)
+        return jobs_in_time and all(graph.tardiness_ns == 0 for graph in self.graphs)
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        return tuple(cluster.reason for cluster in self.clusters if cluster.reason)
+        return tuple(
+            reason
+            for reason in (*(c.reason for c in self.clusters), *(g.reason for g in self.graphs))
+            if reason
+        )

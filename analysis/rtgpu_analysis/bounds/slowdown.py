@@ -22,11 +22,16 @@ class Slowdowns:
         )
 
     def _card(self, task: Task) -> int | None:
-        return None if task.gpu is None else task.gpu // self._cluster.partitions
+        return (
+            None
+            if task.gpu is None or self._migrates(task)
+            else task.gpu // self._cluster.partitions
+        )
 
     def _migrates(self, task: Task) -> bool:
         can_move = task.gpu is None and len(self._cluster.gpus) > 1
-        return can_move and (task.cost or JobCost()).state_bytes > 0
+        cost = task.cost or JobCost()
+        return bool(cost.fetches) or (can_move and cost.state_bytes > 0)
 
     def _copies(self, task: Task) -> bool:
         cost = task.cost or JobCost()

@@ -53,6 +53,7 @@ class Panels:
     title: str
     curves: Sequence[Curve]  # none is empty
     deadlines: Sequence[Limit]
+    counted: str = "jobs"
 
     @property
     def limits(self) -> list[Limit]:
@@ -96,7 +97,7 @@ def _draw_cdf(axes: Axes, panels: Panels) -> None:
     _scale_x(axes, panels, max([longest_ns, *near_ns]))
     axes.set_ylim(0, 1.02)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
-    axes.set_ylabel("Jobs finished by then")
+    axes.set_ylabel(f"{panels.counted.capitalize()} finished by then")
     for curve in panels.curves:
         ranks = thinned_ranks(len(curve.ascending_ns))
         x = np.maximum(curve.ascending_ns[np.concatenate(([0], ranks))], 1)
@@ -114,7 +115,7 @@ def _draw_tail(axes: Axes, panels: Panels) -> None:
     decades = range(math.floor(math.log10(most / 0.6)) + 1)
     labels = [f"{10.0 ** (2 - d):.{max(d - 2, 0)}f}%" for d in decades]
     axes.set_yticks([10.0**-d for d in decades], labels)
-    axes.set_ylabel("Jobs that took this long or longer")
+    axes.set_ylabel(f"{panels.counted.capitalize()} that took this long or longer")
     axes.yaxis.set_label_coords(-(26 + 6 * max(map(len, labels))) / _PANEL_WIDTH, 0.5)
     for curve in panels.curves:
         ranks = thinned_ranks(len(curve.ascending_ns))
@@ -164,7 +165,7 @@ def draw_distributions(rows: Sequence[Panels], keys: Sequence[Key], origin: str)
     for index, panels in enumerate(rows):
         top = index * pitch + _TITLE
         name = fitted(panels.title, 300) + ": " if panels.title else ""
-        canvas.title(_LEFT, top - 14, f"{name}all jobs" if name else "All jobs")
+        canvas.title(_LEFT, top - 14, f"{name}{'all' if name else 'All'} {panels.counted}")
         canvas.title(_RIGHT, top - 14, f"{name}the tail" if name else "The tail")
         _draw_cdf(canvas.axes(_LEFT, top, _PANEL_WIDTH - 22, height, "both"), panels)
         _draw_tail(canvas.axes(_RIGHT, top, _PANEL_WIDTH, height, "both"), panels)

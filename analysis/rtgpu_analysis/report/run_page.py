@@ -18,6 +18,7 @@ from rtgpu_analysis.report.distributions import (
     deadline_key,
     draw_distributions,
 )
+from rtgpu_analysis.report.graphs import graph_figures, where
 from rtgpu_analysis.report.groups import Pool, group_tasks, pools_of, task_colours
 from rtgpu_analysis.report.page import publish, render
 from rtgpu_analysis.report.plots import Plot
@@ -124,6 +125,7 @@ def run_page(
     if summary.gpus:
         origin = f"Arbitration: {text.arbitration(summary)} · {origin}"
     figures = chain(
+        graph_figures(run.graphs, origin),
         _statistics_figures(run, pools, tasks, origin),
         _schedule_figures(run, worst, first, colours, origin),
     )
@@ -150,4 +152,6 @@ def run_page(
         worst_window=worst,
         exported=exported,
         taskset=taskset,
+        where=where,
+        listed_ptasks=_LISTED_TASKS,
     )

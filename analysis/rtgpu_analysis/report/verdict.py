@@ -41,6 +41,15 @@ def verdict_of(run: RunStatistics) -> Verdict:
     summary = run.summary
     tasks = [task for task in summary.tasks if not task.best_effort]
     released, jobs = sum(task.released for task in tasks), sum(task.jobs for task in tasks)
+    if late := [graph for graph in summary.graphs if graph.misses]:
+        misses = sum(graph.misses for graph in late)
+        frames = counted(sum(graph.released for graph in summary.graphs), "frame")
+        return Verdict(
+            "missed",
+            f"{misses:,} of {frames} and {summary.misses:,} of {counted(released, 'job')} missed "
+            "their deadlines",
+            f"Graphs with misses: {listed([graph.name for graph in late])}. {worst_job(run)}",
+        )
     if summary.misses:
         skipped = sum(task.skipped for task in tasks)
         missing = sorted((task for task in tasks if task.misses), key=lambda task: -task.misses)
@@ -51,6 +60,11 @@ def verdict_of(run: RunStatistics) -> Verdict:
             f"({text.percent(summary.misses / released)})",
             f"Tasks with misses: {listed([task.name for task in missing])}. "
             + (f"The misses include {counted(skipped, 'skipped job')}. " if skipped else "")
+            + (
+                "No graph missed its own deadline. "
+                if any(g.frames for g in summary.graphs)
+                else ""
+            )
             + worst_job(run),
         )
     if not summary.tasks and summary.device == NO_GPU:

@@ -4,7 +4,7 @@
 from rtgpu_analysis.results.files import REPORT_FILE, RESULT_FILES, TASKSET_FILE, TRACE_FILE
 from rtgpu_analysis.results.folder import write_comparison, write_results
 from rtgpu_analysis.results.run_info import RUN_INFO_FILE, write_run_info
-from rtgpu_analysis.results.summary import Summary, TaskSummary
+from rtgpu_analysis.results.summary import GraphSummary, Summary, TaskSummary
 
 __all__ = [
     "REPORT_FILE",
@@ -12,6 +12,7 @@ __all__ = [
     "RUN_INFO_FILE",
     "TASKSET_FILE",
     "TRACE_FILE",
+    "GraphSummary",
     "Summary",
     "TaskSummary",
     "write_comparison",

@@ -10,9 +10,10 @@ import numpy as np
 
 from rtgpu_analysis.bounds import Analysis, Bounds, analyze
 from rtgpu_analysis.bounds.clusters import split
+from rtgpu_analysis.bounds.graphs import bound_graph
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results.measures import is_finished
-from rtgpu_analysis.taskset import Arbitration, JobCost, TaskSet, read_taskset
+from rtgpu_analysis.taskset import Arbitration, Graph, JobCost, TaskSet, read_taskset
 from rtgpu_analysis.taskset.keys import OVERHEADS
 from rtgpu_analysis.trace.model import Ints, Mask, Outcome, Records, Task, Trace
 
@@ -70,11 +71,19 @@ class Expectation:
 
 
 @dataclass(frozen=True)
+class GraphExpectation:
+    deadline_ns: int  # the task set's, which wins over the program's
+    bound_ns: int | None
+
+
+@dataclass(frozen=True)
 class Expectations:
     by_name: Mapping[str, Expectation] = field(default_factory=dict)
     why_unbounded: str = ""  # a sentence, if a real-time task has no bound
     without_overheads: bool = False  # the task set declares none, so the bounds have none
     warnings: tuple[str, ...] = ()
+    graphs: Mapping[str, GraphExpectation] = field(default_factory=dict)
+    why_no_graph_bound: str = ""  # a sentence, if a graph of the task set has none
 
     def of(self, task: Task) -> Expectation:
         """Without a task set, a trace may still have the cost that its task declared."""
@@ -102,7 +111,7 @@ def _allowances(
 
     kernels = len(cost.kernels_ns)
     locks = 1 + kernels + chunks(cost.input_bytes) + chunks(cost.output_bytes)
-    locks += 2 * chunks(cost.state_bytes)
+    locks += 2 * (chunks(cost.state_bytes) + sum(chunks(size) for _, size in cost.fetches))
     yield _allowance("cpu", cost.cpu_ns, locks * costs.lock_ns, locks * _MARGIN_PER_STEP_NS)
     # Unless an engine has one user at a time, its work is timed together with the driver's queue.
     if sync.arbitration != Arbitration.GPUSYNC or sync.engine_depth > 1:
@@ -130,7 +139,15 @@ def _bounds_ns(
 ) -> tuple[dict[str, int], str]:
     """Each task's least, with the last analysis' reason why a real-time task has none."""
     declared = {task.name: (task.period_ns, task.deadline_ns) for task in taskset.tasks}
-    for task in trace.tasks:
+    has_programs = bool(taskset.graphs) or any(task.command for task in taskset.tasks)
+    for index, task in enumerate(trace.tasks):
+        if task.name not in declared and not len(trace.jobs_of(index)):
+            continue
+        if task.name not in declared and has_programs:
+            return {}, (
+                f"A program started the task {task.name}, which the task set lacks. Declare it as "
+                "a [[task]] with started_by, or as a [[graph.ptask]]."
+            )
         if declared.get(task.name) != (task.period_ns, task.deadline_ns):
             return {}, (
                 f"The task set does not describe this run: it has no task {task.name} with the "
@@ -138,11 +155,28 @@ def _bounds_ns(
             )
     bounds_ns: dict[str, int] = {}
     for bounds in (bounds for analysis in analyses for bounds in analysis.tasks):
-        if time_ns := bounds.response_ns:
+        if (time_ns := bounds.response_ns) is not None:
             bounds_ns[bounds.name] = min(time_ns, bounds_ns.get(bounds.name, time_ns))
     return bounds_ns, "".join(
         f"In {reason.replace(': ', ', ', 1)}." for reason in analyses[-1].reasons[:1]
     )
+
+
+def _graph_bound_ns(
+    graph: Graph, bounds_ns: Mapping[str, int], trace: Trace
+) -> tuple[int | None, str]:
+    """From each ptask's least bound; or else why there is none."""
+    channels = {(name, ptask.name) for ptask in graph.ptasks for name in ptask.after}
+    for run in trace.graphs:
+        recorded = {(run.ptasks[source], run.ptasks[to]) for source, to in run.channels}
+        if run.name == graph.name and recorded != channels:
+            source, to = min(recorded ^ channels)
+            return None, (
+                f"The task set and the program disagree on whether graph {graph.name} has a "
+                f"channel from {source} to {to}, so it has no bound."
+            )
+    found = bound_graph(graph, [bounds_ns.get(graph.task_name(ptask)) for ptask in graph.ptasks])
+    return found.response_ns, "" if found.response_ns else f"There is no bound for {found.reason}."
 
 
 def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectations:
@@ -167,7 +201,7 @@ def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectation
     step_ns = _EMULATED_MARGIN_PER_STEP_NS if emulated else _MARGIN_PER_STEP_NS
     by_name = {
         task.name: Expectation(
-            bounds_ns.get(task.name),
+            bounds_ns.get(task.name) or None,
             tuple(_allowances(task.cost, taskset, link_sharers, step_ns)) if task.cost else (),
         )
         for task in taskset.tasks
@@ -175,4 +209,11 @@ def read_expectations(path: Path, trace: Trace, *, threads: bool) -> Expectation
     overheads_ns = (getattr(taskset.costs, f"{key}_ns") for key in OVERHEADS)
     is_left_out = trace.platform.device == "simulated" and "lookahead" in taskset.gpusync.modes
     warnings = (_WITHOUT_LOOKAHEAD,) if is_left_out else ()
-    return Expectations(by_name, why_unbounded, not any(overheads_ns), warnings)
+    graphs, why_no_graph_bound = {}, ""
+    for graph in reversed(taskset.graphs):
+        bound_ns, why = _graph_bound_ns(graph, bounds_ns, trace)
+        graphs[graph.name] = GraphExpectation(graph.deadline_ns, bound_ns)
+        why_no_graph_bound = why or why_no_graph_bound
+    return Expectations(
+        by_name, why_unbounded, not any(overheads_ns), warnings, graphs, why_no_graph_bound
+    )

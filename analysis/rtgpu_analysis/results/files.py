@@ -20,6 +20,7 @@ OVERHEADS_FILE = "overheads.csv"
 PERFETTO_FILE = "perfetto.json.gz"
 REPORT_FILE = "report.html"
 PLOTS_FOLDER = "plots"
+GRAPHS_DRAWN = 6
 RUN_PLOTS = (
     "responses",
     "parts",
@@ -28,6 +29,8 @@ RUN_PLOTS = (
     "schedule",
     "schedule-all",
     "schedule-start",
+    "graph-responses",
+    *(f"graph-{number}" for number in range(GRAPHS_DRAWN)),
 )
 SCHEDULES_COMPARED = 4
 COMPARISON_PLOTS = (

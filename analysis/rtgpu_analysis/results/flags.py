@@ -50,7 +50,14 @@ def _flags(summary: Summary) -> Iterator[str]:
 
 
 def flags_of(summary: Summary) -> list[str]:
-    flags = list(_flags(summary))
-    if any(t.jobs_over_bound for t in summary.tasks) and not summary.cpu_priorities_enforced:
+    flags = [
+        f"Graph {graph.name} exceeded its bound of {show_time(graph.response_bound_ns or 0)} in "
+        f"{graph.frames_over_bound:,} of {graph.released:,} frames."
+        for graph in summary.graphs
+        if graph.frames_over_bound
+    ]
+    is_over = bool(flags) or any(task.jobs_over_bound for task in summary.tasks)
+    flags += _flags(summary)
+    if is_over and not summary.cpu_priorities_enforced:
         flags.append("The bounds assume CPU priorities, which this run did not have.")
     return flags

@@ -4,13 +4,14 @@
 import gzip
 import json
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import BinaryIO
 
 import numpy as np
 
 from rtgpu_analysis.results.measures import is_miss
-from rtgpu_analysis.trace.model import NO_TIME, Records, Trace, Work, select
+from rtgpu_analysis.trace.model import INVOCATION, NO_TIME, Records, Trace, Work, join, select
 from rtgpu_analysis.trace.spans import SpanKind, lanes_of, of_kind
 from rtgpu_analysis.trace.window import Window
 from rtgpu_analysis.units import show_time
@@ -22,7 +23,8 @@ _WORK_NAMES: dict[int, str] = {
     Work.MIGRATION: "migration",
 }
 _ENGINE_TRACKS = {SpanKind.WORK: "", SpanKind.ENGINE_HOLD: " lock", SpanKind.ENGINE_WAIT: " queue"}
-_CPUS, _ENGINES, _TASKS = 1, 2, 3  # the processes that Perfetto shows as groups
+_MOST_INVOCATIONS = 200_000
+_CPUS, _ENGINES, _TASKS, _PTASKS = 1, 2, 3, 4  # the processes that Perfetto shows as groups
 
 
 def _by(records: Records, column: str) -> dict[int, Records]:
@@ -38,7 +40,7 @@ class _Export:
         self._trace, self._window = trace, window
         self._names = [json.dumps(task.name) for task in trace.tasks]
         self._engines = {engine.number: engine.name for engine in trace.platform.engines}
-        self._last_track = _TASKS  # a thread that had a process's number would be its main thread
+        self._last_track = _PTASKS  # a thread that had a process's number would be its main thread
 
     def _name_of(self, task: int) -> str:
         return self._names[task] if task < len(self._names) else "null"
@@ -139,6 +141,31 @@ class _Export:
             on_engines = of_kind(spans, SpanKind.ENGINE_WAIT, SpanKind.WORK)
             yield from self._lanes(_TASKS, f"{task.name}: engines", on_engines, by_task=False)
 
+    def _invocations(self) -> Records:
+        """Those in the window, up to a limit, sorted by task and time."""
+        window, parts, room = self._window, [], _MOST_INVOCATIONS
+        for batch in self._trace.invocations():
+            shown = (batch["finish_ns"] >= window.start_ns) & (batch["start_ns"] <= window.end_ns)
+            parts.append(select(batch, shown & (batch["start_ns"] >= 0))[:room])
+            if not (room := room - len(parts[-1])):
+                break
+        found = join(parts, INVOCATION)
+        return found.take(np.lexsort((found["finish_ns"], found["start_ns"], found["task"])))
+
+    def _ptasks(self) -> Iterator[str]:
+        """Invocations that shared an engine's hold are one slice."""
+        names = [f"{graph.name}/{name}" for graph in self._trace.graphs for name in graph.ptasks]
+        for task, own in _by(self._invocations(), "task").items():
+            place, naming = self._track(_PTASKS, self._trace.tasks[task].name)
+            yield naming
+            rows = own[["start_ns", "finish_ns", "ptask", "number"]].tolist()
+            for (start_ns, finish_ns), hold in groupby(rows, key=itemgetter(0, 1)):
+                shared = [(names[ptask], number) for _, _, ptask, number in hold]
+                name = shared[0][0] + (f" and {len(shared) - 1} more" if shared[1:] else "")
+                args = json.dumps({"invocations": ", ".join(f"{n} {i}" for n, i in shared)})
+                times = f'"ts":{start_ns / 1e3:.3f},"dur":{(finish_ns - start_ns) / 1e3:.3f}'
+                yield f'{{"ph":"X",{place},{times},"name":{json.dumps(name)},"args":{args}}}'
+
     def events(self) -> Iterator[str]:
         platform, window = self._trace.platform, self._window
         part = ""
@@ -149,6 +176,8 @@ class _Export:
             _ENGINES: f"Engines ({platform.hardware})",
             _TASKS: f"Tasks ({platform.backend}, {platform.arbitration}{part})",
         }
+        if self._trace.graphs:
+            groups[_PTASKS] = "Ptasks, by the task that ran them"
         for group, name in groups.items():
             yield json.dumps(
                 {"ph": "M", "pid": group, "name": "process_name", "args": {"name": name}}
@@ -156,6 +185,7 @@ class _Export:
         yield from self._cpus()
         yield from self._engine_tracks()
         yield from self._tasks()
+        yield from self._ptasks()
 
 
 def write_perfetto(file: BinaryIO, trace: Trace, window: Window) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtgpu_analysis.results import measures
 from rtgpu_analysis.results.expectations import Expectation, Expectations
+from rtgpu_analysis.results.graphs import GraphStatistics, measure_graphs
 from rtgpu_analysis.results.measures import mean, percentile
 from rtgpu_analysis.results.run_info import RunInfo
 from rtgpu_analysis.results.summary import FORMAT, CostExcess, Summary, TaskSummary
@@ -78,6 +79,7 @@ class RunStatistics:
     worst: WorstJob | None
     jobs_missing: bool  # records of jobs were lost or damaged
     expectations: Expectations
+    graphs: tuple[GraphStatistics, ...]
 
 
 @dataclass(frozen=True)
@@ -230,6 +232,8 @@ def _warnings(trace: Trace, info: RunInfo) -> tuple[str, ...]:
         warnings.append(
             f"The trace lost events ({trace.events_lost:,}). The schedule and the wake-up "
             "latencies have gaps; response times and misses do not depend on events."
+            + " Best-effort graphs may lack invocations."
+            * bool(trace.graphs)
         )
     if info.warmup_ns and info.warmup_ns >= trace.duration_ns:
         warnings.append("The run ended within its warm-up, so no job is counted.")
@@ -244,6 +248,7 @@ def measure_run(trace: Trace, info: RunInfo, expected: Expectations | None = Non
         _task_statistics(trace, index, info, expected.of(task), edges_ns)
         for index, task in enumerate(trace.tasks)
     )
+    graphs = tuple(measure_graphs(trace, info.warmup_ns, expected))
     summary = Summary(
         format=FORMAT,
         label=info.label,
@@ -262,9 +267,12 @@ def measure_run(trace: Trace, info: RunInfo, expected: Expectations | None = Non
         trace_records_lost=trace.events_lost + trace.jobs_lost,
         warnings=_warnings(trace, info) + expected.warnings,
         tasks=tuple(task.summary for task in tasks),
+        graphs=tuple(graph.summary for graph in graphs),
     )
     worst = _worst_job(trace, info.warmup_ns)
-    return RunStatistics(summary, platform, tasks, edges_ns, worst, trace.jobs_lost > 0, expected)
+    return RunStatistics(
+        summary, platform, tasks, edges_ns, worst, trace.jobs_lost > 0, expected, graphs
+    )
 
 
 def prediction_errors(run: RunStatistics) -> list[PredictionError]:

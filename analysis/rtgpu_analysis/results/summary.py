@@ -48,6 +48,38 @@ class TaskSummary:
 
 
 @dataclass(frozen=True)
+class PtaskSummary:
+    name: str
+    on_gpu: bool
+    gpus: tuple[int, ...]  # those that ran it
+    invocations: int
+    wait_mean_ns: int | None
+    wait_max_ns: int | None
+    run_mean_ns: int | None
+    run_max_ns: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSummary:
+    """A best-effort graph has no period, and so no frames."""
+
+    name: str
+    period_ns: int | None = None
+    deadline_ns: int | None = None
+    released: int = 0
+    frames: int = 0  # finished
+    misses: int = 0  # finished late, or unfinished and overdue
+    frames_per_s: float = 0.0
+    response_p50_ns: int | None = None
+    response_p99_ns: int | None = None
+    response_max_ns: int | None = None
+    response_bound_ns: int | None = None
+    frames_over_bound: int = 0
+    channels: int
+    ptasks: tuple[PtaskSummary, ...]
+
+
+@dataclass(frozen=True)
 class Summary:
     format: int
     label: str
@@ -66,6 +98,7 @@ class Summary:
     trace_records_lost: int
     warnings: tuple[str, ...]  # about the trace, each a sentence for a person
     tasks: tuple[TaskSummary, ...]
+    graphs: tuple[GraphSummary, ...] = ()
 
     @property
     def misses(self) -> int:

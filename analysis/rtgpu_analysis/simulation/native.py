@@ -4,7 +4,7 @@
 import ctypes
 import errno
 import functools
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from ctypes import POINTER, byref, c_double, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from enum import IntFlag
@@ -14,11 +14,12 @@ import numpy as np
 from rtgpu import paths
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.simulation.records import Setup
-from rtgpu_analysis.taskset import JobCost, TaskSet
+from rtgpu_analysis.taskset import Graph, JobCost, TaskSet
+from rtgpu_analysis.taskset.graph import channels_of
 from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
 
 EPOCH_NS = 10**9
-_ABI = 4
+_ABI = 5
 _LIBRARY = "lib/librtgpu-simulator.so"
 
 # struct lgpu_trace_job, with the reserved word that the model's record leaves out.
@@ -34,10 +35,15 @@ class Flags(IntFlag):
 
 class _Work(ctypes.Structure):
     _fields_ = (
-        *((name, c_uint64) for name in ("cpu_ns", "state_bytes", "input_bytes")),
+        *((name, c_uint64) for name in ("cpu_ns", "state_bytes")),
+        ("fetches", POINTER(c_uint64)),
+        *((name, c_uint64) for name in ("fetch_count", "input_bytes")),
         ("kernels_ns", POINTER(c_uint64)),
         *((name, c_uint64) for name in ("kernels", "output_bytes")),
         ("variation", c_double),
+        *(("producers", POINTER(c_uint64)), ("producer_count", c_uint64)),
+        *(("consumers", POINTER(c_uint64)), ("consumer_count", c_uint64)),
+        ("capacity", c_uint64),
     )
 
 
@@ -102,16 +108,35 @@ def _checked(result: int) -> int:
     return result
 
 
+def _words(values: Sequence[int]) -> "ctypes.Array[c_uint64]":
+    return (c_uint64 * len(values))(*values)
+
+
 def _work(cost: JobCost) -> _Work:
     return _Work(
         cpu_ns=cost.cpu_ns,
         state_bytes=cost.state_bytes,
+        fetches=_words([word for fetch in cost.fetches for word in fetch]),
+        fetch_count=len(cost.fetches),
         input_bytes=cost.input_bytes,
-        kernels_ns=(c_uint64 * len(cost.kernels_ns))(*cost.kernels_ns),
+        kernels_ns=_words(cost.kernels_ns),
         kernels=len(cost.kernels_ns),
         output_bytes=cost.output_bytes,
         variation=cost.variation,
     )
+
+
+def _connect(work: Sequence[_Work], graph: Graph, ids: Sequence[int]) -> None:
+    producers: dict[int, list[int]] = {each: [] for each in ids}
+    consumers: dict[int, list[int]] = {each: [] for each in ids}
+    for source, to in channels_of(graph):
+        producers[ids[to]].append(ids[source])
+        consumers[ids[source]].append(ids[to])
+    for each in ids:
+        own = work[each]
+        own.producers, own.producer_count = _words(producers[each]), len(producers[each])
+        own.consumers, own.consumer_count = _words(consumers[each]), len(consumers[each])
+        own.capacity = graph.capacity
 
 
 def _copied(address: int | None, count: int, dtype: np.dtype[np.generic]) -> bytes:
@@ -124,6 +149,8 @@ def batches(
     """Each takes a few milliseconds, so signals are handled in time."""
     library, costs = _library(), taskset.costs
     work = [_work(task.cost or JobCost()) for task in taskset.tasks]
+    for graph in taskset.graphs:
+        _connect(work, graph, taskset.ptasks_of(graph))
     params = _Params(
         abi=_ABI,
         flags=flags,

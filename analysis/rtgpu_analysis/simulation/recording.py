@@ -31,6 +31,8 @@ def recorded(
         _write_block(file, Kind.DOMAIN, setup.domain)
         _write_block(file, Kind.GPUS, setup.gpus)
         _write_block(file, Kind.TASKS, setup.tasks)
+        for kind, records in setup.outlines:
+            _write_block(file, kind, records)
         for batch in batches:
             _write_block(file, Kind.EVENTS, batch.events)
             _write_block(file, Kind.JOBS, batch.jobs)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """A resolved task set as the records that open a trace. They are the simulator's input too."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,8 +10,10 @@ import numpy as np
 import rtgpu
 from rtgpu_analysis.simulation.platform import ACROSS_HUBS, topology_of
 from rtgpu_analysis.taskset import Arbitration, Platform, TaskSet
+from rtgpu_analysis.taskset.graph import channels_of, gpu_of
 from rtgpu_analysis.taskset.model import DEFAULT_SPIN_NS
 from rtgpu_analysis.trace import layout
+from rtgpu_analysis.trace.layout import Kind
 from rtgpu_analysis.trace.model import NONE, Records
 
 _SIMULATED = 3  # LGPU_TRACE_SIMULATED
@@ -97,12 +100,26 @@ def _tasks(taskset: TaskSet) -> Records:
     return np.array(rows, layout.TASK)
 
 
+def _outlines(taskset: TaskSet) -> Iterator[tuple[Kind, Records]]:
+    for graph in taskset.graphs:
+        places, channels = taskset.ptasks_of(graph), channels_of(graph)
+        counts = (places[0], len(places), len(channels), 0)
+        head = (*counts, graph.period_ns, graph.deadline_ns, graph.name.encode())
+        ptasks = [(gpu_of(graph, each) is not None, 0, each.name.encode()) for each in graph.ptasks]
+        yield Kind.GRAPH, np.array([head], layout.GRAPH)
+        yield Kind.PTASKS, np.array(ptasks, layout.PTASK)
+        yield Kind.CHANNELS, np.array(channels, layout.CHANNEL)
+
+
 @dataclass(frozen=True)
 class Setup:
     domain: Records
     gpus: Records
     tasks: Records
+    outlines: tuple[tuple[Kind, Records], ...]  # the graphs' blocks
 
     @classmethod
     def of(cls, taskset: TaskSet) -> Self:
-        return cls(_domain(taskset), _gpus(taskset.platform), _tasks(taskset))
+        return cls(
+            _domain(taskset), _gpus(taskset.platform), _tasks(taskset), tuple(_outlines(taskset))
+        )

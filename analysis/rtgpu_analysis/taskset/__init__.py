@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: MIT
 """The task set: its model, its file (docs/task-sets.md), and the placement of its tasks."""
 
+from rtgpu_analysis.taskset.graph import with_graph
 from rtgpu_analysis.taskset.model import (
     Arbitration,
     Costs,
     EngineOrder,
     GpuSync,
+    Graph,
     JobCost,
     Migration,
     OnLate,
     OnOverrun,
     Platform,
+    Ptask,
     Release,
     Task,
     TaskSet,
@@ -25,11 +28,13 @@ __all__ = [
     "Costs",
     "EngineOrder",
     "GpuSync",
+    "Graph",
     "JobCost",
     "Migration",
     "OnLate",
     "OnOverrun",
     "Platform",
+    "Ptask",
     "Release",
     "Task",
     "TaskSet",
@@ -39,4 +44,5 @@ __all__ = [
     "parse_taskset",
     "place",
     "read_taskset",
+    "with_graph",
 ]

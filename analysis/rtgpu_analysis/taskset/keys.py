@@ -7,7 +7,7 @@ from typing import Any
 
 from rtgpu_analysis import units
 from rtgpu_analysis.taskset import model, values
-from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_GPUS, MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_CAPACITY, MAX_CPUS, MAX_GPUS, MAX_TASKS
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,7 @@ TASK: Keys = {
     "env": Key("env", values.environment, dict),
     "cwd": Key("cwd", values.path, str),
     "shim": Key("shim", values.boolean),
+    "started_by": Key("started_by", values.name),
 }
 
 JOB_COST: Keys = {
@@ -118,26 +119,46 @@ JOB_COST: Keys = {
     "state": _size("state_bytes"),
 }
 
+
+def _some(known: Keys, names: str) -> Keys:
+    return {name: known[name] for name in names.split()}
+
+
+GRAPH: Keys = {
+    **_some(TASK, "name period deadline phase max_tardiness"),
+    "capacity": Key("capacity", values.integer(1, MAX_CAPACITY)),
+    **_some(TASK, "gpu command env cwd"),
+}
+
+# A [[graph.ptask]] table is read into a Ptask, its JobCost, and the cluster of its Task.
+PTASK: Keys = {"name": TASK["name"], "after": Key("after", values.names), "gpu": TASK["gpu"]}
+PTASK_COST = _some(JOB_COST, "cpu variation input kernels output")
+PTASK_PLACE = _some(TASK, "cluster")
+
 # A [[task]] table is read into a Task, its JobCost, and the number of copies to make.
 TABLES: Mapping[str, Keys] = {
     "platform": PLATFORM,
     "gpusync": GPUSYNC,
     "costs": COSTS,
     "task": {**TASK, **JOB_COST, "count": Key("count", values.integer(1, MAX_TASKS))},
+    "graph": GRAPH,
+    "ptask": {**PTASK, **PTASK_COST, **PTASK_PLACE},
 }
+
+# The tables of which a file can have many, each with a name.
+HEADERS = {"task": "[[task]]", "graph": "[[graph]]", "ptask": "[[graph.ptask]]"}
+TOP_LEVEL = tuple(table for table in TABLES if table != "ptask")
 
 
 def unknown_key(key: str, table: str | None) -> str:
     """The cause and the cure, for a key that a table (or, with None, the top level) lacks."""
-    homes = [
-        "[[task]]" if other == "task" else f"[{other}]"
-        for other, known in TABLES.items()
-        if key in known
-    ]
+    homes = [HEADERS.get(other, f"[{other}]") for other, known in TABLES.items() if key in known]
     if key == "format":
         cure = "it belongs above the first table"
+    elif key == "ptask":
+        cure = "each begins with [[graph.ptask]], after its [[graph]]"
     elif homes:
         cure = "it belongs under " + " or ".join(homes)
     else:
-        cure = values.suggest(key, TABLES[table] if table else ["format", *TABLES])
+        cure = values.suggest(key, TABLES[table] if table else ["format", *TOP_LEVEL])
     return f"unknown key {values.shown(key)}; {cure}"

@@ -11,6 +11,7 @@ FORMAT = 1
 MAX_TASKS = 1024
 MAX_GPUS = 64
 MAX_CPUS = 256
+MAX_CAPACITY = 1024
 MAX_NAME_BYTES = 127
 MAX_FILE_BYTES = 4 * 2**20
 DEFAULT_SPIN_NS = 10**6  # the library's, on a GPU
@@ -146,6 +147,8 @@ class JobCost:
     kernels_ns: tuple[int, ...] = ()
     output_bytes: int = 0
     state_bytes: int = 0
+    input_pieces: int = 1  # of a ptask: the datablocks that make up its input
+    fetches: tuple[tuple[int, int], ...] = ()  # of a ptask: another GPU, and the bytes from there
 
     @property
     def uses_gpu(self) -> bool:
@@ -172,12 +175,13 @@ class Task:
     env: tuple[tuple[str, str], ...] = ()
     cwd: Path | None = None
     shim: bool = False
+    started_by: str | None = None  # the task or graph whose program has it as a thread
     cost: JobCost | None = None  # None for a command that states none: unknown, never zero
 
     def __post_init__(self) -> None:
         if self.deadline_ns is None:
             object.__setattr__(self, "deadline_ns", self.period_ns)
-        if self.cost is None and self.command is None:
+        if self.cost is None and self.command is None and self.started_by is None:
             object.__setattr__(self, "cost", JobCost())
 
     @property
@@ -186,8 +190,41 @@ class Task:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Ptask:
+    name: str
+    after: tuple[str, ...] = ()  # a channel comes from each of these
+    gpu: int | None = None  # the graph's
+    # Its input comes from the program, and its output is the datablock that it makes. With a kernel
+    # it runs on a GPU. None: unknown.
+    cost: JobCost | None = JobCost()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graph:
+    name: str
+    period_ns: int
+    deadline_ns: int  # end to end
+    ptasks: tuple[Ptask, ...]
+    phase_ns: int = 0
+    max_tardiness_ns: int | None = None
+    capacity: int = 1  # of each channel between ptasks
+    gpu: int = 0
+    command: tuple[str, ...] | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    cwd: Path | None = None
+
+    def task_name(self, ptask: Ptask) -> str:
+        return f"{self.name}/{ptask.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskSet:
     tasks: tuple[Task, ...]  # in file order, which breaks ties between deadlines
     platform: Platform = Platform()
     gpusync: GpuSync = GpuSync()
     costs: Costs = Costs()
+    graphs: tuple[Graph, ...] = ()  # their ptasks are among `tasks`; see with_graph()
+
+    def ptasks_of(self, graph: Graph) -> list[int]:
+        """Their places in `tasks`, in the graph's order."""
+        return [place for place, task in enumerate(self.tasks) if task.started_by == graph.name]

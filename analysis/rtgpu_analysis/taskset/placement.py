@@ -23,6 +23,7 @@ def utilisation(task: Task, costs: Costs) -> Fraction | None:
     if task.cost is None or task.period_ns is None:
         return None
     copied_bytes = task.cost.input_bytes + task.cost.output_bytes
+    copied_bytes += sum(size for _, size in task.cost.fetches)
     copy_ns = Fraction(copied_bytes * 10**9, costs.copy_bandwidth_bytes_per_s)
     return (task.cost.cpu_ns + sum(task.cost.kernels_ns) + copy_ns) / task.period_ns
 
@@ -46,8 +47,22 @@ def _candidates(task: Task, topology: Topology) -> Sequence[int]:
     return [task.cluster]
 
 
+def check_graphs(taskset: TaskSet, topology: Topology) -> None:
+    """Datablocks move only within a cluster. Raises InputError if a graph's would leave theirs."""
+    for graph in taskset.graphs:
+        tasks = [taskset.tasks[place] for place in taskset.ptasks_of(graph)]
+        homes = {topology.gpu_clusters[task.gpu]: task for task in tasks if task.gpu is not None}
+        if len(homes) > 1:
+            one, other, *_ = (f"{task.name!r} on GPU {task.gpu}" for task in homes.values())
+            raise InputError(
+                f"graph {graph.name!r}, gpu: {one} and {other} are in different clusters; keep "
+                "a graph to the GPUs of one"
+            )
+
+
 def place(taskset: TaskSet, topology: Topology) -> TaskSet:
     """The same set with every task's cluster filled in. Raises InputError for an impossible pin."""
+    check_graphs(taskset, topology)
     tasks = list(taskset.tasks)
     candidates = [_candidates(task, topology) for task in tasks]
     weights = [utilisation(task, taskset.costs) for task in tasks]

@@ -8,6 +8,7 @@ from typing import Any
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys, values
+from rtgpu_analysis.taskset.graph_reader import read_graphs
 from rtgpu_analysis.taskset.model import (
     FORMAT,
     MAX_GPUS,
@@ -22,7 +23,7 @@ from rtgpu_analysis.taskset.model import (
 )
 from rtgpu_analysis.taskset.overrides import Override, parse_override
 from rtgpu_analysis.taskset.source import Source, read_text
-from rtgpu_analysis.taskset.table import Table
+from rtgpu_analysis.taskset.table import Table, check_pins, located, unknown_target
 
 _REAL_TIME_KEYS = ("period", "deadline", "release", "jitter", "on_late", "max_tardiness")
 
@@ -54,10 +55,11 @@ def parse_taskset(
     platform = _read_platform(table("platform"))
     gpusync = _read_gpusync(table("gpusync"))
     costs = Costs(**table("costs").fields(keys.COSTS))
-    task_tables = [Table(source, "task", entries, i) for i, entries in enumerate(document["task"])]
+    folder = (folder or Path()).absolute()
     task_changes = [change for change in changes if change.table == "task"]
-    tasks = _read_tasks(task_tables, task_changes, platform, (folder or Path()).absolute())
-    return TaskSet(tasks=tasks, platform=platform, gpusync=gpusync, costs=costs)
+    tasks = _read_tasks(source, document.get("task", []), task_changes, platform, folder)
+    taskset = TaskSet(tasks=tasks, platform=platform, gpusync=gpusync, costs=costs)
+    return read_graphs(source, document.get("graph", []), changes, taskset, folder)
 
 
 def _check_top_level(source: Source, document: dict[str, Any]) -> None:
@@ -72,15 +74,15 @@ def _check_top_level(source: Source, document: dict[str, Any]) -> None:
             f"format {values.shown(version)} is unknown; write format = {FORMAT}, or update rtgpu",
         )
     for key, value in document.items():
-        if key == "task":
+        if key in ("task", "graph"):
             if not isinstance(value, list) or not all(isinstance(task, dict) for task in value):
-                raise refuse(key, "each task begins with [[task]], in double brackets")
-        elif key in keys.TABLES:
+                raise refuse(key, f"each {key} begins with [[{key}]], in double brackets")
+        elif key in keys.TOP_LEVEL:
             if not isinstance(value, dict):
                 raise refuse(key, f"{key} is one table; begin it with [{key}]")
         elif key != "format":
             raise refuse(key, keys.unknown_key(key, None))
-    if not document.get("task"):
+    if not document.get("task") and not document.get("graph"):
         raise InputError(f"{source.name}: there is no task; add a [[task]] with name and period")
 
 
@@ -117,12 +119,17 @@ def _read_gpusync(table: Table) -> GpuSync:
 
 
 def _read_tasks(
-    tables: Sequence[Table], changes: Sequence[Override], platform: Platform, folder: Path
+    source: Source,
+    tables: Sequence[dict[str, Any]],
+    changes: Sequence[Override],
+    platform: Platform,
+    folder: Path,
 ) -> tuple[Task, ...]:
     tasks: dict[str, Task] = {}
     homes: dict[str, Table] = {}
     addressable: set[str] = set()
-    for table in tables:
+    for index, entries in enumerate(tables):
+        table = Table(source, "task", entries, index)
         table.refuse_unknown_keys()
         if "name" not in table.entries:
             raise table.error("name", 'missing; add a line such as name = "camera"')
@@ -139,9 +146,13 @@ def _read_tasks(
             tasks[task.name], homes[task.name] = task, table
     for change in changes:
         if change.task not in addressable:
-            raise InputError(
-                f"--set {values.shown(change.text)}: {tables[0].source.name} has no such task; "
-                + values.suggest(change.task or "", sorted(addressable))
+            raise unknown_target(source, change, addressable)
+    programs = [task.name for task in tasks.values() if task.command]
+    for task in tasks.values():
+        if task.started_by is not None and task.started_by not in programs:
+            cure = values.suggest(task.started_by, programs) if programs else "give one a command"
+            raise homes[task.name].error(
+                "started_by", f"no task with a command is named {task.started_by!r}; {cure}"
             )
     return tuple(tasks.values())
 
@@ -177,17 +188,15 @@ def _read_task(table: Table, platform: Platform, folder: Path) -> Task:
     cost = table.fields(keys.JOB_COST)
     task = Task(**table.fields(keys.TASK), cost=JobCost(**cost) if cost else None)
     _check_timing(table, task)
-    _check_pins(table, task, platform)
-    if task.command is None:
-        if task.shim:
-            raise table.error("shim", "there is no program to put under it; add a command")
-        return replace(task, cwd=task.cwd and folder / task.cwd)
-    if cost.keys() == {"variation"}:
+    check_pins(table, task.cluster, task.gpu, platform)
+    for key in ("command", "env", "cwd") if task.started_by else ():
+        if key in table.entries:
+            raise table.error(key, f"it is a thread of {task.started_by!r}; remove {key}")
+    if task.command is None and task.shim:
+        raise table.error("shim", "there is no program to put under it; add a command")
+    if (task.command or task.started_by) and cost.keys() == {"variation"}:
         raise table.error("variation", "there is no cost to vary; add cpu or kernels")
-    program, *arguments = task.command
-    if "/" in program:
-        program = str(folder / program)
-    return replace(task, command=(program, *arguments), cwd=folder / (task.cwd or ""))
+    return located(task, folder)
 
 
 def _check_timing(table: Table, task: Task) -> None:
@@ -203,12 +212,3 @@ def _check_timing(table: Table, task: Task) -> None:
         raise table.error("jitter", 'periodic releases have none; add release = "sporadic"')
     if "on_overrun" in table.entries and task.budget_ns is None:
         raise table.error("on_overrun", 'there is nothing to overrun; add budget = "5ms", say')
-
-
-def _check_pins(table: Table, task: Task, platform: Platform) -> None:
-    if task.gpu is not None and task.gpu >= platform.gpus:
-        raise table.error("gpu", f"there is no GPU {task.gpu}; use 0 to {platform.gpus - 1}")
-    cpus, size = platform.cpu_count, platform.cluster_size
-    clusters = 1 if size is None else cpus and cpus // size
-    if task.cluster is not None and clusters and task.cluster >= clusters:
-        raise table.error("cluster", f"there is no cluster {task.cluster}; use 0 to {clusters - 1}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset.keys import HEADERS
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
@@ -19,7 +20,7 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*task[ \t]*\]\]", re.MULTILINE)
+_TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]", re.MULTILINE)
 _ENDLESS_DOTTED_KEY = re.compile(r"^(?:[^.,=#\n]*+\.){64}", re.MULTILINE)
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
@@ -112,20 +113,20 @@ class Source:
         tomllib keeps no positions. This search serves messages only, so it may miss exotic forms.
         """
         found = self.name
-        inside, tasks = None, 0
+        inside, seen = None, 0
         for number, line in enumerate(self.text.split("\n"), start=1):
             if "=" not in line and "[" not in line:
                 continue
             names: tuple[str | None, ...]
             if header := _HEADER.match(line):
-                inside = header[2]
-                tasks += inside == "task" and not header[3]
-                names = (inside, header[3])
+                names = ("ptask", None) if header[3] == "ptask" else (header[2], header[3])
+                inside = names[0]
+                seen += names == (table, None)
             elif assignment := _ASSIGNMENT.match(line):
                 names = (inside, assignment[1]) if inside else (assignment[1], assignment[2])
             else:
                 continue
-            if inside == "task" == table and tasks != index + 1:
+            if inside == table and table in HEADERS and seen != index + 1:
                 continue
             if names == (table, key) or (table is None and names[0] == key):
                 return f"{self.name}:{number}"

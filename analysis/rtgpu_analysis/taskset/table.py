@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: MIT
 """One table of the file with its overrides, which knows where each of its values came from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys
+from rtgpu_analysis.taskset.model import Graph, Platform, Task
 from rtgpu_analysis.taskset.overrides import Override
 from rtgpu_analysis.taskset.source import Source
-from rtgpu_analysis.taskset.values import shown
+from rtgpu_analysis.taskset.values import shown, suggest
+
+Program = TypeVar("Program", Task, Graph)
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Table:
     source: Source
     name: str
     entries: Mapping[str, object]
-    index: int = 0  # among the [[task]] tables
+    index: int = 0  # among the file's tables of that name
     overrides: Mapping[str, Override] = field(default_factory=dict)
 
     def overridden(self, override: Override) -> "Table":
@@ -32,17 +36,17 @@ class Table:
 
     @property
     def _title(self) -> str:
-        if self.name != "task":
+        if self.name not in keys.HEADERS:
             return self.name
         name = self.entries.get("name")
-        return f"task {shown(name) if isinstance(name, str) else self.index + 1}"
+        return f"{self.name} {shown(name) if isinstance(name, str) else self.index + 1}"
 
     def error(self, key: str, problem: str) -> InputError:
         if key in self.overrides:
             place = f"{self.source.name} with --set {shown(self.overrides[key].text)}"
         else:
             place = self.source.place(self.name, self.index, key)
-        separator = ", " if self.name == "task" else "."
+        separator = ", " if self.name in keys.HEADERS else "."
         return InputError(f"{place}: {self._title}{separator}{key}: {problem}")
 
     def refuse_unknown_keys(self) -> None:
@@ -60,3 +64,29 @@ class Table:
     def fields(self, wanted: keys.Keys) -> dict[str, Any]:
         """Arguments for the model's class, from those of the wanted keys that are present."""
         return {wanted[key].field: self.read(key) for key in self.entries if key in wanted}
+
+
+def unknown_target(source: Source, change: Override, names: Collection[str]) -> InputError:
+    cure = suggest(change.task or "", sorted(names)) if names else "remove the option"
+    return InputError(
+        f"--set {shown(change.text)}: {source.name} has no such {change.table}; {cure}"
+    )
+
+
+def check_pins(table: Table, cluster: int | None, gpu: int | None, platform: Platform) -> None:
+    if gpu is not None and gpu >= platform.gpus:
+        raise table.error("gpu", f"there is no GPU {gpu}; use 0 to {platform.gpus - 1}")
+    cpus, size = platform.cpu_count, platform.cluster_size
+    clusters = 1 if size is None else cpus and cpus // size
+    if cluster is not None and clusters and cluster >= clusters:
+        raise table.error("cluster", f"there is no cluster {cluster}; use 0 to {clusters - 1}")
+
+
+def located(owner: Program, folder: Path) -> Program:
+    """With the paths of its program and working folder taken from `folder`."""
+    if owner.command is None:
+        return replace(owner, cwd=owner.cwd and folder / owner.cwd)
+    program, *arguments = owner.command
+    if "/" in program:
+        program = str(folder / program)
+    return replace(owner, command=(program, *arguments), cwd=folder / (owner.cwd or ""))

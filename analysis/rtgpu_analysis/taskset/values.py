@@ -5,6 +5,7 @@ import difflib
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from fractions import Fraction
@@ -154,6 +155,13 @@ def name(value: object) -> str:
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in result):
         raise InputError(f"{shown(result)} holds a control character; remove it")
     return result
+
+
+def names(value: object) -> tuple[str, ...]:
+    found = tuple(map(name, value if isinstance(value, list) else [value]))
+    if len(set(found)) < len(found):
+        raise InputError(f"{Counter(found).most_common(1)[0][0]!r} is listed twice; remove one")
+    return found
 
 
 def path(value: object) -> Path:

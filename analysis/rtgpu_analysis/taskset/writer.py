@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from rtgpu_analysis.taskset import keys
-from rtgpu_analysis.taskset.model import FORMAT, JobCost, Task, TaskSet
+from rtgpu_analysis.taskset.model import FORMAT, Graph, JobCost, Ptask, Task, TaskSet
 
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f]')
 
@@ -33,11 +33,19 @@ def _lines(known: keys.Keys, holder: object, defaults: object = None) -> Iterato
             yield f"{name} = {_toml(key.write(value))}"
 
 
-def _task_lines(task: Task) -> Iterator[str]:
-    yield from _lines(keys.TASK, task, Task(name=""))
-    if task.cost is not None:
+def _cost_lines(cost: JobCost | None) -> Iterator[str]:
+    if cost is not None:
         # Writing cpu even when it is zero keeps a command's stated cost apart from an unknown one.
-        yield from _lines(keys.JOB_COST, task.cost, JobCost(cpu_ns=-1))
+        yield from _lines(keys.JOB_COST, cost, JobCost(cpu_ns=-1))
+
+
+def _graph_lines(taskset: TaskSet, graph: Graph) -> Iterator[str]:
+    defaults = Graph(name="", period_ns=0, deadline_ns=0, ptasks=(), capacity=0)
+    yield from ("", "[[graph]]", *_lines(keys.GRAPH, graph, defaults))
+    for ptask, place in zip(graph.ptasks, taskset.ptasks_of(graph), strict=True):
+        yield from ("", "[[graph.ptask]]", *_lines(keys.PTASK, ptask, Ptask(name="")))
+        yield from _lines(keys.PTASK_PLACE, taskset.tasks[place])
+        yield from _cost_lines(ptask.cost)
 
 
 def format_taskset(taskset: TaskSet) -> str:
@@ -46,6 +54,11 @@ def format_taskset(taskset: TaskSet) -> str:
     lines += ["", "[platform]", *_lines(keys.PLATFORM, taskset.platform)]
     lines += ["", "[gpusync]", *_lines(keys.GPUSYNC, taskset.gpusync)]
     lines += ["", "[costs]", *_lines(keys.COSTS, taskset.costs)]
+    graphs = {graph.name for graph in taskset.graphs}
     for task in taskset.tasks:
-        lines += ["", "[[task]]", *_task_lines(task)]
+        if task.started_by not in graphs:
+            lines += ["", "[[task]]", *_lines(keys.TASK, task, Task(name=""))]
+            lines += _cost_lines(task.cost)
+    for graph in taskset.graphs:
+        lines += _graph_lines(taskset, graph)
     return "\n".join(lines) + "\n"

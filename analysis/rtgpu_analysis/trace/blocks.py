@@ -101,7 +101,7 @@ class BlockWalk:
                 break
             if kind == Kind.TASKS or any(kind == other for other, _ in growing):
                 yield from grown()
-            if kind in (Kind.EVENTS, Kind.JOBS) and end <= size:
+            if kind in (Kind.EVENTS, Kind.JOBS, Kind.INVOCATIONS) and end <= size:
                 growing[kind, record_bytes] = [start, end]
             elif known:
                 yield from self._pieces(kind, record_bytes, records, offset + start)

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from rtgpu_analysis.trace.model import EVENT, JOB
+from rtgpu_analysis.trace.model import EVENT, INVOCATION, JOB
 
 MAGIC = b"RTGPUTRC"
 FORMAT = 1
@@ -35,6 +35,10 @@ class Kind(IntEnum):
     EVENTS = 4
     JOBS = 5
     RUN = 6
+    GRAPH = 7
+    PTASKS = 8
+    CHANNELS = 9
+    INVOCATIONS = 10
 
 
 def _each(code: str, names: str) -> list[tuple[str, str]]:
@@ -70,6 +74,15 @@ TASK = np.dtype(
     ]
 )
 RUN = np.dtype(_each("<u8", "start_ns end_ns events_lost jobs_lost complete written_ns"))
+GRAPH = np.dtype(
+    [
+        *_each("<u4", "first_label ptasks channels reserved"),
+        *_each("<u8", "period_ns deadline_ns"),
+        ("name", "S128"),
+    ]
+)
+PTASK = np.dtype([*_each("<u4", "on_gpu reserved"), ("name", "S128")])
+CHANNEL = np.dtype(_each("<u4", "from to"))
 
 RECORDS: dict[int, np.dtype[np.void]] = {
     Kind.DOMAIN: DOMAIN,
@@ -78,4 +91,8 @@ RECORDS: dict[int, np.dtype[np.void]] = {
     Kind.EVENTS: EVENT,
     Kind.JOBS: JOB,
     Kind.RUN: RUN,
+    Kind.GRAPH: GRAPH,
+    Kind.PTASKS: PTASK,
+    Kind.CHANNELS: CHANNEL,
+    Kind.INVOCATIONS: INVOCATION,
 }

@@ -104,6 +104,29 @@ EVENT = np.dtype(
 )
 
 
+# As struct lgpu_trace_invocation. In place of a label it has the ptask's place among those of all
+# of the trace's graphs.
+INVOCATION = np.dtype(
+    [
+        ("ptask", "<u4"),
+        ("task", "<u2"),
+        ("gpu", "<u2"),
+        *((name, "<i8") for name in ("number", "queued_ns", "start_ns", "finish_ns")),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Graph:
+    name: str
+    first_label: int
+    ptasks: tuple[str, ...]
+    on_gpu: tuple[bool, ...]
+    channels: tuple[tuple[int, int], ...]  # from and to, as places in `ptasks`
+    tasks: tuple[int, ...] = ()  # if it is periodic, each ptask's
+    deadline_ns: int | None = None  # end to end
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -167,6 +190,8 @@ class Trace:
     jobs_lost: int = 0
     died: frozenset[int] = frozenset()
     warnings: tuple[str, ...] = ()
+    graphs: tuple[Graph, ...] = ()
+    invocations: Callable[[], Iterable[Records]] = tuple  # in batches, as events are
 
     def jobs_of(self, task: int) -> Records:
         return self.jobs[self._first_job(task) : self._first_job(task + 1)]

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Reads a trace that liblitmus-gpu recorded into the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.trace import layout
 from rtgpu_analysis.trace.blocks import Batch, BlockWalk
+from rtgpu_analysis.trace.graphs import Outline, graphs_of
 from rtgpu_analysis.trace.layout import Kind
 from rtgpu_analysis.trace.model import (
     JOB,
@@ -21,6 +22,7 @@ from rtgpu_analysis.trace.model import (
     NO_TIME,
     NONE,
     EventType,
+    Graph,
     Ints,
     Mask,
     Outcome,
@@ -52,6 +54,8 @@ class _Index:
     tasks: list[Task] = field(default_factory=list)
     jobs: _Batches = field(default_factory=list)
     events: _Batches = field(default_factory=list)
+    outlines: list[Outline] = field(default_factory=list)
+    invocations: _Batches = field(default_factory=list)
     _ids: _Ids = field(default_factory=lambda: np.full(layout.MAX_TASKS + 1, NONE, np.uint16))
     _names: dict[str, int] = field(default_factory=dict)
 
@@ -70,6 +74,14 @@ class _Index:
                 self.jobs.append((batch, self._ids))
             case Kind.RUN:
                 self.run = batch.read(file)[-1]
+            case Kind.GRAPH:
+                self.outlines += map(Outline, batch.read(file))
+            case Kind.PTASKS if self.outlines:
+                self.outlines[-1].ptasks.append(batch.read(file))
+            case Kind.CHANNELS if self.outlines:
+                self.outlines[-1].channels.append(batch.read(file))
+            case Kind.INVOCATIONS:
+                self.invocations.append((batch, self._ids))
 
     def _add_task(self, record: np.void) -> None:
         task_id = int(record["task"])
@@ -159,6 +171,28 @@ def _walk_events(path: Path, batches: _Batches, zero_ns: int) -> Iterator[Record
             yield events
 
 
+def _walk_invocations(
+    path: Path, batches: _Batches, graphs: Sequence[Graph], zero_ns: int
+) -> Iterator[Records]:
+    """Those that are sound, and whose graph is known."""
+    if not graphs:
+        return
+    labels = np.concatenate([g.first_label + np.arange(len(g.ptasks)) for g in graphs])
+    by_label = np.argsort(labels)
+    with _opened(path) as file:
+        for batch, ids in batches:
+            own = batch.read(file)
+            places = by_label.take(np.searchsorted(labels[by_label], own["ptask"]), mode="clip")
+            own["task"] = _index_of(ids, own["task"])
+            sound = (labels[places] == own["ptask"]) & (own["task"] != NONE)
+            sound &= own["finish_ns"] >= own["start_ns"]
+            own["ptask"] = places
+            for column in ("queued_ns", "start_ns", "finish_ns"):
+                sound &= _is_time(own[column])
+                own[column] -= zero_ns
+            yield own if sound.all() else select(own, sound)
+
+
 @dataclass
 class _Survey:
     """What only a look at every job and event can tell."""
@@ -225,6 +259,8 @@ def read_trace(path: Path) -> Trace:
     end_ns = max(zero_ns, survey.last_ns, written_ns if written_ns < _TIME_LIMIT_NS else 0)
     stop_ns = min(stop_ns, end_ns) if released else end_ns
     _rebase_jobs(jobs, index.tasks, zero_ns)
+    graphs = tuple(graphs_of(index.outlines, index.tasks))
+    damaged_events = survey.damaged_events + len(index.outlines) - len(graphs)
     return Trace(
         platform=platform_of(index.domain, index.gpus),
         tasks=tuple(index.tasks),
@@ -233,10 +269,12 @@ def read_trace(path: Path) -> Trace:
         duration_ns=max(stop_ns - zero_ns, 0),
         end_ns=end_ns - zero_ns,
         complete=complete,
-        events_lost=events_lost + survey.damaged_events,
+        events_lost=events_lost + damaged_events,
         jobs_lost=jobs_lost + survey.damaged_jobs,
         died=frozenset(survey.died),
         warnings=tuple(
-            _warnings(walk.fault, complete, released, survey.damaged_jobs + survey.damaged_events)
+            _warnings(walk.fault, complete, released, survey.damaged_jobs + damaged_events)
         ),
+        graphs=graphs,
+        invocations=partial(_walk_invocations, path, index.invocations, graphs, zero_ns),
     )

@@ -28,5 +28,7 @@ def changes_between(given: TaskSet, tuned: TaskSet) -> Iterator[Change]:
     yield from _differences("platform", keys.PLATFORM, given.platform, tuned.platform)
     yield from _differences("gpusync", keys.GPUSYNC, given.gpusync, tuned.gpusync)
     placed = (place(each, topology_of(each.platform)).tasks for each in (given, tuned))
+    graphs = {graph.name for graph in given.graphs}
     for old, new in zip(*placed, strict=True):
-        yield from _differences(f"task.{old.name}", keys.TASK, old, new)
+        table = "ptask" if old.started_by in graphs else "task"
+        yield from _differences(f"{table}.{old.name}", keys.TASK, old, new)

@@ -41,6 +41,11 @@ def score_of(taskset: TaskSet, analysis: Analysis) -> Score:
             overloads.append(_over(Fraction(demand_ns), task.period_ns))
         if bounds.response_ns is not None:
             ratios.append(bounds.response_ns * _STEPS // task.deadline_ns)
+    ratios += [
+        graph.response_ns * _STEPS // graph.deadline_ns
+        for graph in analysis.graphs
+        if graph.response_ns is not None
+    ]
     return Score(
         not analysis.schedulable,
         not analysis.deadlines_met,

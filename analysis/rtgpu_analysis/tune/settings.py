@@ -2,10 +2,13 @@
 """The values that the search tries for each setting."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
-from rtgpu_analysis.bounds.clusters import split
+from rtgpu_analysis.bounds.clusters import split, topology_of
+from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import Migration, TaskSet, TwoLocks
+from rtgpu_analysis.taskset.placement import check_graphs
 
 _FEW_TOKENS = (1, 2, 3, 4, 6, 8)
 _CHUNKS_BYTES = [2**power for power in range(24, 17, -1)]  # 16 MiB down to 256 KiB
@@ -20,7 +23,10 @@ def cluster_sizes(taskset: TaskSet) -> Iterator[TaskSet]:
     if all(task.cluster is None for task in taskset.tasks):
         for size in range(cpus, 0, -1):
             if cpus % size == 0 and size != (platform.cluster_size or cpus):
-                yield replace(taskset, platform=replace(platform, cluster_size=size))
+                resized = replace(taskset, platform=replace(platform, cluster_size=size))
+                with suppress(InputError):
+                    check_graphs(resized, topology_of(resized.platform))
+                    yield resized
 
 
 def token_counts(taskset: TaskSet) -> Iterator[TaskSet]:

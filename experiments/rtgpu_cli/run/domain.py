@@ -10,15 +10,25 @@ from pathlib import Path
 import rtgpu
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.taskset import Task, TaskSet, Topology, place
+from rtgpu_analysis.taskset.model import MAX_TASKS
 from rtgpu_cli.options import BackendName, DeviceName
 from rtgpu_cli.run.options import RunOptions
 
 _BAD_INPUT = (errno.EINVAL, errno.ERANGE, errno.E2BIG)
+_SPARE_PLACES = 32
+_SPARE_PLACES_PER_GPU = 4
 _LITMUS_FOLDER = Path("/proc/litmus")
 
 
 def _number(value: int | str | None, for_the_word: int) -> int:
     return for_the_word if isinstance(value, str) else value or 0
+
+
+def _places(taskset: TaskSet) -> int:
+    """A program may start tasks that the set does not declare, as PTask's runtime does."""
+    has_program = any(owner.command for owner in taskset.tasks) or bool(taskset.graphs)
+    spare = _SPARE_PLACES + _SPARE_PLACES_PER_GPU * taskset.platform.gpus if has_program else 0
+    return min(len(taskset.tasks) + spare, MAX_TASKS)
 
 
 def domain_params(taskset: TaskSet, options: RunOptions) -> rtgpu.DomainParams:
@@ -33,7 +43,7 @@ def domain_params(taskset: TaskSet, options: RunOptions) -> rtgpu.DomainParams:
         flags=flags,
         backend=rtgpu.Backend[options.backend.name],
         device=rtgpu.Device[options.device.name],
-        max_tasks=len(taskset.tasks),
+        max_tasks=_places(taskset),
         cpus=platform.cpus,
         cluster_size=platform.cluster_size or 0,
         cards=platform.cards,

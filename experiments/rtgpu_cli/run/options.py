@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.taskset import Task
+from rtgpu_analysis.taskset import Graph, Task
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.options import BackendName, DeviceName
+
+
+def title_of(owner: Task | Graph) -> str:
+    return f"{'graph' if isinstance(owner, Graph) else 'task'} {owner.name!r}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,5 +35,5 @@ class RunOptions:
                 f"{format_time(self.duration_ns)}; make it shorter"
             )
 
-    def task_error(self, task: Task, key: str, problem: str) -> InputError:
-        return InputError(f"{self.source}: task {task.name!r}, {key}: {problem}")
+    def task_error(self, task: Task | Graph, key: str, problem: str) -> InputError:
+        return InputError(f"{self.source}: {title_of(task)}, {key}: {problem}")

@@ -4,17 +4,19 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rtgpu import paths
-from rtgpu_analysis.taskset import JobCost, OnOverrun, Task
+from rtgpu_analysis.taskset import Graph, JobCost, OnOverrun, Task
+from rtgpu_analysis.taskset.graph import gpu_of
 from rtgpu_cli.installed import require
-from rtgpu_cli.run.options import RunOptions
+from rtgpu_cli.run.options import RunOptions, title_of
 
 _SYNTHETIC = "gpuspin"
-_THREADED_APPS = (_SYNTHETIC, "klt-tracker", "plasma-control")
+_SYNTHETIC_GRAPH = "graphspin"
+_THREADED_APPS = (_SYNTHETIC, _SYNTHETIC_GRAPH, "klt-tracker", "plasma-control")
 # Every released job has a record, so a slip such as "50ns" would fill the disk.
 _SHORTEST_PERIOD_NS = 10_000
 
@@ -29,12 +31,20 @@ class Program:
     log_name: str
 
 
-def plan(tasks: Sequence[Task], options: RunOptions) -> list[Program]:
-    for task in tasks:
+Owner = Task | Graph  # of a program
+
+
+def plan(tasks: Sequence[Task], options: RunOptions, graphs: Sequence[Graph] = ()) -> list[Program]:
+    owners: list[Owner] = [*(task for task in tasks if task.started_by is None), *graphs]
+    task_ids: dict[str, list[int]] = {owner.name: [] for owner in owners}
+    for graph in graphs:
+        _check_period_and_folder(graph, options)
+    for task_id, task in enumerate(tasks):
         _refuse_unavailable(task, options)
+        task_ids[task.started_by or task.name].append(task_id)
     if options.threads:
-        return [_threads(tasks, options)]
-    return [_process(task, task_id, options) for task_id, task in enumerate(tasks)]
+        return [_threads(owners, task_ids, options)]
+    return [_process(owner, task_ids[owner.name], options) for owner in owners]
 
 
 def _refuse_unavailable(task: Task, options: RunOptions) -> None:
@@ -48,6 +58,10 @@ def _refuse_unavailable(task: Task, options: RunOptions) -> None:
         raise options.task_error(
             task, "shim", "it is not available in this release; link the program to liblitmus-gpu"
         )
+    _check_period_and_folder(task, options)
+
+
+def _check_period_and_folder(task: Owner, options: RunOptions) -> None:
     if task.period_ns is not None and task.period_ns < _SHORTEST_PERIOD_NS:
         raise options.task_error(task, "period", "a run needs at least 10us; check the unit")
     if task.cwd is not None and not task.cwd.is_dir():
@@ -69,13 +83,37 @@ def _synthetic_arguments(cost: JobCost, seed: int) -> list[str]:
     return [word for option, value in given.items() if value for word in (option, str(value))]
 
 
-def _command(task: Task, task_id: int) -> Sequence[str]:
-    return task.command or [_SYNTHETIC, *_synthetic_arguments(task.cost or JobCost(), task_id + 1)]
+def _graph_arguments(graph: Graph, seed: int) -> Iterator[str]:
+    yield f"--name={_for_the_system(graph.name)}"
+    yield from (f"--period-ns={graph.period_ns}", f"--deadline-ns={graph.deadline_ns}")
+    yield from (f"--capacity={graph.capacity}", f"--seed={seed}")
+    for ptask in graph.ptasks:
+        cost = ptask.cost or JobCost()
+        given = {
+            "--cpu-ns": cost.cpu_ns,
+            "--variation": cost.variation,
+            "--input-bytes": cost.input_bytes,
+            "--kernel-ns": sum(cost.kernels_ns),
+            "--output-bytes": cost.output_bytes,
+            "--gpu": gpu_of(graph, ptask),
+        }
+        yield f"--ptask={_for_the_system(ptask.name)}"
+        yield from (f"--after={_for_the_system(name)}" for name in ptask.after)
+        yield from (f"{option}={value}" for option, value in given.items() if value)
 
 
-def _locate(task: Task, options: RunOptions) -> str:
+def _command(owner: Owner, task_id: int) -> Sequence[str]:
+    if owner.command:
+        return owner.command
+    if isinstance(owner, Graph):
+        return [_SYNTHETIC_GRAPH, *_graph_arguments(owner, task_id + 1)]
+    return [_SYNTHETIC, *_synthetic_arguments(owner.cost or JobCost(), task_id + 1)]
+
+
+def _locate(task: Owner, options: RunOptions) -> str:
     if task.command is None:
-        return str(require(paths.command(_SYNTHETIC)))
+        synthetic = _SYNTHETIC_GRAPH if isinstance(task, Graph) else _SYNTHETIC
+        return str(require(paths.command(synthetic)))
     name = task.command[0]
     search = dict(task.env).get("PATH", os.environ.get("PATH", os.defpath))
     found = shutil.which(name, path=f"{paths.command(name).parent}{os.pathsep}{search}")
@@ -104,10 +142,11 @@ def _log_name(name: str, task_id: int) -> str:
     return f"{name}.log" if safe == name else f"{safe}~{task_id}.log"
 
 
-def _process(task: Task, task_id: int, options: RunOptions) -> Program:
+def _process(task: Owner, task_ids: Sequence[int], options: RunOptions) -> Program:
+    task_id = task_ids[0]
     return Program(
-        title=f"task {task.name!r}",
-        task_ids=[task_id],
+        title=title_of(task),
+        task_ids=task_ids,
         argv=[_locate(task, options), *_command(task, task_id)[1:]],
         env={**dict(task.env), "LGPU_TASK": _for_the_system(task.name)},
         cwd=task.cwd,
@@ -122,8 +161,8 @@ def _threaded_app(program: str) -> str | None:
     return None
 
 
-def _shared_environment(tasks: Sequence[Task], options: RunOptions) -> dict[str, str]:
-    first: dict[str, tuple[str, Task]] = {}
+def _shared_environment(tasks: Sequence[Owner], options: RunOptions) -> dict[str, str]:
+    first: dict[str, tuple[str, Owner]] = {}
     for task in tasks:
         for variable, value in task.env:
             earlier, owner = first.setdefault(variable, (value, task))
@@ -131,18 +170,20 @@ def _shared_environment(tasks: Sequence[Task], options: RunOptions) -> dict[str,
                 raise options.task_error(
                     task,
                     "env",
-                    f"threads share one environment, and task {owner.name!r} gives {variable} "
+                    f"threads share one environment, and {title_of(owner)} gives {variable} "
                     "another value; make them agree, or leave out --threads",
                 )
     return {variable: value for variable, (value, _) in first.items()}
 
 
-def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
+def _threads(
+    tasks: Sequence[Owner], task_ids: Mapping[str, Sequence[int]], options: RunOptions
+) -> Program:
     # A thread needs unshare() for a folder other than its process's, and containers forbid that.
     cwd = next((task.cwd for task in tasks if task.cwd), Path()).resolve()
     words: list[str] = []
-    for task_id, task in enumerate(tasks):
-        program, *arguments = _command(task, task_id)
+    for task in tasks:
+        program, *arguments = _command(task, task_ids[task.name][0])
         app = _threaded_app(program)
         if app is None:
             raise options.task_error(
@@ -156,7 +197,7 @@ def _threads(tasks: Sequence[Task], options: RunOptions) -> Program:
     env = _shared_environment(tasks, options)
     return Program(
         title="the tasks' process",
-        task_ids=range(len(tasks)),
+        task_ids=range(sum(map(len, task_ids.values()))),
         argv=[str(require(paths.helper("rtgpu-threads"))), *words],
         env=env,
         cwd=cwd,

@@ -31,7 +31,7 @@ class Outcome:
 
 def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = True) -> Outcome:
     """Raises an Error if there are no results. No process or shared memory outlives the call."""
-    programs = plan(taskset.tasks, options)
+    programs = plan(taskset.tasks, options, taskset.graphs)
     with (
         Signals() as signals,
         ResultsFolder(options.folder, force=options.force) as folder,
