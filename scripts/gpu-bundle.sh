@@ -23,6 +23,17 @@ mkdir .bundle/lib
 for library in libvulkan.so.1 libEGL.so.1 libGLdispatch.so.0; do
 	cp -L "/usr/lib/$(gcc -dumpmachine)/$library" .bundle/lib
 done
+# Apart from the rest, which every program finds: the host's Python must keep its own OpenSSL.
+mkdir -p .bundle/cryptfs/{include,lib}
+cp -r /usr/include/{fuse3,openssl} "/usr/include/$(gcc -dumpmachine)/openssl" .bundle/cryptfs/include
+for library in libfuse3.so libcrypto.so; do
+	path=/usr/lib/$(gcc -dumpmachine)/$library
+	soname=$(objdump -p "$path" | awk '$1 == "SONAME" { print $2 }')
+	cp -L "$path" ".bundle/cryptfs/lib/$soname"
+	echo "INPUT($soname)" >".bundle/cryptfs/lib/$library" # a link might not survive the trip
+done
+cp /usr/share/doc/libfuse3-dev/copyright .bundle/cryptfs/copyright.libfuse
+cp /usr/share/doc/libssl-dev/copyright .bundle/cryptfs/copyright.openssl
 mkdir .bundle/bin
 cp /usr/bin/hackbench .bundle/bin # a load of rtgpu experiment
 cp /usr/share/doc/rt-tests/copyright .bundle/bin
