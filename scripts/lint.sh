@@ -98,6 +98,8 @@ else
 	check clang-tidy check_tidy "$1"
 	check template clang-tidy --quiet liblitmus-gpu/template/task.c -- -Iliblitmus-gpu/include \
 		-fno-caret-diagnostics
+	check example clang-tidy --quiet rtgpu/ptask/example/product.cpp -- -std=c++20 \
+		-Irtgpu/ptask/include -fno-caret-diagnostics
 fi
 if [ ${#failed[@]} != 0 ]; then
 	echo "lint: failed: ${failed[*]}" >&2

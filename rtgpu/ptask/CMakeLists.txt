@@ -18,6 +18,10 @@ set_target_properties(ptask PROPERTIES SOVERSION 0 INSTALL_RPATH $ORIGIN
 
 install(TARGETS ptask DESTINATION ${RTGPU_ROOT}/lib)
 install(DIRECTORY include/ DESTINATION ${RTGPU_ROOT}/include)
+configure_file(cmake/ptask.pc.in ptask.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ptask.pc DESTINATION ${RTGPU_ROOT}/lib/pkgconfig)
+install(FILES cmake/ptask-config.cmake DESTINATION ${RTGPU_ROOT}/lib/cmake/ptask)
+install(DIRECTORY example/ DESTINATION ${RTGPU_ROOT}/share/rtgpu/ptask-example)
 
 if(NOT RTGPU_SANITIZE)
 	add_subdirectory(bench)

@@ -154,11 +154,13 @@ static int parse(struct transfer_table *table, FILE *file, const char *path)
 			return fail(EINVAL, "%s:%u: more than %d sizes; " CURE, path, number,
 				    LGPU_MAX_TRANSFER_ROWS);
 		} else if (!parse_row(text, &table->rows[table->count]) ||
-			   !row_is_sound(table->rows, table->count++)) {
+			   !row_is_sound(table->rows, table->count)) {
 			return fail(EINVAL,
 				    "%s:%u: expected a size above the one before and four times, "
 				    "all whole and positive; " CURE,
 				    path, number);
+		} else {
+			table->count++;
 		}
 	}
 	if (ferror(file))
