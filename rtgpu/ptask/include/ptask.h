@@ -107,6 +107,14 @@ struct ptask_channel_params {
 	uint64_t reserved[4];
 };
 
+struct ptask_peer_params {
+	const char *name;
+	bool is_input; /* of the graph that owns the channel: the peer pushes */
+	bool host_only;
+	const ptask_template *shape;
+	uint64_t reserved[4];
+};
+
 /* The paper's table 1 */
 
 int ptask_open_graph(ptask_graph **opened, const struct ptask_graph_params *params);
@@ -133,6 +141,11 @@ int ptask_set_geometry(ptask_ptask *ptask, struct ptask_extent grid, struct ptas
 const char *ptask_last_error(void);
 /* Ends the stream of an input channel. */
 int ptask_close_channel(ptask_channel *channel);
+/* Opens another program's named channel. @graph lends its runtime, and may stay empty. */
+int ptask_open_named_channel(ptask_graph *graph, ptask_channel **opened,
+			     const struct ptask_peer_params *params, uint64_t wait_ns);
+/* For the owner of a named channel. */
+int ptask_await_end(ptask_channel *channel, uint64_t timeout_ns);
 /* Terminates it, and frees it. No other thread may be using it. */
 void ptask_close_graph(ptask_graph *graph);
 /* An enum ptask_state, or an error. */

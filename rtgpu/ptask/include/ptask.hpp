@@ -53,7 +53,8 @@ struct GraphParams {
 	std::string name = "graph";
 	uint64_t period_ns = 0; // with one, each ptask is a real-time task, named GRAPH/PTASK
 	uint64_t deadline_ns = 0; // end to end; default: the period
-	bool proxy_from_push = false; // a datablock carries the nice value of the thread that pushed it
+	bool proxy_from_push =
+		false; // a datablock carries the nice value of the thread that pushed it
 };
 
 struct ChannelParams {
@@ -146,9 +147,12 @@ public:
 
 	// Nothing more will be pushed. What depends on the channel drains, and then ends too.
 	void close();
-	// Of an output channel. No datablock: it has ended, or the domain's run has. After a failure
-	// it first gives all that was made without the failed invocation.
+	// Of an output channel. No datablock: it has ended, or the domain's run has. After a
+	// failure it first gives all that was made without the failed invocation.
 	Block pull(Timeout timeout = forever);
+	// Of a named channel, whose peer makes the calls above: waits until its stream has ended,
+	// and all of it has changed hands. It throws the graph's failure.
+	void await_end(Timeout timeout = forever);
 
 	const Template &shape() const;
 	unsigned int pool_size() const; // of the pool that allocate() or pull() draws on
@@ -188,10 +192,11 @@ public:
 	Channel input(Port to, const ChannelParams &params = {});
 	Channel output(Port from, const ChannelParams &params = {});
 
-	// Checks the graph, loads its kernels and makes its pools. From then on it allocates nothing.
+	// Checks the graph, loads its kernels and makes its pools. From then on it allocates
+	// nothing.
 	void run();
-	// Wakes every waiter, lets the running invocations end, and frees all but the datablocks that
-	// the program holds. Harmless to repeat.
+	// Wakes every waiter, lets the running invocations end, and frees all but the datablocks
+	// that the program holds. Harmless to repeat.
 	void terminate();
 
 	Statistics statistics() const;

@@ -5,6 +5,24 @@
 
 namespace ptask {
 
+void detail::fulfil(Core &core, Mover &mover, Want &want, Lock &lock)
+{
+	mover.request(want);
+	while (want.is_open)
+		core.delivered.wait(lock, LGPU_FOREVER, core.spin_ns);
+	if (want.error)
+		throw Error(*want.error);
+}
+
+void detail::bring_to_host(Core &core, Datablock &block, Lock &lock)
+{
+	if (block.valid.on_host)
+		return;
+	Want want = { .block = &block };
+
+	fulfil(core, *core.lanes[block.valid.source()].out, want, lock);
+}
+
 using namespace detail;
 
 namespace {
@@ -16,24 +34,11 @@ Datablock &checked(Datablock *block)
 	return *block;
 }
 
-void bring_to_host(Core &core, Datablock &block, Lock &lock)
-{
-	if (block.valid.on_host)
-		return;
-	Want want = { .block = &block };
-
-	core.lanes[block.valid.source()].out->request(want);
-	while (want.is_open)
-		core.delivered.wait(lock, LGPU_FOREVER, core.spin_ns);
-	if (want.error)
-		throw Error(*want.error);
-}
-
 void make_exclusive(Core &core, Datablock &block)
 {
 	Lock lock(core.mutex);
 
-	if (block.references > 1)
+	if (block.references > 1 || block.pool->is_read_only)
 		refuse("a datablock that has other references cannot change");
 	bring_to_host(core, block, lock);
 	block.valid = Spaces::only(host);

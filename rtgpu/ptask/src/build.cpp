@@ -120,8 +120,10 @@ Pipe &add_pipe(Flow &flow, Socket *from, Socket *to, ChannelParams params)
 		check_match("the channel", *params.shape, to ? to : from);
 	if (params.capacity > most_capacity || params.held > most_capacity)
 		refuse("a channel's capacity, and the datablocks held of it, are 65536 at most");
+	if (!params.name.empty() && from && to)
+		refuse("only a channel at the graph's edge can have a name");
 	if (!params.name.empty())
-		refuse("this channel cannot have a name");
+		check_name(params.name, "a named channel");
 	if (!params.capacity)
 		params.capacity = from && to ? 1 : 2;
 	Pipe &pipe = flow.pipes.emplace_back(&flow, from, to, std::move(params));

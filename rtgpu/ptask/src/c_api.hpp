@@ -3,10 +3,11 @@
 #pragma once
 
 #include <deque>
+#include <variant>
 
 #include "errors.hpp"
 #include "ptask.h"
-#include "ptask.hpp"
+#include "ptask/named_channel.hpp"
 
 struct ptask_template {
 	ptask::Template shape;
@@ -28,7 +29,7 @@ struct ptask_ptask {
 };
 
 struct ptask_channel {
-	ptask::Channel handle;
+	std::variant<ptask::Channel, ptask::NamedChannel> handle;
 };
 
 struct ptask_graph {

@@ -221,6 +221,24 @@ int ptask_open_channel(ptask_graph *graph, ptask_channel **opened, const ptask_p
 	});
 }
 
+int ptask_open_named_channel(ptask_graph *graph, ptask_channel **opened,
+			     const ptask_peer_params *params, uint64_t wait_ns)
+{
+	return guarded([&] {
+		const ptask_peer_params asked = known(params);
+		const Runtime &runtime = *given(graph, "the graph").runtime;
+		ptask_channel *&result = given(opened, "the place for the channel");
+		PeerParams with = { .wait = timeout_of(wait_ns), .host_only = asked.host_only };
+
+		if (asked.shape)
+			with.shape = asked.shape->shape;
+		graph->channels.push_back(
+			{ (asked.is_input ? NamedChannel::input : NamedChannel::output)(
+				runtime, asked.name ? asked.name : "", with) });
+		result = &graph->channels.back();
+	});
+}
+
 int ptask_set_geometry(ptask_ptask *ptask, ptask_extent grid, ptask_extent block,
 		       uint32_t shared_bytes)
 {

@@ -18,6 +18,17 @@ int note(int code, const char *cause)
 	return -code;
 }
 
+template <typename Action>
+decltype(auto) on_channel(ptask_channel *channel, Action action)
+{
+	return std::visit(action, given(channel, "the channel").handle);
+}
+
+Block pull_from(ptask_channel *channel, uint64_t timeout_ns)
+{
+	return on_channel(channel, [&](auto &from) { return from.pull(timeout_of(timeout_ns)); });
+}
+
 // The handle is made first, so that no datablock is lost for want of one.
 template <typename Get>
 int hand_out(ptask_block **to, Get get)
@@ -98,19 +109,20 @@ int ptask_push(ptask_channel *channel, const void *data, size_t bytes, uint64_t 
 
 		if (bytes)
 			given(start, "the data");
-		given(channel, "the channel")
-			.handle.push_bytes({ start, bytes }, timeout_of(timeout_ns));
+		on_channel(channel, [&](auto &to) {
+			to.push_bytes({ start, bytes }, timeout_of(timeout_ns));
+		});
 	});
 }
 
 int ptask_pull(ptask_channel *channel, void *data, size_t *bytes, uint64_t timeout_ns)
 {
 	return guarded([&] {
-		Channel &from = given(channel, "the channel").handle;
+		const Template shape = on_channel(channel, [](auto &from) { return from.shape(); });
 
-		if (!data || given(bytes, "the size") < from.shape().bytes())
-			refuse("a pull needs room for " + from.shape().describe());
-		const Block block = from.pull(timeout_of(timeout_ns));
+		if (!data || given(bytes, "the size") < shape.bytes())
+			refuse("a pull needs room for " + shape.describe());
+		const Block block = pull_from(channel, timeout_ns);
 
 		*bytes = 0;
 		if (!block)
@@ -124,21 +136,31 @@ int ptask_pull(ptask_channel *channel, void *data, size_t *bytes, uint64_t timeo
 
 int ptask_close_channel(ptask_channel *channel)
 {
-	return guarded([&] { given(channel, "the channel").handle.close(); });
+	return guarded([&] { on_channel(channel, [](auto &to) { to.close(); }); });
+}
+
+int ptask_await_end(ptask_channel *channel, uint64_t timeout_ns)
+{
+	return guarded([&] {
+		Channel *own = std::get_if<Channel>(&given(channel, "the channel").handle);
+
+		if (!own)
+			refuse("only the owner of a named channel waits for its end");
+		own->await_end(timeout_of(timeout_ns));
+	});
 }
 
 int ptask_allocate_block(ptask_channel *channel, ptask_block **block, uint64_t timeout_ns)
 {
 	return hand_out(block, [&] {
-		return given(channel, "the channel").handle.allocate(timeout_of(timeout_ns));
+		return on_channel(channel,
+				  [&](auto &to) { return to.allocate(timeout_of(timeout_ns)); });
 	});
 }
 
 int ptask_pull_block(ptask_channel *channel, ptask_block **block, uint64_t timeout_ns)
 {
-	return hand_out(block, [&] {
-		return given(channel, "the channel").handle.pull(timeout_of(timeout_ns));
-	});
+	return hand_out(block, [&] { return pull_from(channel, timeout_ns); });
 }
 
 int ptask_push_block(ptask_channel *channel, const ptask_block *block, uint64_t timeout_ns)
@@ -146,7 +168,7 @@ int ptask_push_block(ptask_channel *channel, const ptask_block *block, uint64_t 
 	return guarded([&] {
 		const Block &pushed = given(block, "the datablock");
 
-		given(channel, "the channel").handle.push(pushed, timeout_of(timeout_ns));
+		on_channel(channel, [&](auto &to) { to.push(pushed, timeout_of(timeout_ns)); });
 	});
 }
 

@@ -13,13 +13,6 @@ using namespace detail;
 
 namespace {
 
-uint64_t deadline_of(Timeout timeout)
-{
-	if (timeout == forever)
-		return LGPU_FOREVER;
-	return lgpu_now_ns() + static_cast<uint64_t>(std::max(timeout, Timeout::zero()).count());
-}
-
 Pipe &checked(Pipe *pipe)
 {
 	if (!pipe)
@@ -32,6 +25,8 @@ Core &core_of(Pipe *pipe, bool is_input)
 	if (is_input != !checked(pipe).from)
 		refuse(pipe->describe() + (is_input ? " is an output: it can only be pulled" :
 						      " is an input: it cannot be pulled"));
+	if (!pipe->params.name.empty())
+		refuse(pipe->describe() + " has a name, so only its peer pushes or pulls");
 	return *pipe->flow->core;
 }
 
@@ -91,8 +86,7 @@ Block copy_of(Pipe &pipe, std::span<const std::byte> bytes, uint64_t until_ns)
 {
 	const Template &shape = pipe.shape();
 
-	if (shape.is_variable() ? bytes.size() > shape.bytes() || bytes.size() % shape.stride :
-				  bytes.size() != shape.bytes())
+	if (!fits(shape, bytes.size()))
 		refuse(pipe.describe() + " takes " + shape.describe() + ", and not " +
 		       std::to_string(bytes.size()) + " bytes");
 	Block block = allocate_until(pipe, until_ns);
@@ -202,6 +196,23 @@ Block Channel::pull(Timeout timeout)
 
 	settle_and_dispatch(core);
 	return block;
+}
+
+void Channel::await_end(Timeout timeout)
+{
+	const uint64_t until_ns = deadline_of(timeout);
+	const Flow &flow = *checked(pipe).flow;
+	Lock lock(flow.core->mutex);
+
+	if (pipe->params.name.empty())
+		refuse(pipe->describe() + " has no name, and so no peer to wait for");
+	// After a failure, an output may still have datablocks for a peer to come.
+	for (check_running(flow);
+	     !pipe->is_peer_done && !flow.core->is_over && (pipe->from || !flow.failure);
+	     check_running(flow))
+		await(*pipe, lock, until_ns, "the end");
+	if (flow.failure)
+		throw Error(*flow.failure);
 }
 
 const Template &Channel::shape() const

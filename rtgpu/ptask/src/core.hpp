@@ -59,6 +59,10 @@ private:
 			int gpu);
 };
 
+// These wait for a copy worker, and throw if it fails. The mutex is held.
+void fulfil(Core &core, Mover &mover, Want &want, Lock &lock);
+void bring_to_host(Core &core, Datablock &block, Lock &lock);
+
 // A name of a graph, ptask, port or runtime. Two of them and a slash make a task's name.
 void check_name(std::string_view name, const char *of_what);
 

@@ -5,6 +5,7 @@
 #include "dataflow.hpp"
 #include "errors.hpp"
 #include "fusion.hpp"
+#include "named/owner.hpp"
 #include "plan.hpp"
 #include "programs.hpp"
 #include "tracing.hpp"
@@ -93,7 +94,12 @@ void start(Flow &flow, std::span<Node *const> order)
 	if (!core.is_emulated())
 		load_kernels(flow);
 	flow.first_label = trace_graph(core.domain.get(), outline_of(flow));
-	stores.emplace_back(core.domain.get(), plan_pools(flow), flow.gpus);
+	std::list<Pool> pools = plan_pools(flow);
+
+	for (Pipe &pipe : flow.pipes)
+		if (!pipe.params.name.empty())
+			flow.owners.push_back(std::make_unique<named::Owner>(pipe, pools, stores));
+	stores.emplace_back(core.domain.get(), std::move(pools), flow.gpus);
 
 	const Lock lock(core.mutex);
 
@@ -103,6 +109,8 @@ void start(Flow &flow, std::span<Node *const> order)
 	core.scheduler.resize(std::ssize(flow.nodes));
 	core.flows.push_back(&flow);
 	flow.phase = Flow::Phase::running;
+	for (const auto &owner : flow.owners)
+		owner->start();
 	for (Node &node : flow.nodes) {
 		touch(node);
 		if (node.worker)
@@ -116,6 +124,11 @@ void stop_flowing(Flow &flow, Lock &lock)
 	Core &core = *flow.core;
 
 	halt(flow);
+	{
+		const Unlocked unlocked(lock);
+
+		flow.owners.clear();
+	}
 	while (flow.busy)
 		flow.drained.wait(lock, LGPU_FOREVER);
 	empty(flow);
@@ -141,6 +154,7 @@ void stop(Flow &flow)
 	{
 		const Unlocked unlocked(lock);
 
+		flow.owners.clear(); // of a graph whose start has failed
 		for (const auto &worker : flow.workers)
 			worker->stop();
 		for (Segment &segment : flow.segments)

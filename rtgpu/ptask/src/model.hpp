@@ -4,6 +4,7 @@
 // runs, and state that the runtime's mutex guards.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <set>
 
@@ -17,10 +18,15 @@ class Programs;
 class RunQueue;
 class Worker;
 
+namespace named {
+class Owner;
+}
+
 // A request to a copy worker: for a channel's next block, or for one that the program reads.
 struct Want {
 	Pipe *pipe = nullptr;
 	Datablock *block = nullptr;
+	Datablock *into = nullptr; // a copy to that block, within the worker's GPU
 	Want *next = nullptr;
 	bool is_open = false;
 	std::optional<Error> error;
@@ -50,6 +56,7 @@ struct Pipe {
 	unsigned int staged = 0; // the first so many have reached the destination
 	bool has_ended = false; // nothing more will come
 	bool is_abandoned = false; // its reader has ended
+	bool is_peer_done = false; // of a named channel: nothing more will change hands
 	Want want;
 	Signal changed; // for the program
 
@@ -183,6 +190,7 @@ struct Flow {
 	std::deque<Segment> segments;
 	std::unique_ptr<Programs> programs;
 	std::vector<std::unique_ptr<Worker>> workers; // of a periodic graph
+	std::vector<std::unique_ptr<named::Owner>> owners; // of its named channels
 	std::vector<Store *> stores;
 	uint64_t gpus = 0; // that its ptasks may run on
 	uint32_t first_label = 0;
@@ -199,6 +207,20 @@ struct Flow {
 
 	bool is_periodic() const { return params.period_ns; }
 };
+
+inline uint64_t deadline_of(Timeout timeout)
+{
+	if (timeout == forever)
+		return LGPU_FOREVER;
+	return lgpu_now_ns() + static_cast<uint64_t>(std::max(timeout, Timeout::zero()).count());
+}
+
+// Whether a datablock of that template can have so many bytes.
+inline bool fits(const Template &shape, size_t bytes)
+{
+	return shape.is_variable() ? bytes <= shape.bytes() && bytes % shape.stride == 0 :
+				     bytes == shape.bytes();
+}
 
 // The one way between the public handles and what they stand for.
 struct Handles {

@@ -27,6 +27,14 @@ int Mover::copy(std::span<const Move> batched)
 	for (const auto &[want, source] : batched) {
 		if (source == nowhere || result)
 			continue;
+		if (want->into) {
+			lgpu_piece piece = want->into->piece(gpu, gpu);
+
+			piece.from = want->block->pool->store->on_device.get();
+			piece.from_offset = want->block->device_offset;
+			result = lgpu_copy_across(task, &piece, gpu);
+			continue;
+		}
 		const lgpu_piece piece = want->block->piece(destination, source);
 		result = source == host || destination == host ?
 				 batch.add(task, direction, piece) :
@@ -39,8 +47,8 @@ void Mover::close(const Move &move, const std::optional<Error> &error)
 {
 	Want &want = *move.want;
 	Pipe *pipe = want.pipe;
-	const bool has_moved =
-		move.source != nowhere && !error && !want.block->valid.has(destination);
+	const bool has_moved = !want.into && move.source != nowhere && !error &&
+			       !want.block->valid.has(destination);
 
 	if (has_moved)
 		want.block->valid.add(destination);
@@ -78,7 +86,7 @@ void Mover::step(Lock &lock)
 	for (; first && count < moves.size() && bytes < most_bytes; first = first->next) {
 		const Datablock &block = *first->block;
 		const bool is_needed =
-			!block.valid.has(destination) &&
+			(first->into || !block.valid.has(destination)) &&
 			(!first->pipe || first->pipe->flow->phase == Flow::Phase::running);
 		const int source = destination == host ? gpu : block.valid.source();
 

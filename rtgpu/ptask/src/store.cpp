@@ -83,9 +83,7 @@ void Store::add_block(Pool &pool)
 	pool.store = this;
 }
 
-Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus,
-	     unsigned int device_flags)
-	: pools(std::move(planned)), gpus(on_gpus)
+Store::Store(std::list<Pool> planned, uint64_t on_gpus) : pools(std::move(planned)), gpus(on_gpus)
 {
 	unsigned int largest = 0;
 
@@ -97,13 +95,25 @@ Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus,
 			for (Pool &pool : pools)
 				if (pool.kind == kind && slot < pool.size)
 					add_block(pool);
-	on_device = create(domain, gpus, device_bytes, device_flags);
-	on_host = create(domain, gpus, host_bytes, LGPU_BUFFER_HPIN);
-	if (on_host)
-		host_base = static_cast<std::byte *>(lgpu_shared_host_address(on_host.get()));
 	blocks_in_use = blocks.size();
 	for (Datablock &block : blocks)
 		block.pool->put(&block);
+}
+
+Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus, unsigned int flags)
+	: Store(std::move(planned), on_gpus)
+{
+	on_device = create(domain, gpus, device_bytes, flags);
+	on_host = create(domain, gpus, host_bytes, flags | LGPU_BUFFER_HPIN);
+	host_base = static_cast<std::byte *>(lgpu_shared_host_address(on_host.get()));
+}
+
+Store::Store(std::list<Pool> planned, uint64_t on_gpus, Buffer host_memory, Buffer device_memory)
+	: Store(std::move(planned), on_gpus)
+{
+	on_device = std::move(device_memory);
+	on_host = std::move(host_memory);
+	host_base = static_cast<std::byte *>(lgpu_shared_host_address(on_host.get()));
 }
 
 } // namespace ptask::detail

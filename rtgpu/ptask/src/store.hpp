@@ -66,6 +66,7 @@ struct Pool {
 	Kind kind = Kind::interior;
 	unsigned int size = 0;
 	bool has_host = false, has_device = false;
+	bool is_read_only = false; // another process may be reading its blocks
 	// Who waits for a free block, until the graph is terminated: a ptask, or the program.
 	Node *maker = nullptr;
 	Signal *freed = nullptr;
@@ -81,13 +82,16 @@ struct Pool {
 // One buffer on the host and one on each GPU, cut into the blocks of several pools.
 class Store {
 public:
-	// @planned have all fields above Pool::store set. @device_flags are lgpu_shared_create()'s.
-	Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus,
-	      unsigned int device_flags = 0);
-
 	using Buffer = std::unique_ptr<lgpu_buffer, decltype(&lgpu_shared_destroy)>;
 
+	// @planned have all fields above Pool::store set. @flags are lgpu_shared_create()'s.
+	Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus,
+	      unsigned int flags = 0);
+	// Of the memory of another process's store, which has the same pools.
+	Store(std::list<Pool> planned, uint64_t on_gpus, Buffer host_memory, Buffer device_memory);
+
 	std::list<Pool> pools;
+	std::vector<Datablock> blocks;
 	const uint64_t gpus;
 	Buffer on_device{ nullptr, lgpu_shared_destroy }, on_host{ nullptr, lgpu_shared_destroy };
 	std::byte *host_base = nullptr;
@@ -95,9 +99,9 @@ public:
 	bool is_retired = false; // it is freed once no block is in use
 
 private:
+	Store(std::list<Pool> planned, uint64_t on_gpus);
 	void add_block(Pool &pool);
 
-	std::vector<Datablock> blocks;
 	size_t device_bytes = 0, host_bytes = 0;
 };
 
