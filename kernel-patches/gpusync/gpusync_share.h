@@ -29,6 +29,7 @@ extern "C" {
 
 #define GPUSYNC_GAP_NS 10000000ULL /* B2: a task counts for this long after it leaves */
 #define GPUSYNC_HOLD_NS 100000000ULL /* B2: and for this long after a request or a charge */
+#define GPUSYNC_RENEW_NS (GPUSYNC_HOLD_NS / 4) /* B2: a host charges a long hold this often */
 #define GPUSYNC_BURST_NS 1000000ULL /* B4: the debt that a task may have, in its own time */
 #define GPUSYNC_MAX_DEBT_NS 2000000000ULL /* B5: in the time of the task that it is owed to */
 #define GPUSYNC_ALIKE_NS 500000ULL /* B6: kernel times that differ by no more are alike */

@@ -10,7 +10,6 @@
 
 #define MUTEX_SPINS 100
 #define MUTEX_POLL_NS (50 * NS_PER_US)
-#define RENEW_NS (GPUSYNC_HOLD_NS / 4)
 
 int lgpu_task_set_nice(lgpu_task *task, int nice)
 {
@@ -190,7 +189,7 @@ int share_token_acquire(struct lgpu_task *task)
 	}
 	follow_token(task);
 	task->share.charged.used_ns = totals_of(task).used_ns;
-	task->share.renew_ns = task->share.bucket.since_ns + RENEW_NS;
+	task->share.renew_ns = task->share.bucket.since_ns + GPUSYNC_RENEW_NS;
 	return 0;
 }
 
@@ -198,7 +197,7 @@ void share_renew(struct lgpu_task *task)
 {
 	task_usage(task);
 	charge(task, false);
-	task->share.renew_ns = task->share.bucket.since_ns + RENEW_NS;
+	task->share.renew_ns = task->share.bucket.since_ns + GPUSYNC_RENEW_NS;
 }
 
 void share_token_released(struct lgpu_task *task)
