@@ -28,7 +28,7 @@ extern "C" {
 #define GPUSYNC_SHARE_STORES 10U /* log entries of one call, at most */
 
 #define GPUSYNC_GAP_NS 10000000ULL /* B2: a task counts for this long after it leaves */
-#define GPUSYNC_HOLD_NS 100000000ULL /* B2: and for this long after a request or a charge */
+#define GPUSYNC_HOLD_NS 100000000ULL /* B2: and at least this long while it is inside */
 #define GPUSYNC_RENEW_NS (GPUSYNC_HOLD_NS / 4) /* B2: a host charges a long hold this often */
 #define GPUSYNC_BURST_NS 1000000ULL /* B4: the debt that a task may have, in its own time */
 #define GPUSYNC_MAX_DEBT_NS 2000000000ULL /* B5: in the time of the task that it is owed to */
@@ -58,10 +58,13 @@ struct gpusync_bucket {
 	u64 clock; /* B1 */
 	u64 since_ns; /* its latest call */
 	u64 debt_ns; /* when it left */
-	u64 kernel_ns; /* of its latest charge */
+	u64 credit_ns; /* likewise */
+	u64 kernel_ns; /* of its latest hold */
+	u64 longest_ns; /* the most time that one charge of that hold reported */
 	u32 id;
 	u32 level;
 	bool is_inside;
+	bool is_charged; /* since its latest request */
 	bool is_placed; /* @clock compares with the share's. The host clears it for a new share. */
 };
 

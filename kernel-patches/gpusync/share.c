@@ -85,6 +85,7 @@ static void post(struct gpusync_share *share, struct gpusync_undo *log,
 	struct gpusync_level *level = &share->levels[bucket->level];
 	bool is_new = !(share->levels_used >> bucket->level & 1);
 	s32 inside = is_new ? 0 : (s32)level->inside + joining;
+	u64 held_ns = now_ns + GPUSYNC_HOLD_NS + 2 * bucket->longest_ns;
 	u64 clock = bucket->clock;
 
 	if (inside < bucket->is_inside) /* the level ran out while tasks were inside */
@@ -94,22 +95,23 @@ static void post(struct gpusync_share *share, struct gpusync_undo *log,
 	gpusync_store64(log, &level->clock, clock);
 	gpusync_store64(log, &level->clock_ns, now_ns);
 	gpusync_store64(log, &share->levels_used, share->levels_used | 1ULL << bucket->level);
+	/* Others inside may have been given longer. */
 	gpusync_store64(log, &level->until_ns,
-			now_ns + (inside ? GPUSYNC_HOLD_NS : GPUSYNC_GAP_NS));
+			inside ? held_ns + excess(level->until_ns, held_ns) :
+				 now_ns + GPUSYNC_GAP_NS);
 	gpusync_store32(log, &level->inside, (u32)inside);
 	gpusync_store32(log, &level->sole,
 			is_new || level->sole == bucket->id ? bucket->id : SEVERAL);
 	if (bucket->kernel_ns && (now_ns >= level->brief_until_ns ||
 				  bucket->kernel_ns <= level->brief_kernel_ns + GPUSYNC_ALIKE_NS)) {
 		gpusync_store64(log, &level->brief_kernel_ns, bucket->kernel_ns);
-		gpusync_store64(
-			log, &level->brief_until_ns,
-			now_ns + (bucket->is_inside ? GPUSYNC_HOLD_NS : GPUSYNC_PEER_GAP_NS));
+		gpusync_store64(log, &level->brief_until_ns,
+				bucket->is_inside ? held_ns : now_ns + GPUSYNC_PEER_GAP_NS);
 	}
 	bucket->since_ns = now_ns;
 }
 
-/* For how long @level is sure to remain the task's rival; 0 if it is none (B4, B6). */
+/* How soon to look again whether @level is still the task's rival; 0 if it is none (B4, B6). */
 static u64 rivalry_ns(const struct gpusync_share *share, const struct gpusync_bucket *bucket,
 		      u32 level, u64 now_ns)
 {
@@ -121,7 +123,10 @@ static u64 rivalry_ns(const struct gpusync_share *share, const struct gpusync_bu
 		return least(other->until_ns - now_ns, GPUSYNC_GAP_NS);
 	if (bucket->kernel_ns <= other->brief_kernel_ns + GPUSYNC_ALIKE_NS)
 		return 0;
-	return least(excess(other->brief_until_ns, now_ns), GPUSYNC_PEER_GAP_NS);
+	/* The more there are, the more rarely each has to look for one of them to notice the end.
+	 */
+	return least(excess(other->brief_until_ns, now_ns),
+		     least((other->inside + 1) * GPUSYNC_PEER_GAP_NS, GPUSYNC_GAP_NS));
 }
 
 /* B5. Returns whether the task has a rival. */
@@ -167,12 +172,13 @@ static void enter(const struct gpusync_share *share, struct gpusync_bucket *buck
 	u64 most = share->floor + to_ticks(bucket->debt_ns, level);
 
 	if (!bucket->is_placed)
-		bucket->clock = most;
+		bucket->clock = most - to_ticks(bucket->credit_ns, level);
 	else if (level != bucket->level || now_ns - bucket->since_ns >= GPUSYNC_GAP_NS)
 		bucket->clock -= lead(bucket->clock, most);
 	bucket->level = level;
 	bucket->is_placed = true;
 	bucket->is_inside = true;
+	bucket->is_charged = false;
 }
 
 u64 gpusync_share_request(struct gpusync_share *share, struct gpusync_undo *log,
@@ -195,12 +201,19 @@ void gpusync_share_charge(struct gpusync_share *share, struct gpusync_undo *log,
 			  struct gpusync_bucket *bucket, const struct gpusync_usage *usage,
 			  u64 now_ns)
 {
+	u64 busy_ns = usage->used_ns + usage->waited_ns;
 	u64 passed_ns = now_ns - bucket->since_ns;
 
 	survey(share, log, now_ns);
 	bucket->clock += to_ticks(least(usage->used_ns, passed_ns), bucket->level);
-	bucket->kernel_ns = least(usage->kernel_ns, LONGEST_NS);
-	idle(share, bucket, excess(excess(passed_ns, usage->used_ns), usage->waited_ns));
+	idle(share, bucket, excess(passed_ns, busy_ns));
+	if (usage->used_ns && !bucket->is_charged) {
+		bucket->kernel_ns = 0;
+		bucket->longest_ns = 0;
+		bucket->is_charged = true;
+	}
+	bucket->kernel_ns += usage->kernel_ns;
+	bucket->longest_ns += excess(least(busy_ns, GPUSYNC_MAX_DEBT_NS), bucket->longest_ns);
 	post(share, log, bucket, 0, now_ns);
 }
 
@@ -209,6 +222,7 @@ void gpusync_share_leave(struct gpusync_share *share, struct gpusync_undo *log,
 {
 	survey(share, log, now_ns);
 	bucket->debt_ns = to_ns(lead(bucket->clock, share->floor), bucket->level);
+	bucket->credit_ns = to_ns(lead(share->floor, bucket->clock), bucket->level);
 	bucket->is_inside = false;
 	post(share, log, bucket, -1, now_ns);
 }

@@ -171,6 +171,12 @@ TEST(Shares, AreEachTasksOwnAndNotItsNiceValues)
 		0.02);
 }
 
+TEST(Shares, HoldThoughAWaitIsLongerThanATaskCountsFor)
+{
+	expect_shares_by_weight(
+		Gpu({ { 0, 2 * ms }, { 10, 2 * GPUSYNC_HOLD_NS } }).run(100 * second), 1, 0.02);
+}
+
 TEST(Shares, DivideWhatRealTimeTasksLeave)
 {
 	Gpu gpu({ { .kernel_ns = 6 * ms, .gap_ns = 3 * ms, .is_real_time = true },
@@ -288,7 +294,7 @@ TEST_F(Buckets, ATaskThatDiesInAHoldCountsForABoundedTimeAndThenNoMore)
 {
 	delay_heavy(19 * ms);
 	request(heavy, -20);
-	EXPECT_EQ(hogs_wait_ns(false), GPUSYNC_HOLD_NS);
+	EXPECT_EQ(hogs_wait_ns(false), GPUSYNC_HOLD_NS + 2 * (19 * ms));
 	finish(hog, {});
 	heavy = { .id = 2 };
 	delay_heavy(19 * ms);
