@@ -65,6 +65,8 @@ static bool task_is_sound(const struct sim_params *params, u32 id)
 	const struct lgpu_trace_task *task = &params->tasks[id];
 	double variation = params->work[id].variation;
 
+	if (params->work[id].nice < GPUSYNC_MIN_NICE || params->work[id].nice > GPUSYNC_MAX_NICE)
+		return false;
 	if (task->gpu != NONE &&
 	    (task->gpu >= params->domain->gpus || params->gpus[task->gpu].cluster != task->cluster))
 		return false;

@@ -158,6 +158,7 @@ void job_end_work(struct sim *sim, struct task *task)
 {
 	*total_of(&task->job, task->operation.purpose) += sim->now_ns - task->since_ns;
 	trace_work(sim, task, LGPU_EVENT_COMPLETE, 0);
+	share_renew(sim, task);
 }
 
 /* The fast modes may have unlocked already, or keep the lock for the next chunk. */
@@ -199,11 +200,14 @@ void job_step(struct sim *sim, struct task *task)
 			  task->uses_gpu ? STEP_REQUEST_TOKEN : STEP_FINISH);
 		break;
 	case STEP_REQUEST_TOKEN:
+		if (share_throttles(sim, task))
+			break;
 		task->step = STEP_TOKEN_GRANTED;
 		locks_request_token(sim, task);
 		break;
 	case STEP_TOKEN_GRANTED:
 		locks_take_token(sim, task);
+		share_follow_token(sim, task);
 		operation_begin_hold(task);
 		task->hold_ns = 0;
 		spend_cpu(task,
@@ -216,6 +220,7 @@ void job_step(struct sim *sim, struct task *task)
 			task->step = locks_engines ? STEP_REQUEST_ENGINES : STEP_SUBMIT;
 		} else {
 			locks_release_token(sim, task);
+			share_token_released(sim, task);
 			task->step = STEP_FINISH;
 		}
 		break;

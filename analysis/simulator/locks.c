@@ -92,7 +92,7 @@ void locks_take_token(struct sim *sim, struct task *task)
 	job->distance = distance == GPUSYNC_NONE ? NO_DISTANCE : (u8)distance;
 	/* Without a sample the core charges 1 to 4 ns, only to rank the distances. */
 	job->predicted_hold_ns = charged_ns > GPUSYNC_DISTANCES ? charged_ns : 0;
-	job->token_wait_ns = sim->now_ns - task->since_ns;
+	job->token_wait_ns += sim->now_ns - task->since_ns;
 	trace_token(sim, task, LGPU_EVENT_TOKEN_GRANT, task->request.granted_ns);
 }
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "gpusync.h"
+#include "gpusync_share.h"
 #include "heap.h"
 #include "simulator.h"
 
@@ -22,7 +23,7 @@ enum task_state {
 	ENGINE_QUEUE, /* its work is submitted, behind another's */
 	RUNNING, /* until its burst ends */
 	BETWEEN_JOBS,
-	WAKING, /* it slept, and has been granted a lock or its work has ended */
+	WAKING, /* it slept, and has been granted a lock or its work has ended; or is throttled */
 	ON_ENGINE, /* a kernel, or a copy's set-up */
 	ON_LINKS, /* a copy's bytes */
 };
@@ -116,6 +117,13 @@ struct ptask {
 	bool is_waiting; /* for its channels */
 };
 
+struct fair_share {
+	struct gpusync_share *board; /* of its latest token's GPU; NULL if it has no share yet */
+	struct gpusync_bucket bucket;
+	struct gpusync_usage charged; /* the job's totals at its latest charge */
+	u64 throttled_ns; /* since when; 0 if it is not */
+};
+
 struct task {
 	enum task_state state;
 	enum step step;
@@ -148,6 +156,7 @@ struct task {
 	struct node engine_nodes[2];
 	struct flow flow;
 	struct blocking blocking;
+	struct fair_share fair;
 	struct ptask ptask;
 	struct lgpu_trace_job job;
 };
@@ -193,6 +202,7 @@ struct sim {
 	u16 pending_positions[LGPU_MAX_TASKS];
 	struct output output;
 	struct engine engines[MAX_ENGINES];
+	struct gpusync_share shares[LGPU_MAX_GPUS];
 	struct link upward[LGPU_MAX_GPUS]; /* by switch */
 	struct link downward[LGPU_MAX_GPUS];
 	u8 switch_of[LGPU_MAX_GPUS]; /* by GPU */
@@ -239,6 +249,12 @@ void locks_release_token(struct sim *sim, struct task *task);
 void locks_request_engines(struct sim *sim, struct task *task);
 bool locks_take_engines(struct sim *sim, struct task *task);
 void locks_release_engines(struct sim *sim, struct task *task);
+
+/* share.c: fair shares. A throttled job has left its CPU, and will take the same step again. */
+bool share_throttles(struct sim *sim, struct task *task);
+void share_follow_token(struct sim *sim, struct task *task);
+void share_renew(const struct sim *sim, struct task *task);
+void share_token_released(const struct sim *sim, struct task *task);
 
 /* operation.c: a token hold as chunks and kernels */
 void operation_begin_hold(struct task *task);

@@ -18,7 +18,7 @@ extern "C" {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 /* Changes with the structs below. */
-#define SIM_ABI 5
+#define SIM_ABI 6
 /* The clock at time 0. In a trace, a time of 0 stands for none. */
 #define SIM_EPOCH_NS UINT64_C(1000000000)
 /* No time that is given, nor that of one chunk, may be longer: 417 days. */
@@ -50,6 +50,7 @@ struct sim_work {
 	uint64_t kernels;
 	uint64_t output_bytes;
 	double variation;
+	int64_t nice; /* of a best-effort task */
 
 	/* Of a ptask: the tasks at the other ends of its channels, which name it in turn. */
 	const uint64_t *producers;

@@ -5,7 +5,7 @@ import ctypes
 import errno
 import functools
 from collections.abc import Generator, Sequence
-from ctypes import POINTER, byref, c_double, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_double, c_int64, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from enum import IntFlag
 
@@ -19,7 +19,7 @@ from rtgpu_analysis.taskset.graph import channels_of
 from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
 
 EPOCH_NS = 10**9
-_ABI = 5
+_ABI = 6
 _LIBRARY = "lib/librtgpu-simulator.so"
 
 # struct lgpu_trace_job, with the reserved word that the model's record leaves out.
@@ -41,6 +41,7 @@ class _Work(ctypes.Structure):
         ("kernels_ns", POINTER(c_uint64)),
         *((name, c_uint64) for name in ("kernels", "output_bytes")),
         ("variation", c_double),
+        ("nice", c_int64),
         *(("producers", POINTER(c_uint64)), ("producer_count", c_uint64)),
         *(("consumers", POINTER(c_uint64)), ("consumer_count", c_uint64)),
         ("capacity", c_uint64),
@@ -112,7 +113,7 @@ def _words(values: Sequence[int]) -> "ctypes.Array[c_uint64]":
     return (c_uint64 * len(values))(*values)
 
 
-def _work(cost: JobCost) -> _Work:
+def _work(cost: JobCost, nice: int) -> _Work:
     return _Work(
         cpu_ns=cost.cpu_ns,
         state_bytes=cost.state_bytes,
@@ -123,6 +124,7 @@ def _work(cost: JobCost) -> _Work:
         kernels=len(cost.kernels_ns),
         output_bytes=cost.output_bytes,
         variation=cost.variation,
+        nice=nice,
     )
 
 
@@ -148,7 +150,7 @@ def batches(
 ) -> Generator[Batch, None, None]:
     """Each takes a few milliseconds, so signals are handled in time."""
     library, costs = _library(), taskset.costs
-    work = [_work(task.cost or JobCost()) for task in taskset.tasks]
+    work = [_work(task.cost or JobCost(), task.nice) for task in taskset.tasks]
     for graph in taskset.graphs:
         _connect(work, graph, taskset.ptasks_of(graph))
     params = _Params(
