@@ -11,12 +11,12 @@ public:
 	PeriodicWorker(Core &runtime, Node &own) : Worker(runtime), node(own) {}
 
 private:
+	bool has_graph() const override { return node.flow->phase == Flow::Phase::running; }
 	void step(Lock &lock) override;
 	int begin(int &space);
 	int run(int space);
 
 	Node &node;
-	bool is_ready = false;
 	uint64_t earliest_ns = 0; // of its next release
 };
 
@@ -57,13 +57,6 @@ void PeriodicWorker::step(Lock &lock)
 	Node *const nodes[] = { &node };
 	int space = host, result = 0;
 
-	if (!is_ready && node.flow->phase == Flow::Phase::running) {
-		const Unlocked unlocked(lock);
-
-		is_ready = true;
-		lgpu_task_ready(task); // the first job meets any error again
-		return;
-	}
 	if (node.state != State::queued) {
 		sleep(lock, LGPU_FOREVER, false);
 		return;

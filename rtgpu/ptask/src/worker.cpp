@@ -13,7 +13,7 @@
 namespace ptask::detail {
 namespace {
 
-constexpr uint64_t end_check_ns = 100'000'000;
+constexpr uint64_t start_check_ns = 10'000'000, end_check_ns = 100'000'000;
 
 thread_local bool is_worker;
 
@@ -61,7 +61,7 @@ void Worker::join_domain(lgpu_task_params params)
 	if (!(params.flags & LGPU_TASK_NO_GPU))
 		check(lgpu_task_warm_up(task, note_gpu, this), params.name);
 	is_best_effort = params.release == LGPU_BEST_EFFORT;
-	if (is_best_effort)
+	if (is_best_effort && core.params.nice)
 		check(lgpu_task_set_nice(task, core.params.nice), params.name);
 }
 
@@ -95,10 +95,24 @@ void Worker::start(const std::string &name, lgpu_task_params params)
 	}
 }
 
+bool Worker::has_graph() const
+{
+	return !core.stores.empty();
+}
+
 void Worker::serve()
 {
 	Lock lock(core.mutex);
 
+	// The domain's release waits for the declared ones, which should not come before set-up
+	// ends.
+	while (!is_stopping && !has_graph())
+		wake.wait(lock, lgpu_now_ns() + start_check_ns);
+	if (!is_stopping) {
+		const Unlocked unlocked(lock);
+
+		lgpu_task_ready(task); // its first job meets any error again
+	}
 	while (!is_stopping)
 		step(lock);
 }

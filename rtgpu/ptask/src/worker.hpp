@@ -39,6 +39,8 @@ public:
 	uint64_t gpus = 0; // that its task may be given
 
 protected:
+	// Whether there is anything yet that it could work for.
+	virtual bool has_graph() const;
 	// Does some of its work, or else sleeps.
 	virtual void step(Lock &lock) = 0;
 
