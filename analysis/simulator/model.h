@@ -111,10 +111,10 @@ struct blocking {
 struct ptask {
 	u64 taken; /* from each of its channels */
 	u64 made;
-	u64 passed; /* all that it made, or one less while a channel is full */
-	u64 *passed_ns; /* when, by number modulo the capacity */
+	u64 *made_ns; /* when, for the latest capacity + 1 */
 	u64 earliest_ns; /* of its next release */
 	bool is_waiting; /* for its channels */
+	bool is_held; /* by one that it has overfilled */
 };
 
 struct fair_share {

@@ -114,8 +114,8 @@ static int make_task(struct sim *sim, u16 id)
 		.work = work,
 	};
 	if (is_ptask(task)) {
-		task->ptask.passed_ns = calloc(work->capacity, sizeof(*task->ptask.passed_ns));
-		if (!task->ptask.passed_ns)
+		task->ptask.made_ns = calloc(work->capacity + 1, sizeof(*task->ptask.made_ns));
+		if (!task->ptask.made_ns)
 			return -ENOMEM;
 	}
 	job_await_first(sim, task);
@@ -176,7 +176,7 @@ void sim_destroy(struct sim *sim)
 		free(cluster->rest.entries);
 	}
 	for (u32 id = 0; sim->tasks && id < sim->domain->max_tasks; id++)
-		free(sim->tasks[id].ptask.passed_ns);
+		free(sim->tasks[id].ptask.made_ns);
 	output_free(&sim->output);
 	free(sim->timers.entries);
 	free(sim->clusters);

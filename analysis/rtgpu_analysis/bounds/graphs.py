@@ -31,10 +31,10 @@ class _Schedule:
         return tuple(self._graph.ptasks[place].name for place in reversed(path))
 
     def capacities(self) -> dict[tuple[int, int], int]:
-        """A channel must have room once its producer has finished, or is to be released again."""
+        """A channel must have room for a datablock when its producer's next job is due."""
         period_ns, needed = self._graph.period_ns, {}
         for source, to in self._channels:
-            room_ns = min(self.finishes_ns[source], self._releases_ns[source] + period_ns)
+            room_ns = self._releases_ns[source] + period_ns
             needed[source, to] = max(-((room_ns - self.finishes_ns[to]) // period_ns), 1)
         return needed
 

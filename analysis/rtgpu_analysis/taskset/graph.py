@@ -8,7 +8,7 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset.model import Graph, JobCost, Ptask, Release, Task, TaskSet
 from rtgpu_analysis.topological import CycleError, depths
 
-LEAST_DATABLOCK_BYTES = 8  # of a ptask that feeds others and gives no output
+LEAST_DATABLOCK_BYTES = 8  # of a ptask that states no output
 
 
 def channels_of(graph: Graph) -> list[tuple[int, int]]:
@@ -37,7 +37,6 @@ def gpu_of(graph: Graph, ptask: Ptask) -> int | None:
 
 
 def datablock_bytes(ptask: Ptask) -> int:
-    """Of what it passes on to other ptasks."""
     return (ptask.cost and ptask.cost.output_bytes) or LEAST_DATABLOCK_BYTES
 
 
@@ -54,15 +53,12 @@ def _job_cost(
     from_host = [
         size for home, size in ((None, cost.input_bytes), *blocks) if size and home is None
     ]
-    output_bytes = cost.output_bytes
-    if consumers:
-        reaches_cpu = any(gpu_of(graph, consumer) is None for consumer in consumers)
-        output_bytes = datablock_bytes(ptask) if reaches_cpu else 0
+    reaches_host = not consumers or any(gpu_of(graph, each) is None for each in consumers)
     return replace(
         cost,
         input_bytes=sum(from_host),
         input_pieces=max(len(from_host), 1),
-        output_bytes=output_bytes,
+        output_bytes=datablock_bytes(ptask) if reaches_host else 0,
         fetches=tuple((home, size) for home, size in blocks if home is not None and home != gpu),
     )
 
