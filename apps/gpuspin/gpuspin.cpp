@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
 #include <cstdio>
-#include <ctime>
 #include <memory>
 #include <random>
 #include <stdexcept>
@@ -9,6 +8,7 @@
 #include <litmus_gpu.h>
 
 #include "app_main.h"
+#include "burn.h"
 #include "options.h"
 
 namespace rtgpu::gpuspin {
@@ -19,23 +19,6 @@ int check(int result)
 	if (result < 0)
 		throw std::runtime_error(lgpu_last_error());
 	return result;
-}
-
-uint64_t thread_cpu_ns()
-{
-	timespec time{};
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
-
-// By the thread's own clock, so that a preempted job still does all of its work.
-void burn_cpu(uint64_t duration_ns)
-{
-	if (!duration_ns)
-		return;
-	for (const uint64_t start_ns = thread_cpu_ns(); thread_cpu_ns() - start_ns < duration_ns;)
-		;
 }
 
 class Spinner {

@@ -35,6 +35,8 @@ AppMain *find_app(std::string_view command)
 {
 	if (command == "gpuspin")
 		return rtgpu::gpuspin_main;
+	if (command == "graphspin")
+		return rtgpu::graphspin_main;
 	if (command == "klt-tracker")
 		return rtgpu::klt_tracker_main;
 	if (command == "plasma-control")

@@ -92,6 +92,28 @@ def test_the_examples_run(cli, path):
     assert all(task["jobs"] for task in cli.tasks().values())
 
 
+@pytest.mark.parametrize("mode", [[], ["--threads"]], ids=["processes", "threads"])
+def test_a_graphs_jobs_follow_their_inputs_and_copy_what_the_analysis_charges(cli, mode):
+    changes = ["platform.cpus=", "platform.gpus=2", "ptask.vision/right.gpu=1"]
+    text = (ROOT / "experiments/tasksets/graph.toml").read_text()
+    cli.run(text, *mode, *(f"--set={change}" for change in changes), duration="700ms")
+    jobs = {(job["task"], int(job["job"])): job for job in cli.jobs()}
+    taskset = read_taskset(cli.out / "taskset.toml")
+    (graph,), (seen,) = taskset.graphs, cli.summary()["graphs"]
+    assert [*cli.tasks()] == [task.name for task in taskset.tasks]
+    assert seen["frames"] == cli.tasks()["vision/decide"]["jobs"] > 0
+    assert [ptask["gpus"] for ptask in seen["ptasks"]] == [[0], [1], [0], []]
+    for frame in range(seen["frames"]):
+        for ptask, task in zip(graph.ptasks, taskset.tasks[1:], strict=True):
+            job, cost = jobs[task.name, frame], task.cost
+            assert int(job["deadline_ns"]) - int(job["release_ns"]) == task.deadline_ns
+            copied = [int(job[f"{part}_ns"]) > 0 for part in ("copy_in", "migration", "copy_out")]
+            assert copied == [*map(bool, (cost.input_bytes, cost.fetches, cost.output_bytes))]
+            for name in ptask.after:
+                before = jobs[f"vision/{name}", frame]
+                assert int(job["release_ns"]) > int(before["start_ns"]) + int(before["execute_ns"])
+
+
 def test_the_resolved_set_records_every_choice_and_resolves_to_itself(cli):
     cli.run(SET, "--set", "gpusync.arbitration=driver", "--set", "platform.gpus=2", "--label", "x")
     resolved = read_taskset(cli.out / "taskset.toml")
