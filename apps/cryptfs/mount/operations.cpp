@@ -3,6 +3,8 @@
 
 #include "volume/file.h"
 
+#include <algorithm>
+#include <climits>
 #include <cstdio>
 
 #include <dirent.h>

@@ -2,6 +2,7 @@
 #include "volume/file.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <mutex>
 
