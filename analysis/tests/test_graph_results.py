@@ -10,7 +10,10 @@ import pytest
 from rtgpu_analysis.report.graph_layout import lay_out
 from rtgpu_analysis.results import write_results
 from rtgpu_analysis.results.expectations import read_expectations
+from rtgpu_analysis.results.flags import flags_of
 from rtgpu_analysis.results.graphs import measure_graphs
+from rtgpu_analysis.results.run_info import RunInfo
+from rtgpu_analysis.results.statistics import measure_run
 from rtgpu_analysis.trace import Graph, read_trace
 
 from .trace_file import MS, NONE, UNFINISHED, ZERO_NS, TraceFile
@@ -74,6 +77,17 @@ def test_frames_are_held_against_the_deadline_and_the_bound(tmp_path):
     assert (graph.response_bound_ns, graph.frames_over_bound) == (7 * MS, 3)
     second = graph.ptasks[1]
     assert (second.invocations, second.wait_max_ns, second.run_max_ns) == (3, MS, 9 * MS)
+
+
+def test_a_graph_that_falls_behind_its_period_is_flagged_though_no_frame_is_late(tmp_path):
+    file = TraceFile()
+    add_graph(file, "g", 0, "a", [], period=10 * MS)
+    file.task(0, "g/a")
+    for release in (0, 10, 35, 60):
+        file.job(0, release * MS, (release + 1) * MS)
+    summary = measure_run(read_trace(file.run(70 * MS).save(tmp_path)), RunInfo()).summary
+    assert (summary.graphs[0].misses, summary.graphs[0].periods_lost) == (0, 3)
+    assert "Graph g lost 3 of 7 periods" in flags_of(summary)[0]
 
 
 def test_there_is_no_bound_for_a_program_that_differs_from_its_task_set(tmp_path):

@@ -163,3 +163,11 @@ def test_tuning_keeps_a_graph_on_its_gpus():
     assert tuning.complete
     assert [task.gpu for task in tuning.taskset.tasks] == [None, 0, 1, 1, None]
     assert analyze(parse_taskset(format_taskset(tuning.taskset))).graphs == tuning.analysis.graphs
+
+
+def test_a_pinned_worker_is_charged_for_what_it_fetches():
+    text = '[platform]\ncpus = 2\ngpus = 2\n[costs]\ncopy_bandwidth = "1GB/s"\n'
+    keys = 'best_effort = true\ngpu = 0\nstate = "1MB"\n'
+    text += f'[[task]]\nname = "a"\ncommand = ["app"]\n{keys}'
+    text += f'[[task]]\nname = "b"\nstarted_by = "a"\n{keys}'
+    assert [task.gpu_ns for task in analyze(parse_taskset(text)).tasks] == [0, 2 * MS]

@@ -114,6 +114,27 @@ def test_a_graphs_jobs_follow_their_inputs_and_copy_what_the_analysis_charges(cl
                 assert int(job["release_ns"]) > int(before["start_ns"]) + int(before["execute_ns"])
 
 
+def test_a_best_effort_graphs_workers_run_whether_or_not_they_are_declared(cli):
+    graph = "--ptask=a --input-bytes=64 --kernel-ns=1000000 --ptask=b --after=a --kernel-ns=1000000"
+    cli.run(
+        f"""
+        [[task]]
+        name = "ptask/execute-0"
+        best_effort = true
+        command = {["graphspin", *graph.split()]}
+        [[task]]
+        name = "ptask/out-0"
+        best_effort = true
+        started_by = "ptask/execute-0"
+        """,
+        duration="700ms",
+    )
+    assert [*cli.tasks()] == ["ptask/execute-0", "ptask/out-0", "ptask/in-0"]
+    (seen,) = cli.summary()["graphs"]
+    first, second = (ptask["invocations"] for ptask in seen["ptasks"])
+    assert 0 < second <= first <= second + 2
+
+
 def test_the_resolved_set_records_every_choice_and_resolves_to_itself(cli):
     cli.run(SET, "--set", "gpusync.arbitration=driver", "--set", "platform.gpus=2", "--label", "x")
     resolved = read_taskset(cli.out / "taskset.toml")

@@ -131,7 +131,7 @@ class CostModel:
             return Job(task, cpu_ns, 0, False, False, NO_REQUESTS, NO_REQUESTS, 0)
 
         moved = [size_bytes for _, size_bytes in cost.fetches]
-        if cost.state_bytes and self._has_other_gpus and task.gpu is None:
+        if cost.state_bytes and self._has_other_gpus and task.may_migrate:
             moved.append(cost.state_bytes)
         in_ns, out_ns = self._costs.copy_setup_ns, self._costs.outbound_setup_ns
         copies = [

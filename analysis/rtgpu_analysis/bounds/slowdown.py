@@ -29,7 +29,7 @@ class Slowdowns:
         )
 
     def _migrates(self, task: Task) -> bool:
-        can_move = task.gpu is None and len(self._cluster.gpus) > 1
+        can_move = task.may_migrate and len(self._cluster.gpus) > 1
         cost = task.cost or JobCost()
         return bool(cost.fetches) or (can_move and cost.state_bytes > 0)
 

@@ -57,6 +57,13 @@ def flags_of(summary: Summary) -> list[str]:
         if graph.frames_over_bound
     ]
     is_over = bool(flags) or any(task.jobs_over_bound for task in summary.tasks)
+    flags += [
+        f"Graph {graph.name} lost {graph.periods_lost:,} of "
+        f"{graph.released + graph.periods_lost:,} periods: full channels or late inputs put its "
+        "releases off."
+        for graph in summary.graphs
+        if graph.periods_lost
+    ]
     flags += _flags(summary)
     if is_over and not summary.cpu_priorities_enforced:
         flags.append("The bounds assume CPU priorities, which this run did not have.")

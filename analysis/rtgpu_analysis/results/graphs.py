@@ -104,13 +104,16 @@ def _with_frames(
     # No job is released after the run's end, so an unfinished frame ages only until then.
     took_ns = np.where(finished, finish_ns, trace.duration_ns) - release_ns
     responses_ns = np.sort(took_ns[finished])
+    period_ns = trace.tasks[graph.tasks[0]].period_ns or 1
+    periods = int(np.ptp(release_ns)) // period_ns + 1 if len(release_ns) else 0
     summary = replace(
         summary,
-        period_ns=trace.tasks[graph.tasks[0]].period_ns,
+        period_ns=period_ns,
         deadline_ns=deadline_ns,
         released=len(release_ns),
         frames=len(responses_ns),
         misses=int((took_ns > min(deadline_ns or _NEVER_NS, _NEVER_NS)).sum()),
+        periods_lost=max(periods - len(release_ns), 0),
         frames_per_s=round(len(responses_ns) * 1e9 / max(trace.duration_ns - warmup_ns, 1), 3),
         response_p50_ns=percentile(responses_ns, 50),
         response_p99_ns=percentile(responses_ns, 99),

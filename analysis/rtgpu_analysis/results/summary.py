@@ -69,6 +69,7 @@ class GraphSummary:
     released: int = 0
     frames: int = 0  # finished
     misses: int = 0  # finished late, or unfinished and overdue
+    periods_lost: int = 0  # between its first frame's release and its last's
     frames_per_s: float = 0.0
     response_p50_ns: int | None = None
     response_p99_ns: int | None = None

@@ -185,6 +185,11 @@ class Task:
             object.__setattr__(self, "cost", JobCost())
 
     @property
+    def may_migrate(self) -> bool:
+        """A pinned thread of a runtime stays, but may fetch others' datablocks as its `state`."""
+        return self.gpu is None or self.started_by is not None
+
+    @property
     def may_use_gpu(self) -> bool:
         return self.cost is None or self.cost.uses_gpu or self.gpu is not None
 
