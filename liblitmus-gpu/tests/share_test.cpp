@@ -14,10 +14,13 @@ constexpr lgpu_task_params nice_of(int nice)
 	return { .release = LGPU_BEST_EFFORT, .nice = nice };
 }
 
-int run_hold(lgpu_task *task, uint64_t kernel_ns)
+// Only the wait for the token is limited: on a busy host, one for the engine may be long too.
+int run_hold(lgpu_task *task, uint64_t kernel_ns, uint64_t timeout_ns = LGPU_FOREVER)
 {
+	check(lgpu_task_set_timeout(task, timeout_ns));
 	if (const int err = lgpu_token_acquire(task))
 		return err;
+	check(lgpu_task_set_timeout(task, LGPU_FOREVER));
 	check(lgpu_execute_synthetic(task, kernel_ns));
 	return lgpu_token_release(task);
 }
@@ -46,14 +49,15 @@ private:
 	Actor actor;
 };
 
-// Runs long kernels until a request times out.
+int run_long_hold(lgpu_task *task)
+{
+	return run_hold(task, 40 * ms, 60 * ms);
+}
+
+// Until a request times out; the task keeps that time-out.
 bool run_into_debt(Actor &hog)
 {
-	EXPECT_OK(hog.run([](lgpu_task *task) { return lgpu_task_set_timeout(task, 60 * ms); }));
-	return eventually([&] {
-		return hog.run([](lgpu_task *task) { return run_hold(task, 40 * ms); }) ==
-		       -ETIMEDOUT;
-	});
+	return eventually([&] { return hog.run(run_long_hold) == -ETIMEDOUT; });
 }
 
 bool is_throttle(const lgpu_trace_event &event)
@@ -108,7 +112,7 @@ TEST(Share, AThrottledTaskLeavesTheLastTokenToARealTimeOne)
 	// A stall of the host may spoil a round.
 	EXPECT_TRUE(eventually([&] {
 		EXPECT_TRUE(run_into_debt(hog));
-		auto held = hog.begin([](lgpu_task *task) { return run_hold(task, 40 * ms); });
+		auto held = hog.begin(run_long_hold);
 
 		sleep_for(10 * ms);
 		const bool took =
