@@ -26,7 +26,7 @@ enum abandoned { ABANDONED_NOTHING, ABANDONED_TOKEN, ABANDONED_ENGINES };
 struct share_board {
 	_Alignas(CACHE_LINE) pthread_mutex_t mutex; /* robust */
 	_Atomic uint32_t is_stuck; /* its holder seems stopped, so nobody waits for it */
-	struct gpusync_undo log;
+	_Alignas(struct gpusync_undo_entry) struct gpusync_undo log;
 	struct gpusync_undo_entry entries[GPUSYNC_SHARE_STORES];
 	struct gpusync_share state;
 };
