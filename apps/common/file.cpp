@@ -105,7 +105,13 @@ void Output::write(const std::function<void(FILE *)> &fill) const
 		struct stat replaced {};
 		if (has_draft && stat(path.c_str(), &replaced) == 0)
 			fchmod(fileno(file.get()), replaced.st_mode & ACCESSPERMS);
-		fill(file.get());
+		try {
+			fill(file.get());
+		} catch (...) {
+			if (has_draft)
+				unlink(draft_path.c_str());
+			throw;
+		}
 		if (!std::ferror(file.get()) && std::fclose(file.release()) == 0 &&
 		    (!has_draft || std::rename(draft_path.c_str(), path.c_str()) == 0))
 			return;

@@ -26,7 +26,8 @@ public:
 	// Throws BadInput if @target could not be written, or is another task's output.
 	explicit Output(std::string target);
 
-	// Throws Failure unless all that @fill writes reaches the file.
+	// Throws Failure unless all that @fill writes reaches the file. If @fill throws, the
+	// file stays as it was.
 	void write(const std::function<void(FILE *)> &fill) const;
 
 private:
