@@ -127,14 +127,14 @@ uint64_t graph_period_ns(const Options &options, const Cameras &cameras)
 
 Variant choose_variant(const Options &options)
 {
-	if (!lgpu_task_is_declared())
+	if (!lgpu_task_is_declared() || options.is_periodic)
 		return options.variant.value_or(Variant::ptask);
 	const Variant variant = options.variant.value_or(Variant::handcoded);
 
 	if (options.is_paced)
-		throw BadInput("a task's period sets its pace; leave --paced and --periodic out");
-	if (variant != Variant::handcoded && variant != Variant::modular)
-		throw BadInput("a task is one thread; give --variant handcoded or modular");
+		throw BadInput("a task's period sets its pace; leave --paced out");
+	if (variant == Variant::host || variant == Variant::pipes)
+		throw BadInput("as a task, give --variant handcoded, modular or ptask");
 	return variant;
 }
 
@@ -202,13 +202,13 @@ void run(const Options &options, Stop &stop)
 				    platform.info().hardware);
 	};
 
-	if (options.is_periodic && !platform.info().cpu_priorities_enforced)
+	if (options.is_periodic && !is_task && !platform.info().cpu_priorities_enforced)
 		std::fprintf(stderr, "CPU priorities are not enforced: %s\n",
 			     platform.info().why_unenforced);
 	if (options.events.empty())
 		return recognise(STDOUT_FILENO);
-	const char *name = is_task ? platform.task().info().name : "gesture";
-	write_events(check_output(with_task_name(options.events, name), options.input), recognise);
+	write_events(check_output(with_task_name(options.events, platform.name()), options.input),
+		     recognise);
 }
 
 void draw(const Options &options)
@@ -324,6 +324,8 @@ int run_command(int argc, char **argv, Stop &stop)
 		dispatch(parse_options({ argv + (argc > 0), argv + argc }), stop);
 		return exit_done;
 	} catch (const ReaderHasGone &) {
+		return exit_done;
+	} catch (const RunIsOver &) {
 		return exit_done;
 	} catch (const std::exception &error) {
 		const bool is_named = argc > 1 && command_of(argv[1]) != Command::run;

@@ -20,6 +20,13 @@ public:
 
 	// The calling thread as a task: the one that a task set has declared, or a best-effort one.
 	const bench::Task &task();
+
+	// The declared task's, once task() has been called.
+	std::string name() const
+	{
+		return own_task && lgpu_task_is_declared() ? own_task->info().name : "gesture";
+	}
+
 	// Plain CUDA if the domain is its own and has a card. Otherwise the task's, which is
 	// arbitrated, and whose every call waits for its work.
 	Gpu &gpu();

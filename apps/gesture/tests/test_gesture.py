@@ -181,20 +181,27 @@ def test_the_graph_is_drawn_with_its_six_ptasks():
         assert "<svg" in sh("gesture --dot | dot -Tsvg").stdout
 
 
-@pytest.mark.parametrize("options", ["", "--threads"])
-def test_as_a_task_of_a_set_it_takes_a_frame_per_job(tmp_path, options):
+def test_as_a_task_of_a_set_it_takes_a_frame_per_job(tmp_path):
+    common = ["gesture", "clip", "--fps", "100", "--moves"]
+    tasks = {"plain": [], "graph": ["--variant", "ptask"], "periodic": ["--periodic"]}
     (tmp_path / "set.toml").write_text(
-        '[[task]]\nname = "hand"\ncount = 2\nperiod = "10ms"\n'
-        'command = ["gesture", "clip", "--moves", "--events", "{task}.csv"]\n'
+        "".join(
+            f'[[task]]\nname = "{name}"\nperiod = "10ms"\n'
+            f"command = {json.dumps([*common, '--events', '{task}.csv', *options])}\n"
+            for name, options in tasks.items()
+        )
     )
     sh(
-        f"{sys.executable} -m rtgpu_cli run set.toml --duration 30s -o out {options}",
+        f"{sys.executable} -m rtgpu_cli run set.toml --duration 60s -o out",
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     )
-    tasks = json.loads((tmp_path / "out/summary.json").read_text())["tasks"]
-    assert [task["jobs"] for task in tasks] == [40, 40]
-    for task in tasks:
-        assert (tmp_path / f"{task['name']}.csv").read_text() == sh("gesture clip --moves").stdout
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    jobs = {task["name"]: task["jobs"] for task in summary["tasks"]}
+    assert jobs["periodic/filter"] == 40
+    expected = sh(" ".join(common)).stdout
+    for name in tasks:
+        assert jobs[name] == 40
+        assert (tmp_path / f"{name}.csv").read_text() == expected
 
 
 def test_the_benchmark_races_all_variants_and_says_that_it_is_emulated():

@@ -14,6 +14,7 @@ using ptask::Template;
 
 // A frame for each of catusb, copy in, the kernels, copy out and hidinput, and some to spare.
 constexpr unsigned int frames_under_way = 8;
+constexpr size_t longest_name = 63;
 
 template <typename T>
 const T &argument(const Call &call, int index)
@@ -47,9 +48,10 @@ const char *launch_filter(const Call &call)
 class Dataflow final : public Pipeline {
 public:
 	Dataflow(const Cameras &from, const Platform &platform, uint64_t period_ns)
-		: cameras(from), detector(from.calibration),
-		  graph(ptask::Runtime({ .domain = platform.info().name, .name = "gesture" }),
-			{ .name = "gesture", .period_ns = period_ns })
+		: name(platform.name().substr(0, longest_name)), cameras(from),
+		  detector(from.calibration),
+		  graph(ptask::Runtime({ .domain = platform.info().name, .name = name }),
+			{ .name = name, .period_ns = period_ns })
 	{
 		const Size grid = cameras.calibration.grid();
 		const Template raw = Template::array<RawCell>(grid.width, grid.height);
@@ -82,8 +84,14 @@ public:
 
 	void submit(uint64_t frame) override
 	{
-		for (Feed &feed : feeds)
-			push(feed.frames, frame);
+		try {
+			for (Feed &feed : feeds)
+				push(feed.frames, frame);
+		} catch (const ptask::Error &error) {
+			if (error.code() == EPIPE)
+				throw RunIsOver();
+			throw;
+		}
 	}
 
 	Report collect() override
@@ -95,7 +103,7 @@ public:
 			blame_a_frame();
 			throw;
 		}
-		throw std::runtime_error("the domain's run has ended");
+		throw RunIsOver();
 	}
 
 private:
@@ -157,6 +165,7 @@ private:
 		channel.push_copy(std::span(&value, 1));
 	}
 
+	const std::string name;
 	const Cameras &cameras;
 	Detector detector;
 	Feed feeds[camera_count];

@@ -14,6 +14,9 @@ class Platform;
 enum class Variant { host, handcoded, modular, pipes, ptask };
 constexpr const char *variant_names[] = { "host", "handcoded", "modular", "pipes", "ptask" };
 
+// Thrown by a graph whose domain's run has ended, with frames still under way.
+struct RunIsOver {};
+
 class Pipeline {
 public:
 	virtual ~Pipeline() = default;
