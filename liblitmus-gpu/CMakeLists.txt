@@ -12,8 +12,9 @@ add_library(litmus-gpu-objects OBJECT
 	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_kernels.c
 	src/device/cuda_memory.c src/device/cuda_shared.c src/device/emulated.c
 	src/device/interrupts.c src/device/transfer_table.c
-	src/domain/domain.c src/domain/platform.c src/domain/probe.c src/domain/roster.c
-	src/domain/run.c src/domain/segment.c src/domain/sysfs.c src/domain/topology.c
+	src/domain/domain.c src/domain/mirror.c src/domain/platform.c src/domain/probe.c
+	src/domain/roster.c src/domain/run.c src/domain/segment.c src/domain/sysfs.c
+	src/domain/topology.c src/domain/watch.c
 	src/litmus/jobs.c src/litmus/locks.c src/litmus/plugin.c
 	src/mapping/envelope.c src/mapping/region.c src/mapping/streaming.c src/mapping/vulkan.c
 	src/posix/cluster.c src/posix/effects.c src/posix/fifo.c src/posix/jobs.c src/posix/locks.c

@@ -10,7 +10,7 @@
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 5
+#define SHARED_VERSION 6
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)
@@ -207,15 +207,9 @@ static int build(struct lgpu_domain *domain, const struct lgpu_domain_params *pa
 	return err || params->flags & LGPU_DOMAIN_PRIVATE ? err : segment_publish(segment);
 }
 
-static int adopt(struct lgpu_domain *domain)
+/* @shared is the start of the segment, or a copy of that. */
+static int check_header(const struct segment *segment, const struct shared *shared)
 {
-	const struct segment *segment = &domain->segment;
-	const struct shared *shared;
-	int err = segment_open(&domain->segment);
-
-	if (err)
-		return err;
-	shared = segment->memory;
 	if (segment->bytes < sizeof(*shared) || shared->magic != SHARED_MAGIC ||
 	    shared->version != SHARED_VERSION || !platform_is_sound(&shared->platform) ||
 	    !is_ring_size(shared->ring_events) ||
@@ -230,9 +224,68 @@ static int adopt(struct lgpu_domain *domain)
 			    "the domain %s is in another PID namespace: run all its tasks "
 			    "in one",
 			    segment->name);
-	if (shared->platform.info.backend == LGPU_BACKEND_LITMUS)
+	return 0;
+}
+
+static int adopt(struct lgpu_domain *domain)
+{
+	int err = segment_open(&domain->segment);
+	const struct shared *shared = domain->segment.memory;
+
+	err = err ?: check_header(&domain->segment, shared);
+	if (!err && shared->platform.info.backend == LGPU_BACKEND_LITMUS)
 		err = plugin_open(&domain->plugin, &shared->platform.info, false);
 	return err ?: attach(domain, false);
+}
+
+int domain_lay_out_mirror(struct lgpu_domain *mirror)
+{
+	struct shared *header = aligned_alloc(CACHE_LINE, sizeof(*header));
+	struct segment *segment = &mirror->segment;
+	int err;
+
+	if (!header)
+		return refuse(ENOMEM);
+	if (pread(segment->fd, header, sizeof(*header), 0) != sizeof(*header))
+		header->magic = 0;
+	err = check_header(segment, header);
+	if (!err) {
+		segment->memory = aligned_alloc(CACHE_LINE, rings_offset(&header->platform));
+		err = segment->memory ? 0 : refuse(ENOMEM);
+	}
+	if (!err)
+		memcpy(segment->memory, header, sizeof(*header));
+	free(header);
+	if (!err && attach(mirror, true))
+		return fail(LGPU_EDOMAIN, "the domain %s is damaged: %s", segment->name,
+			    lgpu_last_error());
+	return err;
+}
+
+/* A member lends its own descriptor, since closing another would end its membership. */
+int domain_borrow_file(struct segment *segment, bool writable, struct stat *status)
+{
+	const struct lgpu_domain *joined;
+	int err;
+
+	lock_registry();
+	joined = *find(segment->name);
+	segment->fd = joined ? joined->segment.fd : -1;
+	if (joined)
+		err = fstat(segment->fd, status) ? fail_errno("cannot read the domain's size") : 0;
+	else
+		err = segment_open_outside(segment, writable, status);
+	if (err)
+		domain_return_file(segment);
+	return err;
+}
+
+void domain_return_file(struct segment *segment)
+{
+	if (segment->fd >= 0 && !is_open(segment->name))
+		close(segment->fd);
+	segment->fd = -1;
+	unlock_registry();
 }
 
 static void destroy(struct lgpu_domain *domain)

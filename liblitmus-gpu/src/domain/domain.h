@@ -75,6 +75,10 @@ struct slot {
 	_Atomic uint32_t event_driven; /* later releases cannot be known */
 	_Atomic uint32_t run_over; /* its last job has finished */
 	_Atomic uint64_t died_ns;
+	/* Its fair share, for a watch. */
+	_Atomic uint64_t throttled_ns;
+	_Atomic uint32_t is_throttled;
+	_Atomic int32_t share_nice;
 
 	/* When it expects to ask for each engine of that GPU, or 0. See task/lookahead.c. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t due_ns[ENGINES_PER_GPU];
@@ -117,6 +121,15 @@ static inline bool slot_is_running(const struct slot *slot)
 }
 
 int domain_get_device(struct lgpu_domain *domain, struct device **device);
+
+/*
+ * Gives @segment, which has its name, a descriptor without making this process a member. Until it
+ * is returned, no thread of this process opens or closes a domain.
+ */
+int domain_borrow_file(struct segment *segment, bool writable, struct stat *status);
+void domain_return_file(struct segment *segment);
+/* From a borrowed file: a private domain of the same layout, without tasks or rings. */
+int domain_lay_out_mirror(struct lgpu_domain *mirror);
 
 /* Where a task's rings keep their records. */
 size_t domain_ring_bytes(const struct lgpu_domain *domain);

@@ -149,12 +149,12 @@ static int describe(struct lgpu_domain *domain, const struct lgpu_task_params *p
 		snprintf(slot->task.name, LGPU_NAME_SIZE, "%s", params->name);
 	else
 		snprintf(slot->task.name, LGPU_NAME_SIZE, "task-%d", id);
-	slot->nice = params->nice;
+	slot->share_nice = slot->nice = params->nice;
 	slot->flags = params->flags;
 	slot->tid = slot->helper_tid = 0;
 	slot->jobs = slot->skipped = slot->misses = 0;
-	slot->open_job = slot->open_release_ns = slot->died_ns = 0;
-	slot->event_driven = slot->run_over = false;
+	slot->open_job = slot->open_release_ns = slot->died_ns = slot->throttled_ns = 0;
+	slot->event_driven = slot->run_over = slot->is_throttled = false;
 	atomic_fetch_add(&slot->generation, 1);
 	return id;
 }

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FOLDER "/dev/shm"
@@ -114,9 +113,9 @@ int segment_publish(struct segment *segment)
 	return fail_errno("cannot create %s", path_of(segment).text);
 }
 
-static int open_file(struct segment *segment, struct stat *status)
+static int open_file(struct segment *segment, int mode, struct stat *status)
 {
-	segment->fd = open(path_of(segment).text, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	segment->fd = open(path_of(segment).text, mode | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (segment->fd < 0 && errno == ENOENT)
 		return fail(ENOENT, "there is no domain named %s", segment->name);
 	if (segment->fd < 0 || fstat(segment->fd, status))
@@ -161,16 +160,40 @@ bool segment_admits(const struct segment *segment, int socket)
 		(peer.gid == status.st_gid || peer_is_in_group(socket, status.st_gid)));
 }
 
+static int open_trusted(struct segment *segment, int mode, struct stat *status)
+{
+	int err = open_file(segment, mode, status);
+
+	if (!err && !is_trusted(status))
+		return fail(EACCES, "%s is another user's, and not shared with a group of ours",
+			    path_of(segment).text);
+	return err;
+}
+
+/* By another process. */
+static bool is_locked(int fd, enum lock_byte byte)
+{
+	struct flock range = { .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
+
+	return fcntl(fd, F_GETLK, &range) || range.l_type != F_UNLCK;
+}
+
+int segment_open_outside(struct segment *segment, bool writable, struct stat *status)
+{
+	int err = open_trusted(segment, writable ? O_RDWR : O_RDONLY, status);
+
+	if (!err && !is_locked(segment->fd, MEMBER_BYTE))
+		return fail(ENOENT, "the domain %s has ended", segment->name);
+	return err;
+}
+
 int segment_open(struct segment *segment)
 {
 	struct stat status = { 0 };
-	int err = open_file(segment, &status);
+	int err = open_trusted(segment, O_RDWR, &status);
 
 	if (err)
 		return err;
-	if (!is_trusted(&status))
-		return fail(EACCES, "%s is another user's, and not shared with a group of ours",
-			    path_of(segment).text);
 	if (remove_if_orphaned(segment) || !lock(segment->fd, F_SETLKW, F_RDLCK, MEMBER_BYTE) ||
 	    !is_linked(segment->fd))
 		return fail(ENOENT, "the domain %s has ended", segment->name);
@@ -194,10 +217,7 @@ int segment_reserve(const struct segment *segment, size_t offset, size_t bytes)
 
 bool segment_creator_lives(const struct segment *segment)
 {
-	struct flock range = { .l_type = F_WRLCK, .l_start = CREATOR_BYTE, .l_len = 1 };
-
-	return segment->created_here || fcntl(segment->fd, F_GETLK, &range) ||
-	       range.l_type != F_UNLCK;
+	return segment->created_here || is_locked(segment->fd, CREATOR_BYTE);
 }
 
 void segment_leave(const struct segment *segment)
@@ -233,7 +253,7 @@ void segment_remove_orphans(bool (*is_ours)(const char *name))
 		    segment_set_name(&segment, entry->d_name + strlen(PREFIX)) ||
 		    is_ours(segment.name))
 			continue;
-		if (!open_file(&segment, &status) && status.st_uid == geteuid())
+		if (!open_file(&segment, O_RDWR, &status) && status.st_uid == geteuid())
 			remove_if_orphaned(&segment);
 		segment_close(&segment);
 	}

@@ -8,6 +8,8 @@
 #ifndef LGPU_SEGMENT_H
 #define LGPU_SEGMENT_H
 
+#include <sys/stat.h>
+
 #include "util.h"
 
 struct segment {
@@ -23,6 +25,9 @@ int segment_set_name(struct segment *segment, const char *name);
 int segment_create(struct segment *segment, size_t bytes, const char *group);
 int segment_publish(struct segment *segment);
 int segment_open(struct segment *segment);
+/* Only the descriptor, and for a process that is no member. The caller closes it, even on failure.
+ */
+int segment_open_outside(struct segment *segment, bool writable, struct stat *status);
 /* Backs a range with memory now: touching a hole of a full tmpfs would raise SIGBUS later. */
 int segment_reserve(const struct segment *segment, size_t offset, size_t bytes);
 bool segment_admits(const struct segment *segment, int socket);

@@ -157,7 +157,7 @@ bool kernel_has_litmus(void)
 	return !access(NAME_FILE, F_OK);
 }
 
-static int open_files(struct plugin *plugin)
+int plugin_open_files(struct plugin *plugin)
 {
 	struct litmus_gpusync_priority own = { .tid = gettid() };
 
@@ -179,7 +179,7 @@ static int open_files(struct plugin *plugin)
 int plugin_probe(void)
 {
 	struct plugin plugin = NO_PLUGIN;
-	int err = open_files(&plugin) ?: check_right();
+	int err = plugin_open_files(&plugin) ?: check_right();
 
 	plugin_close(&plugin);
 	if (!err && access("/proc/litmus/domains/0", F_OK) && eaccess(NAME_FILE, W_OK))
@@ -189,7 +189,7 @@ int plugin_probe(void)
 
 int plugin_open(struct plugin *plugin, const struct lgpu_domain_info *info, bool may_switch)
 {
-	int err = open_files(plugin);
+	int err = plugin_open_files(plugin);
 
 	if (!err && may_switch)
 		err = check_right() ?: make_fit(plugin, info);

@@ -24,6 +24,8 @@ struct plugin {
 bool kernel_has_litmus(void);
 /* 0 if this process could run a domain on LITMUS^RT, given clusters that fit. */
 int plugin_probe(void);
+/* Only the descriptors: for one who runs no task, and so does not hold the plugin. */
+int plugin_open_files(struct plugin *plugin);
 /* With @may_switch, activates C-EDF if the present plugin does not fit and is not in use. */
 int plugin_open(struct plugin *plugin, const struct lgpu_domain_info *info, bool may_switch);
 /* Puts back the plugin that was found, unless another domain or a real-time task uses this one. */

@@ -20,6 +20,7 @@ int lgpu_task_set_nice(lgpu_task *task, int nice)
 	if (nice < GPUSYNC_MIN_NICE || nice > GPUSYNC_MAX_NICE || !is_best_effort(task))
 		return fail(EINVAL, "nice is -20 to 19, and for best-effort tasks only");
 	task->share.nice = nice;
+	store_relaxed(&task->member.slot->share_nice, nice);
 	return 0;
 }
 
@@ -132,11 +133,14 @@ static int throttle(struct lgpu_task *task, uint64_t wait_ns, uint64_t *waited_n
 {
 	const struct tracer *tracer = &task->member.tracer;
 	struct shared *shared = task->domain->shared;
+	struct slot *slot = task->member.slot;
+	uint64_t before_ns = load_relaxed(&slot->throttled_ns);
 	uint64_t since_ns = now_ns(), time_ns = since_ns;
 	uint64_t until_ns = add_saturating(since_ns, task->member.timeout_ns);
 
 	trace_event(tracer, LGPU_EVENT_TOKEN_WAIT, since_ns, ABOUT_NOTHING, LGPU_TRACE_THROTTLED);
 	trace_event(tracer, LGPU_EVENT_SUSPEND, since_ns, ABOUT_NOTHING, 0);
+	store_relaxed(&slot->is_throttled, true);
 	while (wait_ns && time_ns < until_ns) {
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
 		uint64_t end_ns = atomic_load(&shared->end_ns);
@@ -145,9 +149,11 @@ static int throttle(struct lgpu_task *task, uint64_t wait_ns, uint64_t *waited_n
 			   min_u64(time_ns + wait_ns, min_u64(until_ns, end_ns)));
 		wait_ns = request(task);
 		time_ns = now_ns();
+		store_relaxed(&slot->throttled_ns, before_ns + time_ns - since_ns);
 		if (time_ns >= end_ns)
 			wait_ns = 0;
 	}
+	store_relaxed(&slot->is_throttled, false);
 	trace_event(tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
 	trace_event(tracer, LGPU_EVENT_TOKEN_ABORT, time_ns, ABOUT_NOTHING, LGPU_TRACE_THROTTLED);
 	*waited_ns = time_ns - since_ns;
