@@ -52,6 +52,7 @@ struct ptask_graph_params {
 	const char *domain;
 	enum ptask_policy policy;
 	bool proxy_from_push;
+	bool keeps_pools;
 	uint64_t period_ns;
 	uint64_t deadline_ns;
 	uint64_t reserved[8];

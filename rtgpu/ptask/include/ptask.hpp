@@ -55,6 +55,7 @@ struct GraphParams {
 	uint64_t deadline_ns = 0; // end to end; default: the period
 	bool proxy_from_push =
 		false; // a datablock carries the nice value of the thread that pushed it
+	bool keeps_pools = false; // past terminate(), for a language whose views outlive a call
 };
 
 struct ChannelParams {

@@ -149,11 +149,11 @@ int ptask_open_graph(ptask_graph **opened, const ptask_graph_params *params)
 		const std::shared_ptr<Runtime> runtime =
 			shared_runtime({ .domain = text_of(with.domain),
 					 .policy = static_cast<Policy>(with.policy) });
+		const GraphParams asked = { text_of(with.name, "graph"), with.period_ns,
+					    with.deadline_ns, with.proxy_from_push,
+					    with.keeps_pools };
 
-		result = new ptask_graph{
-			runtime, Graph(*runtime, { text_of(with.name, "graph"), with.period_ns,
-						   with.deadline_ns, with.proxy_from_push })
-		};
+		result = new ptask_graph{ runtime, Graph(*runtime, asked) };
 	});
 }
 

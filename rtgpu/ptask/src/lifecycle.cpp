@@ -133,12 +133,11 @@ void stop_flowing(Flow &flow, Lock &lock)
 		flow.drained.wait(lock, LGPU_FOREVER);
 	empty(flow);
 	settle_and_dispatch(core); // it may have had other graphs' blocks
-	for (Store *store : std::exchange(flow.stores, {})) {
+	for (Store *store : flow.stores) {
 		for (Pool &pool : store->pools) {
 			pool.maker = nullptr;
 			pool.freed = nullptr;
 		}
-		store->is_retired = core.has_unused_store = true;
 	}
 	std::erase(core.flows, &flow);
 	core.scheduler.resize(-std::ssize(flow.nodes));
@@ -161,6 +160,9 @@ void stop(Flow &flow)
 			segment.fusion.reset();
 		flow.programs.reset();
 	}
+	if (!flow.params.keeps_pools)
+		for (Store *store : std::exchange(flow.stores, {}))
+			store->is_retired = flow.core->has_unused_store = true;
 	flow.core->reap(lock);
 }
 
@@ -173,6 +175,7 @@ Flow::Flow(std::shared_ptr<Core> runtime, GraphParams graph_params)
 
 Flow::~Flow()
 {
+	params.keeps_pools = false;
 	stop(*this);
 }
 
