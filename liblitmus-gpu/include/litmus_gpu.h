@@ -87,6 +87,9 @@ struct lgpu_task_params {
 int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params);
 /* Gives up whatever the task holds, and frees it with its buffers. */
 int lgpu_task_stop(lgpu_task *task);
+/* The same in two steps, for memory that outlives its task. Any thread may take the second. */
+int lgpu_task_leave(lgpu_task *task);
+void lgpu_task_free(lgpu_task *left);
 /* Whether a task set has declared a task for this thread. */
 bool lgpu_task_is_declared(void);
 
@@ -108,8 +111,18 @@ struct lgpu_task_info {
 void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info);
 /* Limits each wait for a token or an engine, in every later call. Default: LGPU_FOREVER. */
 int lgpu_task_set_timeout(lgpu_task *task, uint64_t timeout_ns);
-/* Sets a best-effort task's share of the GPUs, as a server does for each client. Not of the CPUs. */
+/* Sets a best-effort task's share of the GPUs, as a server does for each client. Not of the CPUs.
+ */
 int lgpu_task_set_nice(lgpu_task *task, int nice);
+
+/*
+ * A sleeping task asks @fn, on its own thread, after each signal handler and every 50 ms. @fn
+ * cannot use the task. If it gives 0 the task keeps its place; otherwise the call returns -EINTR. A
+ * lock request is then withdrawn, and a job is still there for the next wait. Waits for the GPU's
+ * work, and on the litmus backend those for locks, do not ask. NULL, the default, is never asked.
+ */
+typedef int lgpu_interrupt_fn(void *arg);
+int lgpu_task_set_interrupt(lgpu_task *task, lgpu_interrupt_fn *fn, void *arg);
 
 /*
  * Ends the present job and sleeps until the next is released: 0 then, or LGPU_STOP. The first call
@@ -176,6 +189,9 @@ int lgpu_copy_out_at(lgpu_task *task, void *to, const lgpu_buffer *from, size_t 
 		     size_t size);
 /* Copies part of a buffer from the GPU of the previous token, if that was another, to this one. */
 int lgpu_copy_from_previous(lgpu_task *task, lgpu_buffer *buffer, size_t offset, size_t size);
+/* Between any two addresses on the token's GPU, such as another library's. They must not overlap.
+ */
+int lgpu_copy_on_gpu(lgpu_task *task, void *to, const void *from, size_t size);
 
 struct lgpu_launch {
 	enum lgpu_device device;

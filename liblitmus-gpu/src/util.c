@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A signal that came before the sleep, or to another thread, wakes nobody. */
+#define INTERRUPT_CHECK_NS (50 * NS_PER_MS)
+
 uint64_t lgpu_now_ns(void)
 {
 	return now_ns();
@@ -21,13 +24,36 @@ bool all_zero(const uint64_t *words, size_t count)
 	return true;
 }
 
-void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns)
+/* Gives 0 or an errno. */
+static int futex_sleep(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns)
 {
 	struct timespec until = to_timespec(until_ns);
 
 	/* The bitset form is the one that takes an absolute CLOCK_MONOTONIC time. */
-	syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected,
-		until_ns == LGPU_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	if (syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected,
+		    until_ns == LGPU_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY))
+		return errno;
+	return 0;
+}
+
+void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns)
+{
+	futex_sleep(word, expected, until_ns);
+}
+
+int futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
+			     struct interrupt *interrupt, uint64_t since_ns)
+{
+	uint64_t due_ns = max_u64(since_ns, interrupt->asked_ns) + INTERRUPT_CHECK_NS;
+	int woken =
+		futex_sleep(word, expected, interrupt->fn ? min_u64(until_ns, due_ns) : until_ns);
+
+	if (!interrupt->fn || (woken != EINTR && (woken != ETIMEDOUT || until_ns <= due_ns)))
+		return 0;
+	if (interrupt->fn(interrupt->arg))
+		return fail(EINTR, "the program has interrupted the wait");
+	interrupt->asked_ns = now_ns();
+	return 0;
 }
 
 void futex_wake_all(_Atomic uint32_t *word)

@@ -114,6 +114,17 @@ bool all_zero(const uint64_t *words, size_t count);
 void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns);
 void futex_wake_all(_Atomic uint32_t *word);
 
+/* See lgpu_task_set_interrupt(). */
+struct interrupt {
+	lgpu_interrupt_fn *fn;
+	void *arg;
+	uint64_t asked_ns;
+};
+
+/* futex_wait(), as a part of a wait that began at @since_ns. Gives 0, or -EINTR to end that. */
+int futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
+			     struct interrupt *interrupt, uint64_t since_ns);
+
 /* A robust mutex for shared memory. */
 void shared_mutex_init(pthread_mutex_t *mutex, bool inherit_priority);
 /* For a mutex whose data is whole after every single store. */

@@ -35,6 +35,63 @@ TEST(Jobs, PeriodicReleasesNeverDrift)
 		  (std::vector{ 0 * ms, 2 * ms, 4 * ms, 6 * ms }));
 }
 
+TEST(Jobs, AnInterruptedWaitLosesNeitherTheCommonReleaseNorAJob)
+{
+	const Domain domain(synchronous);
+	const Task task(domain.name(), { .period_ns = 300 * ms });
+	const auto interrupt = [](void *own) {
+		EXPECT_EQ(lgpu_job_wait(static_cast<lgpu_task *>(own)), -LGPU_ETHREAD);
+		return 1;
+	};
+
+	ASSERT_OK(lgpu_task_set_interrupt(task, interrupt, static_cast<lgpu_task *>(task)));
+	EXPECT_EQ(lgpu_job_wait(task), -EINTR);
+	const uint64_t start_ns = lgpu_now_ns();
+
+	ASSERT_OK(lgpu_domain_release(domain, start_ns, LGPU_FOREVER));
+	for (uint64_t job = 0; job < 2; job++) {
+		int result = -EINTR;
+
+		while (result == -EINTR)
+			result = lgpu_job_wait(task);
+		ASSERT_OK(result);
+		EXPECT_EQ(task.info().job, job);
+		EXPECT_EQ(task.info().release_ns, start_ns + job * 300 * ms);
+	}
+	EXPECT_EQ(status_of(domain, task.info().id).jobs, 1U);
+}
+
+TEST(Jobs, AnInterruptedSporadicTaskMayNameAnotherArrival)
+{
+	const Domain domain(free_running());
+	const Task task(domain.name(), { .period_ns = 1 * ms, .release = LGPU_SPORADIC });
+
+	ASSERT_OK(lgpu_task_set_interrupt(
+		task, [](void *) { return 1; }, nullptr));
+	EXPECT_EQ(lgpu_job_wait_until(task, lgpu_now_ns() + 3600 * second), -EINTR);
+	const uint64_t arrival_ns = lgpu_now_ns();
+
+	ASSERT_OK(lgpu_job_wait_until(task, arrival_ns));
+	EXPECT_EQ(task.info().job, 0U);
+	EXPECT_EQ(task.info().release_ns, arrival_ns);
+}
+
+TEST(Jobs, ATaskThatHasLeftKeepsItsMemoryUntilAnyThreadFreesIt)
+{
+	const Domain domain(free_running());
+	const lgpu_task_params params = { .domain = domain.name(), .period_ns = second };
+	lgpu_task *task = nullptr;
+	void *memory = nullptr;
+
+	ASSERT_OK(lgpu_task_start(&task, &params));
+	ASSERT_OK(lgpu_host_alloc(task, &memory, 1));
+	ASSERT_OK(lgpu_task_leave(task));
+	EXPECT_EQ(status_of(domain, 0).state, LGPU_TASK_STOPPED);
+	EXPECT_EQ(lgpu_job_wait(task), -LGPU_ETHREAD);
+	EXPECT_EQ(*static_cast<char *>(memory), 0);
+	std::thread(lgpu_task_free, task).join();
+}
+
 TEST(Jobs, SporadicGapsVaryWithinTheJitterAndRepeatFromRunToRun)
 {
 	const lgpu_task_params params = { .period_ns = 100 * us,

@@ -159,6 +159,38 @@ TEST(Timeouts, AWaitThatRunsOutLeavesNoRequestAndNoInheritance)
 	EXPECT_OK(waiter.run(lock_execute));
 }
 
+TEST(Interrupts, AWaiterKeepsItsPlaceUntilTheProgramEndsTheWait)
+{
+	struct Program {
+		std::atomic<int> asked, answer;
+	} program{};
+	const Domain domain(free_running({ .tokens_per_gpu = 4 }));
+	Actor owner(domain, due_in(1)), first(domain, due_in(2)), second(domain, due_in(3));
+	const auto ask = [](void *arg) {
+		static_cast<Program *>(arg)->asked++;
+		return static_cast<Program *>(arg)->answer.load();
+	};
+
+	for (Actor *actor : { &owner, &first, &second })
+		ASSERT_OK(actor->run(lgpu_token_acquire));
+	first.run([&](lgpu_task *task) { return lgpu_task_set_interrupt(task, ask, &program); });
+	ASSERT_OK(owner.run(lock_execute));
+	auto ahead = first.block_in(lock_execute), behind = second.block_in(lock_execute);
+
+	EXPECT_TRUE(on_litmus() || eventually([&] { return program.asked > 1; }));
+	ASSERT_OK(owner.run(unlock_execute));
+	EXPECT_OK(ahead.get());
+	ASSERT_OK(first.run(unlock_execute));
+	EXPECT_OK(behind.get());
+
+	program.answer = 1;
+	EXPECT_EQ(first.run(on_litmus() ? within(100 * ms, lock_execute) : lock_execute),
+		  on_litmus() ? -ETIMEDOUT : -EINTR);
+	EXPECT_FALSE(first.inspect().waits);
+	EXPECT_EQ(second.inspect().effective, second.id);
+	EXPECT_STREQ(inspect_invariants(domain), nullptr);
+}
+
 TEST(Timeouts, TheyWorkWhileAStoppedTaskHoldsTheStateMutex)
 {
 	const Domain domain(free_running({ .tokens_per_gpu = 1 }));

@@ -123,6 +123,23 @@ TEST(Share, AThrottledTaskLeavesTheLastTokenToARealTimeOne)
 	}));
 }
 
+TEST(Share, TheProgramCanInterruptAThrottledTask)
+{
+	const Domain domain(free_running());
+	const Heavy heavy(domain);
+	Actor hog(domain, nice_of(19));
+
+	EXPECT_OK(hog.run([](lgpu_task *task) {
+		return lgpu_task_set_interrupt(
+			task, [](void *) { return 1; }, nullptr);
+	}));
+	EXPECT_TRUE(eventually([&] {
+		return hog.run([](lgpu_task *task) { return run_hold(task, 40 * ms); }) == -EINTR &&
+		       hog.gpu() < 0;
+	}));
+	EXPECT_FALSE(inspect_share_is_inside(domain, 19));
+}
+
 TEST(Share, TheRunsEndLetsAThrottledTaskFinishItsJob)
 {
 	const Domain domain(free_running());

@@ -141,7 +141,7 @@ char *domain_outlines(const struct lgpu_domain *domain);
 int roster_claim(struct lgpu_domain *domain, const struct lgpu_task_params *params);
 
 /* Sleeps until no task has a job left, but only briefly past the end, since one may hang. */
-void wait_for_last_jobs(const struct lgpu_domain *domain);
+int wait_for_last_jobs(const struct lgpu_domain *domain, struct interrupt *interrupt);
 
 /* The release of the job after the one released at @release_ns. */
 uint64_t next_release_ns(const struct lgpu_trace_task *task, uint64_t job, uint64_t release_ns);

@@ -66,20 +66,24 @@ static bool has_jobs_left(const struct lgpu_domain *domain, bool has_ended)
 	return false;
 }
 
-void wait_for_last_jobs(const struct lgpu_domain *domain)
+int wait_for_last_jobs(const struct lgpu_domain *domain, struct interrupt *interrupt)
 {
 	struct shared *shared = domain->shared;
+	uint64_t since_ns = now_ns();
+	int err = 0;
 
-	for (;;) {
+	while (!err) {
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
 		uint64_t end_ns = atomic_load(&shared->end_ns), time_ns = now_ns();
 
 		if (time_ns >= add_saturating(end_ns, LAST_JOBS_LIMIT_NS) ||
 		    !has_jobs_left(domain, time_ns >= end_ns))
-			return;
-		futex_wait(&shared->run_changes, changes,
-			   max_u64(end_ns, time_ns + LAST_JOBS_CHECK_NS));
+			break;
+		err = futex_wait_interruptible(&shared->run_changes, changes,
+					       max_u64(end_ns, time_ns + LAST_JOBS_CHECK_NS),
+					       interrupt, since_ns);
 	}
+	return err;
 }
 
 /* The finaliser of SplitMix64. */

@@ -67,6 +67,7 @@ struct member {
 	uint64_t timeout_ns;
 	uint64_t spin_ns;
 	uint64_t busy_wait_ns; /* CPU time spent in waits, for the task layer to take off */
+	struct interrupt interrupt;
 };
 
 /* For the cluster that has the domain's GPUs in the mask @gpus. */

@@ -40,23 +40,25 @@ static bool is_left_asleep(const struct member *member)
 	return load_relaxed(&member->slot->grant) == GRANT_AWAITED_ASLEEP;
 }
 
-/* Returns the time of waking: granted, roused, or past @until_ns. */
-static uint64_t sleep_for_grant(struct member *member, uint64_t time_ns, uint64_t until_ns)
+/* Returns the time of waking: granted, roused, past @until_ns, or with -EINTR in *@err. */
+static uint64_t sleep_for_grant(struct member *member, uint64_t since_ns, uint64_t until_ns,
+				int *err)
 {
 	uint64_t pending = load_relaxed(&member->cluster->shared->pending_count);
-	uint64_t poll_ns = max_u64(POLL_NS, pending * POLL_PER_JOB_NS);
+	uint64_t poll_ns = max_u64(POLL_NS, pending * POLL_PER_JOB_NS), time_ns = since_ns;
 	uint32_t awaited = GRANT_AWAITED;
 
 	if (!atomic_compare_exchange_strong(&member->slot->grant, &awaited, GRANT_AWAITED_ASLEEP))
 		return time_ns;
 	trace_event(&member->tracer, LGPU_EVENT_SUSPEND, time_ns, ABOUT_NOTHING, 0);
 	do {
-		futex_wait(&member->slot->grant, GRANT_AWAITED_ASLEEP,
-			   min_u64(until_ns, time_ns + poll_ns));
+		*err = futex_wait_interruptible(&member->slot->grant, GRANT_AWAITED_ASLEEP,
+						min_u64(until_ns, time_ns + poll_ns),
+						&member->interrupt, since_ns);
 		if (is_left_asleep(member))
 			look_for_deaths(member, now_ns());
 		time_ns = now_ns();
-	} while (is_left_asleep(member) && time_ns < until_ns);
+	} while (!*err && is_left_asleep(member) && time_ns < until_ns);
 	trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
 	return time_ns;
 }
@@ -89,6 +91,20 @@ static int give_up(struct member *member, enum abandoned what)
 		    what == ABANDONED_TOKEN ? "a token" : "an engine");
 }
 
+/* The program has been told that its wait ends, so a grant that has come meanwhile goes back. */
+static void withdraw(struct member *member, enum abandoned what)
+{
+	const struct cluster_view *view = member->cluster;
+
+	if (cluster_lock(view, 0)) {
+		abandon(member, what);
+		return;
+	}
+	cluster_withdraw(view, member->id, what);
+	store_relaxed(&member->slot->grant, GRANT_DONE);
+	cluster_unlock_with_effects(view, member);
+}
+
 static uint64_t spin_for_grant(struct member *member, uint64_t since_ns, uint64_t until_ns)
 {
 	uint64_t time_ns = since_ns;
@@ -108,12 +124,14 @@ static int await_grant(struct member *member, enum abandoned what, uint64_t sinc
 	uint64_t until_ns = add_saturating(since_ns, member->timeout_ns), time_ns = since_ns;
 	int err = 0;
 
-	while (!is_granted(member) && time_ns < until_ns) {
+	while (!err && !is_granted(member) && time_ns < until_ns) {
 		time_ns = spin_for_grant(member, time_ns, until_ns);
 		if (time_ns < until_ns)
-			time_ns = sleep_for_grant(member, time_ns, until_ns);
+			time_ns = sleep_for_grant(member, time_ns, until_ns, &err);
 	}
-	if (!is_granted(member))
+	if (err)
+		withdraw(member, what);
+	else if (!is_granted(member))
 		err = give_up(member, what);
 	*waited_ns += time_ns - since_ns;
 	return err;

@@ -73,20 +73,24 @@ static int job_begin(struct lgpu_task *task)
 	return 0;
 }
 
-/* Returns time 0, or 0 if the run ends before it has begun. */
-static uint64_t wait_for_start(const struct lgpu_domain *domain)
+/* Until the run has a time 0, or ends before it has begun. */
+static int wait_for_start(struct lgpu_task *task)
 {
-	struct shared *shared = domain->shared;
+	struct shared *shared = task->domain->shared;
+	int err = 0;
 
-	for (;;) {
+	while (!err) {
 		uint32_t changes = atomic_load(&shared->run_changes);
-		uint64_t start_ns = atomic_load(&shared->start_ns), time_ns = now_ns();
+		uint64_t time_ns = now_ns();
 
-		if (start_ns || time_ns >= atomic_load(&shared->end_ns) ||
-		    !segment_creator_lives(&domain->segment))
-			return start_ns;
-		futex_wait(&shared->run_changes, changes, time_ns + CREATOR_CHECK_NS);
+		if (atomic_load(&shared->start_ns) || time_ns >= atomic_load(&shared->end_ns) ||
+		    !segment_creator_lives(&task->domain->segment))
+			break;
+		err = futex_wait_interruptible(&shared->run_changes, changes,
+					       time_ns + CREATOR_CHECK_NS, &task->member.interrupt,
+					       task->ready_ns);
 	}
+	return err;
 }
 
 /* A task that comes late to a running domain keeps its phase, and owes no earlier jobs. */
@@ -104,29 +108,33 @@ static uint64_t first_release_ns(const struct lgpu_task *task, uint64_t start_ns
 	return release_ns + align_up(ready_ns - release_ns, params->period_ns);
 }
 
-/* False if the run ends first. */
-static bool await_release(struct lgpu_task *task, uint64_t release_ns)
+/* LGPU_STOP if the run ends first. */
+static int await_release(struct lgpu_task *task, uint64_t release_ns)
 {
 	struct shared *shared = task->domain->shared;
-	uint64_t wake_ns = release_ns;
+	uint64_t wake_ns = release_ns, since_ns = 0;
+	int err = 0;
 
 	if (task_params(task)->release == LGPU_PERIODIC) {
 		lookahead_post(task, release_ns);
 		wake_ns -= lookahead_early_ns(task, release_ns);
 	}
-	for (;;) {
+	while (!err) {
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
 		uint64_t end_ns = atomic_load(&shared->end_ns), time_ns = now_ns();
 
 		if (release_ns >= end_ns)
-			return false;
+			return LGPU_STOP;
 		if (time_ns >= release_ns)
-			return true;
+			break;
+		since_ns = since_ns ?: time_ns;
 		if (time_ns < wake_ns)
-			futex_wait(&shared->run_changes, changes, wake_ns);
+			err = futex_wait_interruptible(&shared->run_changes, changes, wake_ns,
+						       &task->member.interrupt, since_ns);
 		else
 			cpu_relax();
 	}
+	return err;
 }
 
 /* A program that stops frees its GPU memory, and that stalls a card's other users for a while. */
@@ -135,9 +143,9 @@ static int end_run(struct lgpu_task *task)
 	task->phase = TASK_RUN_OVER;
 	store_relaxed(&task->member.slot->run_over, true);
 	thread_leave_real_time(&task->before);
-	if (atomic_load(&task->domain->shared->start_ns))
-		wait_for_last_jobs(task->domain);
-	return LGPU_STOP;
+	if (!atomic_load(&task->domain->shared->start_ns))
+		return LGPU_STOP;
+	return wait_for_last_jobs(task->domain, &task->member.interrupt) ?: LGPU_STOP;
 }
 
 /* As late as this, since a warm-up may have started some. On posix they have a fixed rank. */
@@ -151,22 +159,33 @@ static int register_helpers(struct lgpu_task *task)
 	return litmus_add_helpers(&task->member, &helpers);
 }
 
-/* Sets the first job's release, unless it returns LGPU_STOP or an error. */
-static int become_ready(struct lgpu_task *task)
+static int report_ready(struct lgpu_task *task)
 {
-	uint64_t ready_ns, start_ns;
 	int err = thread_become_ready(task) ?: register_helpers(task);
 
 	err = err ?: backend_ready(&task->member);
 	if (err)
 		return err;
-	task->phase = TASK_BETWEEN_JOBS;
-	ready_ns = now_ns();
+	task->phase = TASK_BEFORE_START;
+	task->ready_ns = now_ns();
 	store_release(&task->member.slot->state, LGPU_TASK_READY);
-	start_ns = wait_for_start(task->domain);
+	return 0;
+}
+
+/* Sets the first job's release, unless it returns LGPU_STOP or an error. */
+static int become_ready(struct lgpu_task *task)
+{
+	int err = task->phase == TASK_SETTING_UP ? report_ready(task) : 0;
+	uint64_t start_ns;
+
+	err = err ?: wait_for_start(task);
+	if (err)
+		return err;
+	start_ns = atomic_load(&task->domain->shared->start_ns);
 	if (!start_ns)
 		return end_run(task);
-	task->first_release_ns = first_release_ns(task, start_ns, ready_ns);
+	task->phase = TASK_BETWEEN_JOBS;
+	task->owed_release_ns = first_release_ns(task, start_ns, task->ready_ns);
 	return 0;
 }
 
@@ -177,11 +196,26 @@ static uint64_t following_release_ns(const struct lgpu_task *task)
 	return next_release_ns(task_params(task), task->job.job, task->job.release_ns);
 }
 
+/* Harmless to repeat after an interrupt, although to the kernel each release is a new job. */
+static int await_job(struct lgpu_task *task, uint64_t release_ns)
+{
+	int err = 0;
+
+	store_release(&task->member.slot->open_release_ns, release_ns);
+	if (release_ns != task->expected_ns)
+		err = backend_job_expect(&task->member, release_ns);
+	if (err)
+		return err;
+	task->expected_ns = release_ns;
+	/* A backlog is not worked off after the end. */
+	if (now_ns() >= atomic_load(&task->domain->shared->end_ns))
+		return LGPU_STOP;
+	return await_release(task, release_ns);
+}
+
 static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 {
 	struct slot *slot = task->member.slot;
-	struct shared *shared = task->domain->shared;
-	uint64_t release_ns;
 	int err = 0;
 
 	if (task->phase == TASK_RUN_OVER)
@@ -189,26 +223,22 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 	store_relaxed(&slot->event_driven, arrival_ns != 0);
 	if (task->phase == TASK_IN_JOB)
 		err = job_finish(task);
-	if (task->phase == TASK_SETTING_UP)
+	if (task->phase <= TASK_BEFORE_START)
 		err = become_ready(task);
-	else if (task->first_release_ns && is_best_effort(task))
+	else if (task->owed_release_ns && is_best_effort(task))
 		arrival_ns = now_ns(); /* it may have been ready for long */
 	if (err)
 		return err;
-	release_ns = task->first_release_ns ?: following_release_ns(task);
-	task->first_release_ns = 0;
 
-	for (release_ns = max_u64(release_ns, arrival_ns);;
-	     release_ns = following_release_ns(task)) {
-		uint64_t job = load_relaxed(&slot->open_job);
+	for (;; arrival_ns = 0) {
+		uint64_t job = load_relaxed(&slot->open_job), release_ns;
 
-		store_release(&slot->open_release_ns, release_ns);
-		err = backend_job_expect(&task->member, release_ns);
+		task->owed_release_ns = task->owed_release_ns ?: following_release_ns(task);
+		release_ns = max_u64(task->owed_release_ns, arrival_ns);
+		err = await_job(task, release_ns);
 		if (err)
-			return err;
-		/* A backlog is not worked off after the end. */
-		if (now_ns() >= atomic_load(&shared->end_ns) || !await_release(task, release_ns))
-			return end_run(task);
+			return err == LGPU_STOP ? end_run(task) : err;
+		task->owed_release_ns = task->expected_ns = 0;
 		task->job = job_record(&slot->task, job, release_ns, LGPU_JOB_FINISHED);
 		if (slot->task.on_late == LGPU_LATE_RUN || !task->job.deadline_ns ||
 		    now_ns() < task->job.deadline_ns)
@@ -221,15 +251,15 @@ static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 
 int lgpu_task_ready(lgpu_task *task)
 {
-	int err = check_thread(task) ?: require(task->phase == TASK_SETTING_UP, LGPU_ERELEASED);
+	int err = check_thread(task) ?: require(task->phase <= TASK_BEFORE_START, LGPU_ERELEASED);
 
 	err = err ?: become_ready(task);
 	if (err)
 		return err;
-	if (lgpu_domain_is_over(task->domain) ||
-	    !await_release(task, atomic_load(&task->domain->shared->start_ns)))
+	if (lgpu_domain_is_over(task->domain))
 		return end_run(task);
-	return 0;
+	err = await_release(task, atomic_load(&task->domain->shared->start_ns));
+	return err == LGPU_STOP ? end_run(task) : err;
 }
 
 int lgpu_job_wait(lgpu_task *task)

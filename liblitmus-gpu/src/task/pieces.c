@@ -137,3 +137,16 @@ int lgpu_copy_across(lgpu_task *task, const struct lgpu_piece *piece, int from_g
 		return fail(EINVAL, "the two ends of the copy overlap");
 	return err ?: migrate_extent(task, from, extent_of(piece, to, from));
 }
+
+int lgpu_copy_on_gpu(lgpu_task *task, void *to, const void *from, size_t size)
+{
+	uintptr_t gap =
+		to < from ? (uintptr_t)from - (uintptr_t)to : (uintptr_t)to - (uintptr_t)from;
+	int err = check_token(task);
+
+	if (err || !size)
+		return err;
+	if (!to || !from || gap < size)
+		return fail(EINVAL, "an end of the copy is NULL, or the two overlap");
+	return migrate_extent(task, task->token.gpu, (struct extent){ to, from, size });
+}

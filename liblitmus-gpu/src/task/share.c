@@ -137,16 +137,19 @@ static int throttle(struct lgpu_task *task, uint64_t wait_ns, uint64_t *waited_n
 	uint64_t before_ns = load_relaxed(&slot->throttled_ns);
 	uint64_t since_ns = now_ns(), time_ns = since_ns;
 	uint64_t until_ns = add_saturating(since_ns, task->member.timeout_ns);
+	int err = 0;
 
 	trace_event(tracer, LGPU_EVENT_TOKEN_WAIT, since_ns, ABOUT_NOTHING, LGPU_TRACE_THROTTLED);
 	trace_event(tracer, LGPU_EVENT_SUSPEND, since_ns, ABOUT_NOTHING, 0);
 	store_relaxed(&slot->is_throttled, true);
-	while (wait_ns && time_ns < until_ns) {
+	while (!err && wait_ns && time_ns < until_ns) {
 		uint32_t changes = atomic_load(&shared->run_changes); /* pairs with announce() */
 		uint64_t end_ns = atomic_load(&shared->end_ns);
 
-		futex_wait(&shared->run_changes, changes,
-			   min_u64(time_ns + wait_ns, min_u64(until_ns, end_ns)));
+		err = futex_wait_interruptible(
+			&shared->run_changes, changes,
+			min_u64(time_ns + wait_ns, min_u64(until_ns, end_ns)),
+			&task->member.interrupt, since_ns);
 		wait_ns = request(task);
 		time_ns = now_ns();
 		store_relaxed(&slot->throttled_ns, before_ns + time_ns - since_ns);
@@ -157,9 +160,10 @@ static int throttle(struct lgpu_task *task, uint64_t wait_ns, uint64_t *waited_n
 	trace_event(tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
 	trace_event(tracer, LGPU_EVENT_TOKEN_ABORT, time_ns, ABOUT_NOTHING, LGPU_TRACE_THROTTLED);
 	*waited_ns = time_ns - since_ns;
-	return wait_ns ? fail(ETIMEDOUT, "the wait for a token has timed out, as the task has had "
-					 "its share of the GPU") :
-			 0;
+	if (err || !wait_ns)
+		return err;
+	return fail(ETIMEDOUT, "the wait for a token has timed out, as the task has had its share "
+			       "of the GPU");
 }
 
 /* The token is granted, so a debt on the new board is paid before the next one. */

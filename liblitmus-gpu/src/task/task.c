@@ -94,14 +94,23 @@ static int set_up(struct lgpu_task *task, unsigned int id)
 	return err ?: open_trace(task);
 }
 
-static void tear_down(struct lgpu_task *task)
+static void leave(struct lgpu_task *task)
 {
 	backend_leave(&task->member);
 	thread_restore(&task->before);
-	if (task->queue) {
-		memory_free_all(task);
-		task->ops->queue_close(task->queue);
+	current_task = NULL;
+}
+
+void lgpu_task_free(lgpu_task *left)
+{
+	if (!left)
+		return;
+	if (left->queue) {
+		memory_free_all(left);
+		left->ops->queue_close(left->queue);
 	}
+	lgpu_domain_close(left->domain);
+	free(left);
 }
 
 int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params)
@@ -127,14 +136,13 @@ int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params)
 		return 0;
 	}
 	if (id >= 0)
-		tear_down(task);
-	lgpu_domain_close(task->domain);
+		leave(task);
 free_task:
-	free(task);
+	lgpu_task_free(task);
 	return err;
 }
 
-int lgpu_task_stop(lgpu_task *task)
+int lgpu_task_leave(lgpu_task *task)
 {
 	int err = check_thread(task);
 
@@ -149,11 +157,17 @@ int lgpu_task_stop(lgpu_task *task)
 	/* A task that leaves before the end of the run misses none of the jobs that it left. */
 	if (task->phase != TASK_RUN_OVER)
 		atomic_store(&task->member.slot->open_release_ns, 0);
-	tear_down(task);
-	lgpu_domain_close(task->domain);
-	current_task = NULL;
-	free(task);
+	leave(task);
 	return 0;
+}
+
+int lgpu_task_stop(lgpu_task *task)
+{
+	int err = check_thread(task) ?: lgpu_task_leave(task);
+
+	if (!err)
+		lgpu_task_free(task);
+	return err;
 }
 
 void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info)
@@ -180,6 +194,30 @@ int lgpu_task_set_timeout(lgpu_task *task, uint64_t timeout_ns)
 	if (!err)
 		task->member.timeout_ns = timeout_ns;
 	return err;
+}
+
+/* The task is in the middle of a call, so for now it is no thread's. */
+static int ask_program(void *waiting)
+{
+	struct lgpu_task *task = waiting;
+	int result;
+
+	current_task = NULL;
+	result = task->interrupt_fn(task->interrupt_arg);
+	current_task = task;
+	return result;
+}
+
+int lgpu_task_set_interrupt(lgpu_task *task, lgpu_interrupt_fn *fn, void *arg)
+{
+	int err = check_thread(task);
+
+	if (err)
+		return err;
+	task->interrupt_fn = fn;
+	task->interrupt_arg = arg;
+	task->member.interrupt = (struct interrupt){ fn ? ask_program : NULL, task };
+	return 0;
 }
 
 int lgpu_task_use_stream(lgpu_task *task, void *stream)

@@ -11,7 +11,13 @@
 #define FRESH_NS (10 * NS_PER_US)
 #define WINDOW_BYTES (4 * MIB)
 
-enum task_phase { TASK_SETTING_UP, TASK_BETWEEN_JOBS, TASK_IN_JOB, TASK_RUN_OVER };
+enum task_phase {
+	TASK_SETTING_UP,
+	TASK_BEFORE_START,
+	TASK_BETWEEN_JOBS,
+	TASK_IN_JOB,
+	TASK_RUN_OVER
+};
 
 struct lgpu_buffer {
 	struct lgpu_buffer *next; /* in order of creation */
@@ -69,7 +75,11 @@ struct lgpu_task {
 	struct token token; /* its gpu is NO_GPU without one */
 	const struct platform *platform;
 	struct lgpu_trace_job job; /* the present or latest one */
-	uint64_t first_release_ns; /* from lgpu_task_ready() until the first wait for a job */
+	uint64_t ready_ns;
+	uint64_t owed_release_ns; /* of the next job, after lgpu_task_ready() or an interrupt */
+	uint64_t expected_ns; /* the release that the backend was told of, until its job is made */
+	lgpu_interrupt_fn *interrupt_fn;
+	void *interrupt_arg;
 
 	unsigned int state_gpu; /* where its state buffers are valid; NO_GPU before any token */
 	unsigned int previous_gpu; /* during a hold: @state_gpu as it was at the grant */
