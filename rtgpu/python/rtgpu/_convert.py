@@ -20,6 +20,12 @@ def c_text(text: str | os.PathLike[str]) -> bytes:
     return encoded
 
 
+def c_name(name: str | None) -> bytes | None:
+    if name is not None and not isinstance(name, str):
+        raise TypeError(f"a name is a str, and not {name!r}")
+    return None if name is None else c_text(name)
+
+
 def fitting(kind: Any, value: int, name: str) -> int:
     """ctypes would wrap a value that does not fit, and say nothing."""
     if kind(value).value != value:

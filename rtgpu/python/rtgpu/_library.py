@@ -2,8 +2,11 @@
 """Loads liblitmus-gpu, and turns its error codes into exceptions."""
 
 import ctypes
+import errno
 import functools
-from ctypes import POINTER, c_char_p, c_int, c_uint, c_uint64, c_void_p
+from collections.abc import Mapping
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 from rtgpu import _structs, paths
@@ -24,7 +27,34 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "lgpu_domain_stop": (None, c_void_p),
     "lgpu_domain_record": (c_int, c_void_p, c_char_p),
     "lgpu_domain_record_end": (c_int, c_void_p),
+    "lgpu_domain_join": (c_int, POINTER(c_void_p), c_char_p),
     "lgpu_probe_host": (None, POINTER(_structs.HostInfo)),
+    "lgpu_task_start": (c_int, POINTER(c_void_p), POINTER(_structs.TaskParams)),
+    "lgpu_task_leave": (c_int, c_void_p),
+    "lgpu_task_free": (None, c_void_p),
+    "lgpu_task_get_info": (None, c_void_p, POINTER(_structs.TaskInfo)),
+    "lgpu_task_set_timeout": (c_int, c_void_p, c_uint64),
+    "lgpu_task_set_nice": (c_int, c_void_p, c_int),
+    "lgpu_task_set_interrupt": (c_int, c_void_p, c_void_p, c_void_p),
+    "lgpu_task_warm_up": (c_int, c_void_p, c_void_p, c_void_p),
+    "lgpu_task_use_stream": (c_int, c_void_p, c_void_p),
+    "lgpu_job_wait": (c_int, c_void_p),
+    "lgpu_job_wait_until": (c_int, c_void_p, c_uint64),
+    "lgpu_job_finish": (c_int, c_void_p),
+    "lgpu_buffer_create": (c_int, c_void_p, POINTER(c_void_p), c_size_t, c_uint),
+    "lgpu_buffer_address": (c_void_p, c_void_p, c_int),
+    "lgpu_buffer_host_address": (c_void_p, c_void_p, c_int),
+    "lgpu_host_alloc": (c_int, c_void_p, POINTER(c_void_p), c_size_t),
+    "lgpu_token_acquire": (c_int, c_void_p),
+    "lgpu_token_release": (c_int, c_void_p),
+    "lgpu_copy_in_at": (c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t),
+    "lgpu_copy_out_at": (c_int, c_void_p, c_void_p, c_void_p, c_size_t, c_size_t),
+    "lgpu_copy_on_gpu": (c_int, c_void_p, c_void_p, c_void_p, c_size_t),
+    "lgpu_execute": (c_int, c_void_p, c_void_p, c_void_p),
+    "lgpu_execute_synthetic": (c_int, c_void_p, c_uint64),
+    "lgpu_engine_lock": (c_int, c_void_p, c_uint),
+    "lgpu_engine_get_launch": (c_int, c_void_p, POINTER(_structs.Launch)),
+    "lgpu_engine_unlock": (c_int, c_void_p, c_uint),
 }
 
 
@@ -45,11 +75,14 @@ class LibraryError(Exception):
         self.name = name  # "EINVAL", "LGPU_ENOGPU"
 
 
-@functools.cache
-def load() -> ctypes.CDLL:
+class WaitTimeoutError(LibraryError, TimeoutError):
+    """A wait that has run out, and changed nothing."""
+
+
+def bind(path: Path, prototypes: Mapping[str, tuple[Any, ...]]) -> ctypes.CDLL:
     try:
-        library = ctypes.CDLL(str(paths.library()))
-        for name, (result, *arguments) in _PROTOTYPES.items():
+        library = ctypes.CDLL(str(path))
+        for name, (result, *arguments) in prototypes.items():
             function = getattr(library, name)
             function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:
@@ -57,8 +90,18 @@ def load() -> ctypes.CDLL:
     return library
 
 
+@functools.cache
+def load() -> ctypes.CDLL:
+    return bind(paths.library(), _PROTOTYPES)
+
+
 def decode(text: bytes | None) -> str:
     return (text or b"").decode(errors="replace")
+
+
+def error_of(result: int, message: str) -> LibraryError:
+    kind = WaitTimeoutError if result == -errno.ETIMEDOUT else LibraryError
+    return kind(message, -result, decode(load().lgpu_error_name(result)))
 
 
 def check(result: int) -> int:
@@ -66,8 +109,7 @@ def check(result: int) -> int:
     if result >= 0:
         return result
     library = load()
-    message = decode(library.lgpu_last_error() or library.lgpu_strerror(result))
-    raise LibraryError(message, -result, decode(library.lgpu_error_name(result)))
+    raise error_of(result, decode(library.lgpu_last_error() or library.lgpu_strerror(result)))
 
 
 def now_ns() -> int:

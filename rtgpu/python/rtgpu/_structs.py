@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""The structures of litmus_gpu_domain.h. test_abi.py holds them against the C compiler's."""
+"""The structures of liblitmus-gpu. test_abi.py holds them against the C compiler's."""
 
 from collections.abc import Sequence
 from ctypes import (
     POINTER,
     Structure,
+    c_bool,
     c_char,
     c_char_p,
     c_int,
@@ -13,6 +14,7 @@ from ctypes import (
     c_uint8,
     c_uint32,
     c_uint64,
+    c_void_p,
 )
 from typing import Any
 
@@ -34,6 +36,26 @@ class TaskParams(Structure):
         ("nice", c_int),
         *_each(c_uint, "cluster gpu flags"),
         ("reserved", c_uint64 * 8),
+    )
+
+
+class TaskInfo(Structure):
+    _fields_ = (
+        *_each(c_char_p, "name hardware"),
+        *_each(c_uint, "backend device"),
+        ("cpu_priorities_enforced", c_bool),
+        *_each(c_int, "id cluster gpu"),
+        *_each(c_uint64, "job release_ns deadline_ns"),
+        ("reserved", c_uint64 * 8),
+    )
+
+
+class Launch(Structure):
+    _fields_ = (
+        ("device", c_uint),
+        ("gpu", c_int),
+        ("sm_count", c_uint),
+        *_each(c_void_p, "stream state"),
     )
 
 

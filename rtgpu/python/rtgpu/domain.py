@@ -33,6 +33,13 @@ class Domain:
         check(load().lgpu_domain_open(byref(handle), _convert.c_text(name)))
         return cls(handle)
 
+    @classmethod
+    def join(cls, name: str | None = None) -> Self:
+        """The one that a task would: by name, from $LGPU_DOMAIN, or the user's default one."""
+        handle = c_void_p()
+        check(load().lgpu_domain_join(byref(handle), _convert.c_name(name)))
+        return cls(handle)
+
     def close(self) -> None:
         """The last member to close a domain removes it from the system."""
         handle, self._open_handle = self._open_handle, None

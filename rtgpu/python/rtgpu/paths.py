@@ -36,6 +36,10 @@ def library() -> Path:
     return prefix() / _LIBRARY
 
 
+def ptask_library() -> Path:
+    return library().with_name("libptask.so.0")
+
+
 def command(name: str) -> Path:
     """A program for users, such as klt-tracker."""
     return prefix() / "bin" / name

@@ -52,6 +52,22 @@ class OnLate(IntEnum):
     SKIP = 1
 
 
+class Engine(IntEnum):
+    EXECUTE = 0
+    COPY_IN = 1
+    COPY_OUT = 2
+
+
+class Scheme(IntEnum):
+    """Where a buffer lies. docs/transfers.md explains each."""
+
+    DEVICE = 0
+    HPIN = 2
+    MAPPED = 4
+    DMAP = 12
+    DMAPH = 20
+
+
 class TaskState(IntEnum):
     NONE = 0
     DECLARED = 1
