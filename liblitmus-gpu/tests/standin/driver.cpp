@@ -47,7 +47,7 @@ struct CUevent_st {
 namespace {
 
 constexpr int invalid_value = 1, illegal_address = 700;
-constexpr size_t granularity = 64 << 10;
+constexpr size_t alignment = 256, granularity = 64 << 10;
 
 struct Allocation {
 	int card;
@@ -109,9 +109,10 @@ int count_object(int change)
 void *allocate(int card, size_t size)
 {
 	const auto held = guard();
-	Allocation allocation = { card, size, std::vector<char>(size, '?') };
+	Allocation allocation = { card, size, std::vector<char>(size + alignment, '?') };
 	char *memory = allocation.bytes.data();
 
+	memory += -reinterpret_cast<uintptr_t>(memory) % alignment;
 	driver.allocations.emplace(memory, std::move(allocation));
 	count_object(1);
 	return memory;

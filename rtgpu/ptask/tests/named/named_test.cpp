@@ -9,9 +9,25 @@
 
 #include "ptask.h"
 #include "ptask/named_channel.hpp"
+#include "standin.h"
+#include "standin_kernels.hpp"
 #include "support.hpp"
 
-const Tested tested = getenv("PTASK_TEST_ON_CARD") ? Tested::card : Tested::emulated;
+const Tested tested = getenv("PTASK_TEST_CARD")	    ? Tested::card :
+		      getenv("PTASK_TEST_STAND_IN") ? Tested::stand_in :
+						      Tested::emulated;
+
+static std::atomic<long> allocations;
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+extern "C" void *__libc_malloc(size_t size);
+
+extern "C" void *malloc(size_t size)
+{
+	allocations++;
+	return __libc_malloc(size);
+}
+#endif
 
 namespace {
 
@@ -32,6 +48,7 @@ public:
 		if (read(gate[0], &byte, 1) != 1)
 			_exit(1);
 		EXPECT_NO_THROW(body());
+		EXPECT_THAT(standin::take_log().complaints, ElementsAre());
 		_exit(testing::Test::HasFailure());
 	}
 
@@ -65,16 +82,22 @@ void expect_error(int code, const char *part, const std::function<void()> &actio
 	EXPECT_TRUE(throws(action, code, part));
 }
 
-void increment(const Call &call)
+void add_one(const int *in, int *out)
 {
-	if (call.port<int>(0)[0] < 0)
+	if (*in < 0)
 		throw std::domain_error("a negative number");
-	call.port<int>(1)[0] = call.port<int>(0)[0] + 1;
+	*out = *in + 1;
 }
 
-constexpr char increment_source[] =
-	"extern \"C\" __global__ void increment(const int *in, int *out)"
-	"{ if (!threadIdx.x && !blockIdx.x) *out = *in + 1; }";
+Kernel add_one_kernel()
+{
+	Kernel kernel = { .entry = "add_one", .emulated = on_host(add_one) };
+
+	(tested == Tested::stand_in ? kernel.image : kernel.source) =
+		"extern \"C\" __global__ void add_one(const int *in, int *out)"
+		"{ if (!threadIdx.x && !blockIdx.x) *out = *in + 1; }";
+	return kernel;
+}
 
 // A running graph of one ptask on the GPU, which adds 1.
 struct Adder {
@@ -82,9 +105,7 @@ struct Adder {
 	      const ChannelParams &out_params, const GraphParams &params = {})
 		: graph(runtime, params)
 	{
-		Ptask adder = graph.gpu_task("adder", { .source = increment_source,
-							.entry = "increment",
-							.emulated = increment });
+		Ptask adder = graph.gpu_task("adder", add_one_kernel());
 
 		in = graph.input(adder.input("in", word), in_params);
 		out = graph.output(adder.output("out", word), out_params);
@@ -110,6 +131,10 @@ class Named : public testing::Test {
 protected:
 	void SetUp() override
 	{
+		if (tested == Tested::stand_in) {
+			setenv("LGPU_CUDA_DRIVER", STANDIN, 1);
+			standin::define_kernel("add_one", { 8, 8 }, on_host(add_one));
+		}
 		if (tested != Tested::card)
 			return;
 		Process probe([] {
@@ -124,14 +149,16 @@ protected:
 			GTEST_SKIP() << "there is no GPU";
 	}
 
+	void TearDown() override { EXPECT_THAT(standin::take_log().complaints, ElementsAre()); }
+
 	Runtime join()
 	{
 		if (!domain && getpid() == parent)
 			domain.emplace(lgpu_domain_params{
 				.name = name.c_str(),
 				.flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES,
-				.device = tested == Tested::card ? LGPU_DEVICE_CUDA :
-								   LGPU_DEVICE_EMULATED });
+				.device = tested == Tested::emulated ? LGPU_DEVICE_EMULATED :
+								       LGPU_DEVICE_CUDA });
 		return Runtime({ .domain = name, .cpu_workers = 1 });
 	}
 
@@ -163,6 +190,7 @@ TEST_F(Named, OneProgramFeedsAGraphAndAnotherDrainsIt)
 			ASSERT_EQ(value_of(block), i + 1);
 		}
 		EXPECT_FALSE(out.pull());
+		EXPECT_EQ(standin::event_thread(), 0) << "a host-only peer has loaded the driver";
 	});
 	const Runtime runtime = join();
 
@@ -339,7 +367,7 @@ TEST_F(Named, ThePoolHoldsAFeederBackAndTerminatingWakesEveryone)
 TEST_F(Named, WhatALeavingPeerHoldsIsNotWrittenAgain)
 {
 	Graph graph(join());
-	Ptask adder = graph.cpu_task("adder", increment);
+	Ptask adder = graph.cpu_task("adder", on_host(add_one));
 	Channel in = graph.input(adder.input("in", word));
 	const Port result = adder.output("out", word);
 	Channel local = graph.output(result), named = graph.output(result, { .name = "out" });
@@ -389,16 +417,28 @@ TEST_F(Named, AStreamKeepsItsLengthsAndABlockCanBePushedTwice)
 	EXPECT_FALSE(out.pull());
 }
 
-TEST_F(Named, APeriodicGraphCanBeFedAndDrained)
+TEST_F(Named, NeitherEndAllocatesWhileTheGraphRuns)
 {
-	const Adder adder(join(), { .name = "in" }, { .name = "out" }, { .period_ns = bench::ms });
-	NamedChannel in = NamedChannel::input(join(), "in");
-	NamedChannel out = NamedChannel::output(join(), "out");
+	for (const uint64_t period_ns : { 0, 100'000 }) {
+		const Adder adder(join(), { .name = "in" }, { .name = "out" },
+				  { .period_ns = period_ns });
+		NamedChannel in = NamedChannel::input(join(), "in");
+		NamedChannel out = NamedChannel::output(join(), "out");
+		long before = 0;
 
-	for (int i = 0; i < 10; i++) {
-		push(in, i);
-		EXPECT_EQ(value_of(out.pull()), i + 1);
+		for (int i = 0; i < 20; i++) {
+			push(in, i);
+			EXPECT_EQ(value_of(out.pull()), i + 1);
+			if (i ==
+			    static_cast<int>(in.pool_size())) // both senders have started by now
+				before = allocations;
+		}
+		const long made = allocations - before;
+
+		EXPECT_EQ(made, 0);
 	}
+	if (!allocations)
+		GTEST_SKIP() << "under a sanitizer, allocations are not counted";
 }
 
 TEST_F(Named, MistakesAreRefusedAndLeaveTheChannelOpen)
