@@ -16,7 +16,7 @@ using namespace bench;
 namespace {
 
 constexpr uint32_t nodes = 1000, last = nodes - 1;
-constexpr int rounds = 3, warm_ups = 3, runs = 15;
+constexpr int rounds = 3, warm_ups = 2, runs = 9;
 
 // Each node's predecessors. All follow from the first node, and lead to the last.
 struct Shape {
@@ -181,6 +181,43 @@ void time_starpu(const Shape &shape, bool regenerates, Samples &node_ns)
 		starpu_task_clean(&task);
 }
 
+std::string key(const Shape &shape, unsigned int workers, const std::string &what)
+{
+	return std::string(shape.name) + "_" + std::to_string(workers) + "_" + what;
+}
+
+// A turn of PTask, and one of StarPU with that scheduler.
+void take_turns(std::span<const Shape> shapes, const ptask::Runtime &runtime, unsigned int workers,
+		const std::string &scheduler, Result &result)
+{
+	for (const Shape &shape : shapes)
+		time_ptask(shape, runtime, result.raw[key(shape, workers, "ptask_ns")]);
+	const Starpu starpu(scheduler.c_str(), workers);
+
+	if (starpu_cpu_worker_get_count() != workers)
+		throw std::runtime_error("StarPU has not started as many workers as PTask has");
+	for (const Shape &shape : shapes) {
+		const std::string name = key(shape, workers, "starpu_" + scheduler);
+
+		time_starpu(shape, false, result.raw[name + "_ns"]);
+		time_starpu(shape, true, result.raw[name + "_regenerated_ns"]);
+	}
+}
+
+// Adds PTask's median and StarPU's best, and gives their ratio.
+double compare(const Shape &shape, unsigned int workers, Result &result)
+{
+	const double ptask_ns = percentile(result.raw[key(shape, workers, "ptask_ns")], 50);
+	double starpu_ns = HUGE_VAL;
+
+	for (const auto &[name, node_ns] : result.raw)
+		if (name.starts_with(key(shape, workers, "starpu_")))
+			starpu_ns = std::min(starpu_ns, percentile(node_ns, 50));
+	result.add(key(shape, workers, "ptask_ns"), ptask_ns);
+	result.add(key(shape, workers, "starpu_ns"), starpu_ns);
+	return ptask_ns / starpu_ns;
+}
+
 Result measure()
 {
 	const StarpuHome home;
@@ -188,50 +225,24 @@ Result measure()
 				 layers("layered", 20) };
 	const Domain domain({ .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE,
 			      .device = LGPU_DEVICE_EMULATED });
-	const unsigned int most = std::min<unsigned int>(domain.info().cpu_count, STARPU_MAXCPUS);
-	Result result{ "dispatch", cpu_model(), { { "vs_starpu", 0 } } };
+	const auto most = std::min<unsigned int>({ domain.info().cpu_count, STARPU_MAXCPUS, 4 });
+	Result result{ "dispatch", cpu_model() };
+	double worst = 0;
 
-	for (unsigned int workers = 1; workers <= std::min(most, 4U); workers *= 2) {
+	for (unsigned int workers = 1; workers <= most; workers *= 2) {
 		const ptask::Runtime runtime({ .domain = domain.name(), .cpu_workers = workers });
-		const auto key = [&](const Shape &shape) {
-			return std::string(shape.name) + "_" + std::to_string(workers) + "_";
-		};
 
-		for (int round = 0; round < rounds; round++) {
-			for (const Shape &shape : shapes)
-				time_ptask(shape, runtime, result.raw[key(shape) + "ptask_ns"]);
-			for (const char *scheduler : { "eager", "prio", "ws", "lws" }) {
-				const Starpu starpu(scheduler, workers);
-
-				if (starpu_cpu_worker_get_count() != workers)
-					throw std::runtime_error("StarPU has not started " +
-								 std::to_string(workers) +
-								 " workers");
-				for (const Shape &shape : shapes)
-					for (const bool regenerates : { false, true })
-						time_starpu(shape, regenerates,
-							    result.raw[key(shape) + "starpu_" +
-								       scheduler +
-								       (regenerates ?
-										"_regenerated_ns" :
-										"_ns")]);
-			}
-		}
-		for (const Shape &shape : shapes) {
-			const double ptask_ns = percentile(result.raw[key(shape) + "ptask_ns"], 50);
-			double starpu_ns = HUGE_VAL;
-
-			for (const auto &[name, node_ns] : result.raw)
-				if (name.starts_with(key(shape) + "starpu_"))
-					starpu_ns = std::min(starpu_ns, percentile(node_ns, 50));
-			result.add(key(shape) + "ptask_ns", ptask_ns);
-			result.add(key(shape) + "starpu_ns", starpu_ns);
-			result.figures[0].second =
-				std::max(result.figures[0].second, ptask_ns / starpu_ns);
-		}
+		for (int round = 0; round < rounds; round++)
+			for (const char *scheduler : { "eager", "prio", "ws", "lws" })
+				take_turns(shapes, runtime, workers, scheduler, result);
+		for (const Shape &shape : shapes)
+			worst = std::max(worst, compare(shape, workers, result));
 	}
+	result.add("vs_starpu", worst);
 	result.notes.emplace_back(
-		"A figure is named after a shape and a number of workers. StarPU's is the best of four schedulers, with tasks that are submitted again or that regenerate. vs_starpu is the worst ratio.");
+		"A figure is named after a shape and a number of workers. StarPU's is the "
+		"best of four schedulers, with tasks that are submitted again or that "
+		"regenerate. vs_starpu is the worst ratio.");
 	return result;
 }
 

@@ -59,7 +59,7 @@ void measure_policy(const NamedPolicy &policy, Result &result)
 	// Sticky operands, or the graphs would contend for the bus and not for the execution
 	// engine.
 	const micro::Workload workload = micro::rectangle(
-		micro::Op::gemm, runtime.is_emulated() ? 128 : 512, 6, 6, micro::Operands::sticky);
+		micro::Op::gemm, runtime.is_emulated() ? 64 : 512, 6, 6, micro::Operands::sticky);
 	const auto host = micro::emulated_device(); // only to hold the inputs
 	const micro::Stage stage(workload, *host);
 	const std::string prefix = policy.prefix;
@@ -109,7 +109,8 @@ int main()
 		for (const NamedPolicy &policy : policies)
 			measure_policy(policy, result);
 		result.notes.emplace_back(
-			"Graphs of priority 2, 4, 6 and 8 are due shares of 0.1, 0.2, 0.3 and 0.4. The figures without a policy's name are data-aware's, the default.");
+			"Graphs of priority 2, 4, 6 and 8 are due shares of 0.1, 0.2, 0.3 and 0.4. "
+			"The figures without a policy's name are data-aware's, the default.");
 		if (result.hardware.starts_with("emulated"))
 			result.notes.emplace_back(emulated_note);
 		return result;

@@ -14,11 +14,10 @@ int main(int argc, char **argv)
 	const bool is_family = family != std::end(micro::families), wants_help = part == "--help";
 
 	if (argc > 1 && !is_family && part != "scaling") {
-		std::fputs(
-			"usage: bench-ptask [gemm|madd|mcopy|sort|fdtd|pca|grpby|scaling]\n"
-			"Prints the figures of `rtgpu bench ptask` as JSON, or only those of one part.\n"
-			"example: bench-ptask sort\n",
-			wants_help ? stdout : stderr);
+		std::fputs("usage: bench-ptask [gemm|madd|mcopy|sort|fdtd|pca|grpby|scaling]\n"
+			   "Prints the figures of `rtgpu bench ptask` as JSON, or one part's.\n"
+			   "example: bench-ptask sort\n",
+			   wants_help ? stdout : stderr);
 		return wants_help ? 0 : 2;
 	}
 	return report([&] {

@@ -85,19 +85,17 @@ void measure_scaling(Result &result)
 				runtimes, op == micro::Op::gemm ? gemm : madd, result);
 	for (size_t i = 0; i < gemm.size(); i++) {
 		const std::string prefix = policies[i].prefix;
-		const Tally both = { { geometric_mean(gemm[i].speedups),
-				       geometric_mean(madd[i].speedups) },
-				     gemm[i].migrations + madd[i].migrations,
-				     gemm[i].gpu_inputs + madd[i].gpu_inputs };
 
-		result.add(prefix + "scaling", geometric_mean(both.speedups));
-		result.add(prefix + "scaling_gemm", both.speedups[0]);
-		result.add(prefix + "scaling_madd", both.speedups[1]);
-		result.add(prefix + "migration_rate", both.migration_rate());
+		result.add(prefix + "scaling", geometric_mean(gemm[i].speedups));
+		result.add(prefix + "migration_rate", gemm[i].migration_rate());
+		result.add(prefix + "madd_scaling", geometric_mean(madd[i].speedups));
+		result.add(prefix + "madd_migration_rate", madd[i].migration_rate());
 	}
 	result.notes.push_back(
-		"Scaling: matrices of " + std::to_string(n) + " by " + std::to_string(n) +
-		". Each instance copies one matrix in and one out for each column; the other operands are sticky. The partitions share the card's copy engines.");
+		"scaling is that of gemm, on matrices of " + std::to_string(n) + " by " +
+		std::to_string(n) +
+		". Each instance copies one matrix in and one out for each column; the other "
+		"operands are sticky. The partitions share the card's copy engines.");
 }
 
 } // namespace bench

@@ -93,7 +93,9 @@ void measure_speedups(std::span<const char *const> families, Result &result)
 		for (const auto &[name, means] : throughput)
 			result.add(std::string(families[i]) + "_vs_" + name, means[i]);
 	result.notes.emplace_back(
-		"vs_NAME is that variant's time per instance of a stream over PTask's, and latency_vs_NAME the same for one instance alone. Every variant's results were checked.");
+		"vs_NAME is that variant's time per instance of a stream over PTask's, and "
+		"latency_vs_NAME the same for one instance alone. Every variant's results "
+		"were checked.");
 	result.notes.emplace_back(
 		"handcoded uses one stream; handcoded_streams and cuda_graphs use four.");
 }

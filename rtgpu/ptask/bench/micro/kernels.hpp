@@ -7,10 +7,12 @@
 
 #include "simt.hpp"
 
-#define IN(type) const type *__restrict__
-#define OUT(type) type *__restrict__
-
 namespace micro::kernels {
+
+template <typename T>
+using In = const T *__restrict__;
+template <typename T>
+using Out = T *__restrict__;
 
 // One 16-byte access.
 struct alignas(16) Quad {
@@ -36,7 +38,7 @@ DEVICE float dot(Quad a, Quad b)
 
 // A block makes a tile of 64 by 64, and a thread 4 by 4 of it. While one slice of 16 terms is
 // multiplied, the next is on its way into the other half of shared memory.
-KERNEL gemm(IN(Quad) a, IN(Quad) b, OUT(Quad) c, uint32_t n)
+KERNEL gemm(In<Quad> a, In<Quad> b, Out<Quad> c, uint32_t n)
 {
 	SHARED Quad a_slice[2][gemm_tile][4 + 1], b_slice[2][16][gemm_tile / 4];
 	Private<Quad[4]> sums;
@@ -85,12 +87,12 @@ KERNEL gemm(IN(Quad) a, IN(Quad) b, OUT(Quad) c, uint32_t n)
 	});
 }
 
-KERNEL madd(IN(Quad) a, IN(Quad) b, OUT(Quad) c)
+KERNEL madd(In<Quad> a, In<Quad> b, Out<Quad> c)
 {
 	each_element([&](uint32_t i) { c[i] = a[i] + b[i]; });
 }
 
-KERNEL mcopy(IN(Quad) from, OUT(Quad) to)
+KERNEL mcopy(In<Quad> from, Out<Quad> to)
 {
 	each_element([&](uint32_t i) { to[i] = from[i]; });
 }
@@ -99,7 +101,7 @@ KERNEL mcopy(IN(Quad) from, OUT(Quad) to)
 
 // Merges bitonic runs of @first keys, then of twice as many, up to @last, which fit in a tile.
 // A run descends if its index has the bit (run * @scale) & @mask.
-KERNEL bitonic(IN(uint32_t) from, OUT(uint32_t) to, uint32_t first, uint32_t last, uint32_t scale,
+KERNEL bitonic(In<uint32_t> from, Out<uint32_t> to, uint32_t first, uint32_t last, uint32_t scale,
 	       uint32_t mask)
 {
 	SHARED uint32_t keys[sort_tile];
@@ -131,7 +133,7 @@ KERNEL bitonic(IN(uint32_t) from, OUT(uint32_t) to, uint32_t first, uint32_t las
 	});
 }
 
-KERNEL transpose(IN(uint32_t) from, OUT(uint32_t) to, uint32_t rows, uint32_t columns)
+KERNEL transpose(In<uint32_t> from, Out<uint32_t> to, uint32_t rows, uint32_t columns)
 {
 	constexpr uint32_t side = transpose_tile;
 	SHARED uint32_t tile[side][side + 1];
@@ -158,7 +160,7 @@ KERNEL transpose(IN(uint32_t) from, OUT(uint32_t) to, uint32_t rows, uint32_t co
 // two axes, u and v. @u and @v are the bits of a cell's index that hold those coordinates. The
 // walls conduct, so the electric field along them is 0; the far ones lie just outside the arrays.
 
-KERNEL magnetic(IN(float) h, IN(float) e_u, IN(float) e_v, OUT(float) next, uint32_t u, uint32_t v)
+KERNEL magnetic(In<float> h, In<float> e_u, In<float> e_v, Out<float> next, uint32_t u, uint32_t v)
 {
 	each_element([&](uint32_t i) {
 		const float along_u = ((i & u) == u ? 0 : e_v[i + (u & -u)]) - e_v[i];
@@ -168,7 +170,7 @@ KERNEL magnetic(IN(float) h, IN(float) e_u, IN(float) e_v, OUT(float) next, uint
 	});
 }
 
-KERNEL electric(IN(float) e, IN(float) h_u, IN(float) h_v, OUT(float) next, uint32_t u, uint32_t v)
+KERNEL electric(In<float> e, In<float> h_u, In<float> h_v, Out<float> next, uint32_t u, uint32_t v)
 {
 	each_element([&](uint32_t i) {
 		if (i & u && i & v)
@@ -213,7 +215,7 @@ DEVICE void inner_product(const Quad *a, const Quad *b, uint32_t n, float (&sums
 }
 
 // Takes from each column its mean.
-KERNEL centre(IN(Quad) matrix, OUT(Quad) centred, uint32_t n)
+KERNEL centre(In<Quad> matrix, Out<Quad> centred, uint32_t n)
 {
 	SHARED Quad sums[threads];
 	const float weight = -1 / static_cast<float>(n);
@@ -228,7 +230,7 @@ KERNEL centre(IN(Quad) matrix, OUT(Quad) centred, uint32_t n)
 	});
 }
 
-KERNEL column(IN(float) matrix, OUT(float) vector, uint32_t n, uint32_t which)
+KERNEL column(In<float> matrix, Out<float> vector, uint32_t n, uint32_t which)
 {
 	each_element([&](uint32_t i) {
 		if (i < n)
@@ -236,7 +238,7 @@ KERNEL column(IN(float) matrix, OUT(float) vector, uint32_t n, uint32_t which)
 	});
 }
 
-KERNEL times_transposed(IN(Quad) matrix, IN(float) vector, OUT(Quad) product, uint32_t n)
+KERNEL times_transposed(In<Quad> matrix, In<float> vector, Out<Quad> product, uint32_t n)
 {
 	SHARED Quad sums[threads];
 
@@ -248,7 +250,7 @@ KERNEL times_transposed(IN(Quad) matrix, IN(float) vector, OUT(Quad) product, ui
 }
 
 // A warp for each row.
-KERNEL times_vector(IN(Quad) matrix, IN(Quad) vector, OUT(float) product, uint32_t n)
+KERNEL times_vector(In<Quad> matrix, In<Quad> vector, Out<float> product, uint32_t n)
 {
 	constexpr uint32_t lanes = threads / strip;
 	SHARED float sums[threads];
@@ -270,7 +272,7 @@ KERNEL times_vector(IN(Quad) matrix, IN(Quad) vector, OUT(float) product, uint32
 }
 
 // Gram and Schmidt's step: what is left of @vector at right angles to unit vectors. One block.
-KERNEL reject_one(IN(Quad) vector, IN(Quad) p, OUT(Quad) rest, uint32_t n)
+KERNEL reject_one(In<Quad> vector, In<Quad> p, Out<Quad> rest, uint32_t n)
 {
 	SHARED float on_p[threads];
 
@@ -281,7 +283,7 @@ KERNEL reject_one(IN(Quad) vector, IN(Quad) p, OUT(Quad) rest, uint32_t n)
 	});
 }
 
-KERNEL reject_two(IN(Quad) vector, IN(Quad) p, IN(Quad) q, OUT(Quad) rest, uint32_t n)
+KERNEL reject_two(In<Quad> vector, In<Quad> p, In<Quad> q, Out<Quad> rest, uint32_t n)
 {
 	SHARED float on_p[threads], on_q[threads];
 
@@ -294,7 +296,7 @@ KERNEL reject_two(IN(Quad) vector, IN(Quad) p, IN(Quad) q, OUT(Quad) rest, uint3
 }
 
 // One block.
-KERNEL length(IN(Quad) vector, OUT(float) result, uint32_t n)
+KERNEL length(In<Quad> vector, Out<float> result, uint32_t n)
 {
 	SHARED float sums[threads];
 
@@ -305,7 +307,7 @@ KERNEL length(IN(Quad) vector, OUT(float) result, uint32_t n)
 	});
 }
 
-KERNEL divide(IN(float) vector, IN(float) by, OUT(float) result, uint32_t n)
+KERNEL divide(In<float> vector, In<float> by, Out<float> result, uint32_t n)
 {
 	each_element([&](uint32_t i) {
 		if (i < n)
@@ -313,7 +315,7 @@ KERNEL divide(IN(float) vector, IN(float) by, OUT(float) result, uint32_t n)
 	});
 }
 
-KERNEL multiply(IN(float) vector, IN(float) by, OUT(float) result, uint32_t n)
+KERNEL multiply(In<float> vector, In<float> by, Out<float> result, uint32_t n)
 {
 	each_element([&](uint32_t i) {
 		if (i < n)
@@ -321,7 +323,7 @@ KERNEL multiply(IN(float) vector, IN(float) by, OUT(float) result, uint32_t n)
 	});
 }
 
-KERNEL deflate(IN(Quad) matrix, IN(float) scores, IN(Quad) loadings, OUT(Quad) rest, uint32_t n)
+KERNEL deflate(In<Quad> matrix, In<float> scores, In<Quad> loadings, Out<Quad> rest, uint32_t n)
 {
 	each_element([&](uint32_t i) {
 		rest[i] = matrix[i] + -scores[i / (n / 4)] * loadings[i % (n / 4)];
@@ -356,7 +358,7 @@ DEVICE uint32_t group_of(const KeyWord *dictionary, uint32_t item)
 }
 
 // A bitmap of keys for each chunk.
-KERNEL mark_keys(IN(uint32_t) items, OUT(uint32_t) bitmaps, uint32_t count)
+KERNEL mark_keys(In<uint32_t> items, Out<uint32_t> bitmaps, uint32_t count)
 {
 	SHARED uint32_t bitmap[key_words];
 
@@ -377,7 +379,7 @@ KERNEL mark_keys(IN(uint32_t) items, OUT(uint32_t) bitmaps, uint32_t count)
 	});
 }
 
-KERNEL merge_keys(IN(uint32_t) bitmaps, OUT(uint32_t) bitmap)
+KERNEL merge_keys(In<uint32_t> bitmaps, Out<uint32_t> bitmap)
 {
 	SHARED uint32_t parts[threads];
 	const uint32_t first = block() * merged_words;
@@ -403,7 +405,7 @@ KERNEL merge_keys(IN(uint32_t) bitmaps, OUT(uint32_t) bitmap)
 }
 
 // One block.
-KERNEL rank_keys(IN(uint32_t) bitmap, OUT(KeyWord) dictionary)
+KERNEL rank_keys(In<uint32_t> bitmap, Out<KeyWord> dictionary)
 {
 	constexpr uint32_t each = key_words / threads;
 	SHARED uint32_t sums[2][threads];
@@ -427,7 +429,7 @@ KERNEL rank_keys(IN(uint32_t) bitmap, OUT(KeyWord) dictionary)
 }
 
 // @counts has a row for each group, and a column for each chunk.
-KERNEL count_groups(IN(uint32_t) items, IN(KeyWord) dictionary, OUT(uint32_t) counts,
+KERNEL count_groups(In<uint32_t> items, In<KeyWord> dictionary, Out<uint32_t> counts,
 		    uint32_t count, uint32_t groups)
 {
 	SHARED uint32_t seen[most_groups];
@@ -444,7 +446,7 @@ KERNEL count_groups(IN(uint32_t) items, IN(KeyWord) dictionary, OUT(uint32_t) co
 }
 
 // A block for each group: where in it each chunk's items begin, and its size.
-KERNEL scan_groups(IN(uint32_t) counts, OUT(uint32_t) offsets, OUT(uint32_t) sizes)
+KERNEL scan_groups(In<uint32_t> counts, Out<uint32_t> offsets, Out<uint32_t> sizes)
 {
 	SHARED uint32_t sums[2][threads];
 
@@ -458,7 +460,7 @@ KERNEL scan_groups(IN(uint32_t) counts, OUT(uint32_t) offsets, OUT(uint32_t) siz
 }
 
 // One block. A thread sums the sizes of two groups, and then lists the keys of its words.
-KERNEL list_groups(IN(KeyWord) dictionary, IN(uint32_t) sizes, OUT(Group) list, uint32_t groups)
+KERNEL list_groups(In<KeyWord> dictionary, In<uint32_t> sizes, Out<Group> list, uint32_t groups)
 {
 	SHARED uint32_t sums[2][threads];
 	const auto size = [&](uint32_t group) { return group < groups ? sizes[group] : 0; };
@@ -481,8 +483,8 @@ KERNEL list_groups(IN(KeyWord) dictionary, IN(uint32_t) sizes, OUT(Group) list, 
 	});
 }
 
-KERNEL scatter(IN(uint32_t) items, IN(KeyWord) dictionary, IN(Group) list, IN(uint32_t) offsets,
-	       OUT(uint32_t) grouped, uint32_t count, uint32_t groups)
+KERNEL scatter(In<uint32_t> items, In<KeyWord> dictionary, In<Group> list, In<uint32_t> offsets,
+	       Out<uint32_t> grouped, uint32_t count, uint32_t groups)
 {
 	SHARED uint32_t next[most_groups];
 

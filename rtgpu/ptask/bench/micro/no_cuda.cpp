@@ -9,7 +9,8 @@ namespace micro {
 std::unique_ptr<Device> cuda_device()
 {
 	throw std::runtime_error(
-		"this build has no CUDA kernels: run make with nvcc on PATH, or set LGPU_DEVICE=emulated");
+		"this build has no CUDA kernels: run make with nvcc on PATH, or set "
+		"LGPU_DEVICE=emulated");
 }
 
 decltype(ptask::Kernel::compiled) compiled_kernel(Op)

@@ -4,13 +4,14 @@
 
 #include <cstdint>
 
-#define MICRO_KERNELS(X)                                                                         \
-	X(gemm)                                                                                  \
-	X(madd)                                                                                  \
-	X(mcopy) X(bitonic) X(transpose) X(magnetic) X(electric) X(centre) X(column)             \
-		X(times_transposed) X(times_vector) X(reject_one) X(reject_two) X(length)        \
-			X(divide) X(multiply) X(deflate) X(mark_keys) X(merge_keys) X(rank_keys) \
-				X(count_groups) X(scan_groups) X(list_groups) X(scatter)
+// clang-format off
+#define MICRO_KERNELS(X) \
+	X(gemm) X(madd) X(mcopy) X(bitonic) X(transpose) X(magnetic) X(electric) \
+	X(centre) X(column) X(times_transposed) X(times_vector) X(reject_one) X(reject_two) \
+	X(length) X(divide) X(multiply) X(deflate) \
+	X(mark_keys) X(merge_keys) X(rank_keys) X(count_groups) X(scan_groups) X(list_groups) \
+	X(scatter)
+// clang-format on
 
 namespace micro {
 

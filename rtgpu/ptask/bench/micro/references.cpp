@@ -173,8 +173,8 @@ void random_items(const Inputs &inputs, uint64_t seed, uint32_t groups)
 	const auto items = as<uint32_t>(inputs[0]);
 
 	for (uint32_t i = 0; i < items.size(); i++) {
-		const uint32_t group =
-			i < groups ? i : std::min(random.word() % groups, random.word() % groups);
+		const uint64_t lesser = std::min(random.word(), random.word());
+		const auto group = static_cast<uint32_t>(i < groups ? i : lesser * groups >> 32);
 
 		items[i] = group * factor << key_shift | random.word() >> (32 - key_shift);
 	}
