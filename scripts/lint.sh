@@ -27,14 +27,16 @@ check_format() {
 }
 
 # CUDA files are left to nvcc's own warnings. In tests the analyser would follow every branch of
-# GoogleTest's macros, at ten times the cost.
+# GoogleTest's macros, at ten times the cost. Elsewhere it would spend most of its time inside the
+# C++ library.
 check_tidy() { # BUILD [OPTION...]
 	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${@:2}"
 		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
+	local analyser=(--extra-arg={-Xclang,-analyzer-config,-Xclang,c++-stdlib-inlining=false})
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1
-	sed '\|/tests/|d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" || status=1
+	sed '\|/tests/|d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" "${analyser[@]}" || status=1
 	sed '\|/tests/|!d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
 	return $status
 }

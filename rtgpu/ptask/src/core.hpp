@@ -12,6 +12,8 @@ namespace ptask::detail {
 struct Lanes {
 	std::unique_ptr<Worker> execute;
 	std::unique_ptr<Mover> in, out;
+	// Of the latest hold. All three take it on, or their shares would hold each other back.
+	std::atomic<int> proxy_nice = 0;
 	bool is_watching = false; // it is idle, and will wake to look for a ptask that may stray
 };
 

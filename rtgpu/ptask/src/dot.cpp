@@ -44,10 +44,10 @@ std::string draw(const Pipe &pipe, size_t index)
 				"c" + std::to_string(index);
 	};
 	const Socket::Role role = pipe.to ? pipe.to->role : Socket::Role::input;
-	std::string text, ports = (pipe.from ? pipe.from : pipe.to)->name;
+	std::string text, ports = pipe.port->name;
 
 	if (pipe.from && pipe.to)
-		ports += " → " + pipe.to->name;
+		ports = pipe.from->name + " → " + ports;
 	else if (pipe.params.name.empty())
 		text = "\t" + vertex(nullptr) + " [shape=point];\n";
 	else

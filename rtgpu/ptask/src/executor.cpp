@@ -42,7 +42,6 @@ private:
 
 	const int gpu;
 	const double limit_ns;
-	int nice = core.params.nice;
 
 	// The hold that is being gathered, or run.
 	uint64_t hold = 0;
@@ -147,14 +146,13 @@ void Executor::gather(Node *first)
 
 void Executor::run()
 {
-	int proxy = 19, result = begin_job();
+	int proxy = 19;
 
 	for (const Node *node : taken())
 		proxy = std::min(proxy, node->nice);
-	proxy = std::clamp(core.params.nice + proxy, -20, 19);
-	if (!result && proxy != nice)
-		result = lgpu_task_set_nice(task, nice = proxy);
-	result = result ?: lgpu_token_acquire(task);
+	core.lanes[gpu].proxy_nice.store(proxy, std::memory_order_relaxed);
+	int result = begin_job_on(gpu);
+
 	result = result ?: copy_inputs(taken(), gpu);
 	result = result ?: execute(taken());
 	blame(taken(), result);

@@ -71,7 +71,7 @@ void bind_output(Socket &output, int space)
 							" holds " + output.shape.describe());
 		block.count = std::min(count, block.count);
 	}
-	if (output.is_in_out)
+	if (output.partner && output.is_in_out)
 		bind_in_out(output, space);
 	output.offset = block.device_offset;
 	output.address = block.address(space);

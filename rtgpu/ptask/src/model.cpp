@@ -20,12 +20,12 @@ namespace detail {
 
 const Template &Pipe::shape() const
 {
-	return (to ? to : from)->shape;
+	return port->shape;
 }
 
 std::string Pipe::describe() const
 {
-	return to ? "the channel to " + to->describe() : "the channel from " + from->describe();
+	return (to ? "the channel to " : "the channel from ") + port->describe();
 }
 
 bool Socket::reads_on_host() const

@@ -39,13 +39,14 @@ struct Pipe {
 	};
 
 	Pipe(Flow *owner, Socket *source, Socket *reader, ChannelParams given)
-		: flow(owner), from(source), to(reader), params(std::move(given)),
-		  ring(params.capacity + 1)
+		: flow(owner), from(source), to(reader), port(reader ? reader : source),
+		  params(std::move(given)), ring(params.capacity + 1)
 	{
 	}
 
 	Flow *flow;
 	Socket *from, *to; // at the graph's edge, one is null
+	Socket *port; // one that is not
 	ChannelParams params; // with its defaults filled in
 	Pool *pool = nullptr;
 	int destination = nowhere; // where a block is brought before the reader sees it

@@ -21,9 +21,8 @@ void Mover::request(Want &want)
 
 int Mover::copy(std::span<const Move> batched)
 {
-	int result = begin_job();
+	int result = begin_job_on(gpu);
 
-	result = result ?: lgpu_token_acquire(task);
 	for (const auto &[want, source] : batched) {
 		if (source == nowhere || result)
 			continue;

@@ -64,17 +64,21 @@ void plan_homes(Flow &flow, std::span<Node *const> order)
 		return node->on_gpu && node->pin == nowhere && !leader_of(*node);
 	};
 	const auto free = static_cast<size_t>(std::ranges::count_if(order, is_free));
+	const size_t used = std::min(gpus.size(), free);
 	size_t dealt = 0;
 
 	for (Node *node : order) {
-		if (is_free(node))
-			node->home = gpus[(flow.core->next_home +
-					   dealt++ * std::min(gpus.size(), free) / free) %
-					  gpus.size()];
-		else if (node->on_gpu)
-			node->home = node->pin != nowhere ? node->pin : leader_of(*node)->home;
+		const Node *leader = leader_of(*node);
+
+		if (!node->on_gpu || node->pin != nowhere)
+			node->home = node->pin;
+		else if (leader)
+			node->home = leader->home;
+		else
+			node->home =
+				gpus[(flow.core->next_home + dealt++ * used / free) % gpus.size()];
 	}
-	flow.core->next_home += std::min(gpus.size(), free);
+	flow.core->next_home += used;
 }
 
 int destination_of(const Pipe &pipe)

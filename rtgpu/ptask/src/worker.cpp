@@ -2,6 +2,7 @@
 // A worker's life as a task.
 #include "worker.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 
@@ -151,6 +152,16 @@ int Worker::begin_job(uint64_t arrival_ns)
 	if (lgpu_domain_is_over(core.domain.get()))
 		return LGPU_STOP;
 	return arrival_ns ? lgpu_job_wait_until(task, arrival_ns) : lgpu_job_wait(task);
+}
+
+int Worker::begin_job_on(int gpu)
+{
+	const int wanted = core.lanes[gpu].proxy_nice.load(std::memory_order_relaxed);
+	int result = begin_job();
+
+	if (!result && std::exchange(proxy_nice, wanted) != wanted)
+		result = lgpu_task_set_nice(task, std::clamp(core.params.nice + wanted, -20, 19));
+	return result ?: lgpu_token_acquire(task);
 }
 
 // Also after a begin_job() that failed: the library then refuses, and changes nothing.

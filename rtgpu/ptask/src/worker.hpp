@@ -49,6 +49,8 @@ protected:
 
 	// These run without the mutex, and give 0, LGPU_STOP or the library's error.
 	int begin_job(uint64_t arrival_ns = 0);
+	// For a worker of that GPU's lanes: the same, and takes a token.
+	int begin_job_on(int gpu);
 	// Brings the invocations' blocks to the token's GPU.
 	int copy_inputs(std::span<Node *const> nodes, int gpu);
 	// Runs them under one hold of the execution engine, and notes its times.
@@ -69,6 +71,7 @@ private:
 	void serve();
 
 	std::thread thread;
+	int proxy_nice = 0;
 	bool is_best_effort = false;
 	bool is_stopping = false;
 	bool has_left_run = false;
