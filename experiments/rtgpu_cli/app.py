@@ -6,7 +6,7 @@ from importlib import import_module
 import typer
 
 app = typer.Typer(
-    help="Real-time GPU sharing for Linux.",
+    help="Real-time GPU sharing for Linux.\n\nExample: rtgpu init && rtgpu run set.toml -o results",
     epilog="Exit status: 0 done, 1 not shown schedulable, 2 bad input, 3 the run failed.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -16,6 +16,7 @@ app = typer.Typer(
 
 for name in [
     "run",
+    "top",
     "simulate",
     "analyze",
     "report",

@@ -2,7 +2,8 @@
 /*
  * Looking at a running domain from outside: what `rtgpu top` does. A watch copies the domain's
  * memory. It writes none of it, takes none of its locks, and is no member, so the domain ends
- * without it. One thread at a time may use a watch.
+ * without it. One thread at a time may use a watch. Within its own process, a call takes turns
+ * with those that open or close a domain.
  */
 #ifndef LITMUS_GPU_WATCH_H
 #define LITMUS_GPU_WATCH_H
