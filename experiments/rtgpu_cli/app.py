@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 
 for name in [
+    "init",
     "run",
     "top",
     "simulate",
