@@ -57,6 +57,9 @@ def guarded(command: Callable[[], object]) -> NoReturn:
 
 
 def _rtgpu() -> None:
+    if os.environ.get("_RTGPU_COMPLETE"):
+        # Typer would load Rich at each Tab, only to strip markup that our help does not have.
+        sys.modules["rich"] = None  # type: ignore[assignment]
     from rtgpu_cli.app import app
 
     app(prog_name="rtgpu")

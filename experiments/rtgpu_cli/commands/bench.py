@@ -7,11 +7,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rtgpu_cli.commands import Json
+from rtgpu_cli.completion import benches
 
 
 def command(
     name: Annotated[
-        str | None, Argument(metavar="NAME", help="Leave it out to list the benchmarks.")
+        str | None,
+        Argument(
+            metavar="NAME", autocompletion=benches, help="Leave it out to list the benchmarks."
+        ),
     ] = None,
     output: Annotated[
         Path | None,

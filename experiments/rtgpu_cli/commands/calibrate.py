@@ -24,7 +24,7 @@ def command(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure this host's [costs] table, and store its transfer table.
+    """Measure this host's [costs], and store its transfer table.
 
     Example: rtgpu calibrate --statistic max >> set.toml
     """

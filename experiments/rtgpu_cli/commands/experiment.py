@@ -37,7 +37,7 @@ def command(
     names: Annotated[
         list[ExperimentName] | None,
         Argument(
-            metavar="[NAME]...",
+            metavar="NAME",
             case_sensitive=False,
             help=f"{', '.join(ExperimentName)}. Default: all.",
         ),
@@ -59,7 +59,7 @@ def command(
         bool, Option("--redraw", help="Run nothing, and draw the CSV files in DIR again.")
     ] = False,
 ) -> None:
-    """Compare the transfer methods and the I/O schemes, and plot them.
+    """Compare the transfer methods and I/O schemes, in plots.
 
     Example: rtgpu experiment methods -o results/transfers
     """

@@ -46,7 +46,9 @@ def command(
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace SET.toml if it exists.")] = False,
 ) -> None:
-    """Turn another tool's file into a task set, and list what was not carried over.
+    """Turn another tool's file into a task set.
+
+    It lists what was not carried over.
 
     Example: rtgpu import tasks.csv -o set.toml
     """

@@ -51,7 +51,7 @@ def command(
         bool, Option("--redraw", help="Run nothing, and draw the results in DIR again.")
     ] = False,
 ) -> None:
-    """Repeat the GPUSync paper's evaluation, and draw its figures 6 to 8.
+    """Repeat the GPUSync paper's evaluation: its figures 6 to 8.
 
     Example: rtgpu paper -o results/paper
     """

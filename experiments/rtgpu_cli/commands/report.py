@@ -10,7 +10,7 @@ from typer import Argument, Option
 def command(
     folders: Annotated[
         list[Path],
-        Argument(metavar="DIR...", help="Results folders, or folders of LITMUS^RT traces."),
+        Argument(metavar="DIR", help="Results folders, or folders of LITMUS^RT traces."),
     ],
     output: Annotated[
         Path | None,
@@ -26,7 +26,7 @@ def command(
         Option(metavar="MHZ", help="The rate of the cycles in LITMUS^RT overhead traces."),
     ] = None,
 ) -> None:
-    """Draw the report of a run or of LITMUS^RT traces, or compare several.
+    """Redraw a report, compare runs, or read LITMUS^RT traces.
 
     Example: rtgpu report results/driver results/gpusync -o comparison.html
     """

@@ -33,7 +33,7 @@ def command(
     ] = False,
     force: Annotated[bool, Option("--force", help="Replace earlier results in DIR.")] = False,
 ) -> None:
-    """Simulate a task set, and write the same results and report as a run.
+    """Simulate a task set, and write the same results as a run.
 
     Example: rtgpu simulate set.toml --set platform.gpus=8 --seed 1 -o results/eight
     """
