@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+"""Whatever the manual points at exists."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SOURCES = "analysis|apps|docs|experiments|kernel-patches|liblitmus-gpu|scripts"
+
+
+def prose_of(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    anchors = []
+    for heading in re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE):
+        words = re.sub(r"\]\([^)]*\)", "", heading).lower()
+        anchors.append(re.sub(r"[^\w\- ]", "", words).replace(" ", "-"))
+    return {a + (f"-{n}" if (n := anchors[:i].count(a)) else "") for i, a in enumerate(anchors)}
+
+
+def dead_ends(page):
+    dead = []
+    for link in re.findall(r"\]\(([^)\s:]+)\)", re.sub("`[^`]*`", "", prose_of(page))):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            dead.append(link)
+    named = re.findall(rf"[` ]((?:{SOURCES})/[\w./-]*)[` ]", page.read_text())
+    return dead + [path for path in named if not (ROOT / path).exists()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_anchors_and_paths_resolve(page):
+    assert dead_ends(page) == []
+
+
+def test_dead_ends_are_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A `b.c`\n[1](#a-bc) [2](#b) [`3`](gone.md) [4](https://x) `apps/gone` `docs/`"
+    )
+    assert dead_ends(page) == ["#b", "gone.md", "apps/gone"]
