@@ -33,6 +33,8 @@ struct Task {
 
 AppMain *find_app(std::string_view command)
 {
+	if (command == "gesture")
+		return rtgpu::gesture_main;
 	if (command == "gpuspin")
 		return rtgpu::gpuspin_main;
 	if (command == "graphspin")

@@ -16,7 +16,7 @@ from rtgpu_cli.run.options import RunOptions, title_of
 
 _SYNTHETIC = "gpuspin"
 _SYNTHETIC_GRAPH = "graphspin"
-_THREADED_APPS = (_SYNTHETIC, _SYNTHETIC_GRAPH, "klt-tracker", "plasma-control")
+_THREADED_APPS = (_SYNTHETIC, _SYNTHETIC_GRAPH, "gesture", "klt-tracker", "plasma-control")
 # Every released job has a record, so a slip such as "50ns" would fill the disk.
 _SHORTEST_PERIOD_NS = 10_000
 
