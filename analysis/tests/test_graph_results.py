@@ -43,9 +43,9 @@ def add_graph(file, name, first_label, ptasks, channels, period=0):
         file.add(9, *(struct.pack("<2I", *ends) for ends in channels))
 
 
-def invoke(file, label, number, queued, start, finish, gpu=0):
+def invoke(file, label, number, queued, start, finish, gpu=0, task=0):
     times = (ZERO_NS + time for time in (queued, start, finish))
-    file.add(10, struct.pack("<I2H4Q", label, 0, gpu, number, *times))
+    file.add(10, struct.pack("<I2H4Q", label, task, gpu, number, *times))
 
 
 def periodic_chain(channels=((0, 1),)):
@@ -138,6 +138,17 @@ def test_both_kinds_of_graph_reach_every_file_and_their_names_stay_text(tmp_path
     slices = [e for e in events["traceEvents"] if e["ph"] == "X" and e["pid"] == 4]
     assert [each["name"] for each in slices] == ["<b>/<i> and 1 more", "<b>/<i>"]
     assert slices[0]["args"] == {"invocations": '<b>/<i> 0, <b>/q" 0'}
+
+
+def test_graphs_of_one_name_get_their_own_tasks(tmp_path):
+    file = TraceFile()
+    for task, (name, label) in enumerate((("a", 2), ("a", 0), ("b", 1), ("b", 3))):
+        file.task(task, f"g/{name}")
+        invoke(file, label, 0, 0, 0, MS, task=task)
+    for first_label in (0, 2):
+        add_graph(file, "g", first_label, "ab", [(0, 1)], period=10 * MS)
+    graphs = read_trace(file.run().save(tmp_path)).graphs
+    assert [(graph.name, graph.tasks) for graph in graphs] == [("g", (1, 2)), ("g (2)", (0, 3))]
 
 
 def graph_of(count, channels):

@@ -2,8 +2,8 @@
 """Puts a trace's graphs together from their blocks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -56,3 +56,16 @@ def graphs_of(outlines: Sequence[Outline], tasks: Sequence[Task]) -> Iterator[Gr
             tasks=own if is_periodic else (),
             deadline_ns=int(record["deadline_ns"] or record["period_ns"]) if is_periodic else None,
         )
+
+
+def as_invoked(graphs: Sequence[Graph], invocations: Iterable[Records]) -> Iterator[Graph]:
+    """Graphs of one name start their tasks in any order; only invocations tell them apart."""
+    ran: dict[int, int] = {}
+    for batch in invocations:
+        ptasks, firsts = np.unique(batch["ptask"], return_index=True)
+        ran.update(zip(ptasks.tolist(), batch["task"][firsts].tolist(), strict=True))
+    first = 0
+    for graph in graphs:
+        tasks = tuple(ran.get(ptask, task) for ptask, task in enumerate(graph.tasks, first))
+        yield replace(graph, tasks=tasks)
+        first += len(graph.ptasks)

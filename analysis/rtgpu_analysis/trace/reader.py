@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.trace import layout
 from rtgpu_analysis.trace.blocks import Batch, BlockWalk
-from rtgpu_analysis.trace.graphs import Outline, graphs_of
+from rtgpu_analysis.trace.graphs import Outline, as_invoked, graphs_of
 from rtgpu_analysis.trace.layout import Kind
 from rtgpu_analysis.trace.model import (
     JOB,
@@ -260,6 +260,9 @@ def read_trace(path: Path) -> Trace:
     stop_ns = min(stop_ns, end_ns) if released else end_ns
     _rebase_jobs(jobs, index.tasks, zero_ns)
     graphs = tuple(graphs_of(index.outlines, index.tasks))
+    invocations = partial(_walk_invocations, path, index.invocations, graphs, zero_ns)
+    if sum(bool(graph.tasks) for graph in graphs) > 1:
+        graphs = tuple(as_invoked(graphs, invocations()))
     damaged_events = survey.damaged_events + len(index.outlines) - len(graphs)
     return Trace(
         platform=platform_of(index.domain, index.gpus),
@@ -276,5 +279,5 @@ def read_trace(path: Path) -> Trace:
             _warnings(walk.fault, complete, released, survey.damaged_jobs + damaged_events)
         ),
         graphs=graphs,
-        invocations=partial(_walk_invocations, path, index.invocations, graphs, zero_ns),
+        invocations=invocations,
     )
