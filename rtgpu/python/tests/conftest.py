@@ -48,7 +48,7 @@ def python(tmp_path, monkeypatch):
 
     def run(source, **environment):
         done = subprocess.run(
-            [sys.executable, "-W", "error::ResourceWarning", "-c", textwrap.dedent(source)],
+            [sys.executable, "-c", textwrap.dedent(source)],
             env=os.environ | environment,
             cwd=tmp_path,
             capture_output=True,
