@@ -68,7 +68,7 @@ class Elements:
         """Host data with gaps is given as a Packed copy."""
         try:
             view = memoryview(data)
-        except (TypeError, BufferError):
+        except Exception:  # libraries differ in what they raise for data on a card
             if not hasattr(data, "__dlpack_device__"):
                 raise TypeError(
                     f"a {type(data).__name__} offers neither the buffer protocol nor DLPack; "

@@ -55,9 +55,15 @@ def layout(shape: Shape, element: DTypeLike) -> tuple[tuple[int, ...], dtype[Any
     return sizes, known
 
 
-def bytes_at(address: int, size: int, owner: object) -> ctypes.Array[ctypes.c_char]:
-    memory = (ctypes.c_char * size).from_address(address)
-    memory.owner = owner  # type: ignore[attr-defined]
+@functools.lru_cache(maxsize=256)
+def _bytes_type(size: int) -> Any:
+    """ctypes would make it anew after each garbage collection."""
+    return ctypes.c_char * size
+
+
+def bytes_at(address: int, size: int, owner: object) -> object:
+    memory = _bytes_type(size).from_address(address)
+    memory.owner = owner
     return memory
 
 

@@ -34,8 +34,8 @@ class Template:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def _view(self, address: int, size: int, owner: object) -> NDArray[Any]:
-        shape = (size // self.dtype.itemsize,) if self.is_variable else self.shape
-        return array_at(address, shape, self.dtype, owner)
+        whole = array_at(address, self.shape, self.dtype, owner)
+        return whole[: size // self.dtype.itemsize] if size < whole.nbytes else whole
 
 
 def extent_of(sizes: tuple[int, ...], what: str) -> Extent:
