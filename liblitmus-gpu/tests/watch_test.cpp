@@ -2,6 +2,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <span>
 
 #include <litmus_gpu_watch.h>
@@ -306,9 +307,12 @@ TEST(Watch, DamageIsAnErrorOrAVerdictAndNeverAWildIndex)
 	const auto write = [&](size_t at, const char *bytes) {
 		file.seekp(static_cast<std::streamoff>(at)).write(bytes, block).flush();
 	};
+	std::set<std::string> tried;
 	unsigned int refused = 0, damaged = 0;
 
 	for (size_t at = 0; at < used; at += block) {
+		if (!tried.insert(whole.substr(at, block)).second)
+			continue; // most are zeroes, or idle mutexes
 		write(at, reinterpret_cast<const char *>(random_bytes(block, at).data()));
 		Watch watch(stranger.name);
 		const int err = watch.error ?: lgpu_watch_sample(watch) ?: watch.try_look();

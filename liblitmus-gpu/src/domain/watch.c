@@ -101,24 +101,24 @@ static int set_up(struct lgpu_watch *watch)
 	return watch->asks_kernel ? plugin_open_files(&mirror->plugin) : 0;
 }
 
-int lgpu_watch_open(lgpu_watch **result, const char *name, unsigned int flags)
+int lgpu_watch_open(lgpu_watch **watch, const char *name, unsigned int flags)
 {
-	struct lgpu_watch *watch;
+	struct lgpu_watch *opened;
 	int err;
 
-	if (!result || !name || flags & ~LGPU_WATCH_KERNEL)
+	if (!watch || !name || flags & ~LGPU_WATCH_KERNEL)
 		return fail(EINVAL, "a watch needs a name, known flags and a place for its handle");
-	watch = calloc(1, sizeof(*watch));
-	if (!watch)
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
 		return refuse(ENOMEM);
-	watch->mirror.plugin = NO_PLUGIN;
-	watch->asks_kernel = flags & LGPU_WATCH_KERNEL;
-	err = segment_set_name(&watch->mirror.segment, name) ?: begin_visit(watch);
-	err = err ?: end_visit(watch, set_up(watch));
+	opened->mirror.plugin = NO_PLUGIN;
+	opened->asks_kernel = flags & LGPU_WATCH_KERNEL;
+	err = segment_set_name(&opened->mirror.segment, name) ?: begin_visit(opened);
+	err = err ?: end_visit(opened, set_up(opened));
 	if (err)
-		lgpu_watch_close(watch);
+		lgpu_watch_close(opened);
 	else
-		*result = watch;
+		*watch = opened;
 	return err;
 }
 
