@@ -36,11 +36,11 @@ static int check_range(const struct lgpu_buffer *buffer, size_t offset, size_t s
 int check_range_on(const struct lgpu_task *task, const struct lgpu_buffer *buffer, size_t offset,
 		   size_t size, unsigned int gpu)
 {
-	int err = buffer && buffer->domain == task->domain ? 0 : check_buffer(task, buffer);
-
-	if (!err && !buffer->address[gpu])
+	if (!buffer || (buffer->task != task && buffer->domain != task->domain))
+		return fail(EINVAL, "the buffer is not this task's, nor shared in its domain");
+	if (!buffer->address[gpu])
 		return fail(LGPU_ENOGPU, "the buffer was not made for GPU %u", gpu);
-	return err ?: check_range(buffer, offset, size);
+	return check_range(buffer, offset, size);
 }
 
 /* Never so that a single byte is left, which CUDA would give to no copy engine. */
