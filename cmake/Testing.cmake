@@ -13,6 +13,26 @@ else()
 	find_package(GTest REQUIRED)
 endif()
 
+# Optimising GoogleTest's macros takes far longer than running them, and so does reading its headers.
+set(test_options "$<$<COMPILE_LANGUAGE:CXX>:-O0;-fPIC>")
+file(CONFIGURE OUTPUT gtest-headers.cxx CONTENT "")
+add_library(gtest-headers OBJECT ${PROJECT_BINARY_DIR}/gtest-headers.cxx)
+target_link_libraries(gtest-headers PRIVATE GTest::gmock)
+target_compile_options(gtest-headers PRIVATE ${test_options})
+target_precompile_headers(gtest-headers PRIVATE
+	<gmock/gmock.h> <filesystem> <fstream> <future> <random> <thread>)
+
+# For a target whose sources are tests, or their support.
+function(rtgpu_test_code name)
+	get_target_property(sources ${name} SOURCES)
+	list(FILTER sources INCLUDE REGEX "\\.(c|cu)$")
+	if(sources)
+		set_source_files_properties(${sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+	endif()
+	target_compile_options(${name} PRIVATE ${test_options})
+	target_precompile_headers(${name} REUSE_FROM gtest-headers)
+endfunction()
+
 # A GoogleTest program, each of whose tests is a CTest test with a time limit. Tests with the label
 # "gpu" need a card, and skip themselves without one. A PREFIX tells apart tests that several
 # programs have.
@@ -26,8 +46,7 @@ function(rtgpu_add_test name)
 	endif()
 	add_executable(${name} ${arg_SOURCES})
 	target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
-	# Optimising GoogleTest's macros takes far longer than running them.
-	target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+	rtgpu_test_code(${name})
 	gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
 		TEST_PREFIX "${arg_PREFIX}"
 		PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}"

@@ -41,6 +41,13 @@ check_tidy() { # BUILD [OPTION...]
 	return $status
 }
 
+# Clang cannot read the headers that gcc has precompiled.
+check_native_tidy() { # BUILD
+	mkdir -p "$1/tidy"
+	sed -E 's/ -Winvalid-pch -include [^ ]+//' "$1/compile_commands.json" >"$1/tidy/compile_commands.json"
+	check_tidy "$1/tidy"
+}
+
 # kbuild's commands for our files, less the options that only gcc knows.
 check_kernel_tidy() {
 	local tree=build/kernel/debug commands=build/kernel/tidy
@@ -97,7 +104,7 @@ else
 	check ruff ruff check --quiet
 	check ruff-format ruff format --quiet --diff
 	check mypy mypy
-	check clang-tidy check_tidy "$1"
+	check clang-tidy check_native_tidy "$1"
 	check template clang-tidy --quiet liblitmus-gpu/template/task.c -- -Iliblitmus-gpu/include \
 		-fno-caret-diagnostics
 	check example clang-tidy --quiet rtgpu/ptask/example/product.cpp -- -std=c++20 \

@@ -46,8 +46,8 @@ endif()
 if(RTGPU_TESTS)
 	# These run twice: on the emulated device, and on a card.
 	add_library(cryptfs-device-tests OBJECT tests/device_test.cpp)
-	target_link_libraries(cryptfs-device-tests PUBLIC cryptfs-core GTest::gtest)
-	target_compile_options(cryptfs-device-tests PRIVATE -O0)
+	target_link_libraries(cryptfs-device-tests PUBLIC cryptfs-core GTest::gmock)
+	rtgpu_test_code(cryptfs-device-tests)
 
 	rtgpu_add_test(cryptfs-test LIBRARIES cryptfs-device-tests SOURCES tests/volume_test.cpp)
 	target_compile_definitions(cryptfs-test PRIVATE

@@ -39,7 +39,7 @@ if(RTGPU_TESTS)
 	add_library(plasma-device-tests OBJECT
 		tests/controller_test.cpp tests/process_test.cpp tests/support.cpp)
 	target_link_libraries(plasma-device-tests PUBLIC plasma-control-app GTest::gmock)
-	target_compile_options(plasma-device-tests PRIVATE -O0)
+	rtgpu_test_code(plasma-device-tests)
 	add_dependencies(plasma-device-tests plasma-control)
 
 	rtgpu_add_test(plasma-test LIBRARIES plasma-device-tests SOURCES

@@ -10,7 +10,8 @@ add_dependencies(litmus-gpu-inspected lgpu-mapping-peer)
 target_compile_definitions(litmus-gpu-inspected PRIVATE
 	MAPPING_PEER="$<TARGET_FILE:lgpu-mapping-peer>")
 target_include_directories(litmus-gpu-inspected PUBLIC . ../bench)
-target_link_libraries(litmus-gpu-inspected PUBLIC litmus-gpu-objects gpusync-check GTest::gtest)
+target_link_libraries(litmus-gpu-inspected PUBLIC litmus-gpu-objects gpusync-check GTest::gmock)
+rtgpu_test_code(litmus-gpu-inspected)
 
 rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp fast_modes_test.cpp

@@ -5,12 +5,12 @@ add_library(ptask-test-support STATIC support.cpp
 target_include_directories(ptask-test-support PUBLIC . ../src
 	${PROJECT_SOURCE_DIR}/liblitmus-gpu/bench)
 target_link_libraries(ptask-test-support PUBLIC ptask GTest::gmock)
-target_compile_options(ptask-test-support PRIVATE -O0)
+rtgpu_test_code(ptask-test-support)
 
 # These run on the emulated device, against the stand-in driver, and on a card.
 add_library(ptask-flow-tests OBJECT flow_test.cpp)
 target_link_libraries(ptask-flow-tests PUBLIC ptask-test-support)
-target_compile_options(ptask-flow-tests PRIVATE -O0)
+rtgpu_test_code(ptask-flow-tests)
 
 rtgpu_add_test(ptask-test LIBRARIES ptask-flow-tests SOURCES model_test.cpp scheduling_test.cpp)
 
