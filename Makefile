@@ -18,7 +18,7 @@ all:
 	@scripts/setup.sh build
 	@$(call build,release,-DRTGPU_TESTS=OFF)
 	@$(install)
-	@echo "The commands are in .venv/bin: rtgpu, klt-tracker, plasma-control and gpuspin."
+	@echo "The commands are in .venv/bin: rtgpu, klt-tracker, plasma-control, gesture and cryptfs."
 
 demo: all
 	@scripts/setup.sh demo

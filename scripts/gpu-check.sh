@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=build/gpu
 results=results/gpu-check
-benches=(klt interference overhead transfer control fidelity)
+benches=(klt interference overhead transfer control fidelity ptask gesture fairness)
 
 python=python3
 [ ! -x .venv/bin/python ] || python=.venv/bin/python
@@ -63,7 +63,7 @@ for part; do
 	echo "== $part, $SECONDS s in"
 	if [ "$part" = tests ]; then
 		run_tests .
-	elif [[ " ${benches[*]} locks predictor analysis simulator report " == *" $part "* ]]; then
+	elif [[ " ${benches[*]} locks predictor dispatch analysis simulator report " == *" $part "* ]]; then
 		run_bench "$part"
 	else
 		run_tests "$part"

@@ -12,6 +12,7 @@ from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.result import BenchResult
 
 _NVCC_CURE = "it needs a GPU, and is built only by make with nvcc on PATH"
+_STARPU_CURE = "it needs StarPU 1.3: apt install libstarpu-dev, then make"
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,35 @@ BENCHES: Mapping[str, Bench] = {
         "the plasma controller's cycle under each I/O scheme; the target needs a GPU",
         partial(_run_module, "control"),
         [Target("cycle_p99_us", "<=", 5, needs_gpu=True)],
+    ),
+    "ptask": Bench(
+        "PTask's micro-benchmarks beside plain CUDA, and on partitions; the targets need a GPU",
+        partial(run_helper, "bench-ptask"),
+        [
+            Target("vs_handcoded", ">=", 1.25, needs_gpu=True),
+            Target("vs_modular", ">=", 2.5, needs_gpu=True),
+            Target("scaling", ">=", 2.5, needs_gpu=True),
+            Target("migration_rate", "<=", 0.006, needs_gpu=True),
+        ],
+    ),
+    "gesture": Bench(
+        "the gesture recogniser's five variants; the target needs a GPU",
+        partial(run_helper, "bench-gesture"),
+        [Target("vs_handcoded", ">=", 1.15, needs_gpu=True)],
+    ),
+    "dispatch": Bench(
+        "the time per empty node of a graph, beside StarPU",
+        partial(run_helper, "bench-dispatch", cure_if_missing=_STARPU_CURE),
+        [Target("vs_starpu", "<=", 1.0)],
+    ),
+    "fairness": Bench(
+        "graphs' shares by priority, and cryptfs beside two hogs; the targets need a GPU",
+        partial(_run_module, "fairness"),
+        [
+            Target("share_error", "<=", 0.10, needs_gpu=True),
+            Target("cryptfs_share", ">=", 0.8, needs_gpu=True),
+            Target("hog_kernels", ">=", 1, needs_gpu=True),
+        ],
     ),
     "kernel": Bench(
         "the patched kernel beside SCHED_DEADLINE and an unpatched one, in QEMU; builds both",

@@ -41,6 +41,4 @@ add_test(NAME CApi.TheElevenCallsBuildAndRunAGraph COMMAND ptask-c-test)
 set_tests_properties(CApi.TheElevenCallsBuildAndRunAGraph
 	PROPERTIES TIMEOUT 120 LABELS cpu ENVIRONMENT LGPU_DEVICE=emulated)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/named)
-	add_subdirectory(named)
-endif()
+add_subdirectory(named)
