@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
@@ -17,6 +18,7 @@ import rtgpu
 from rtgpu_cli.app import app
 
 COMMANDS = get_command(app).commands
+MANUAL = Path(__file__).parents[2] / "docs/commands.md"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -25,6 +27,7 @@ def test_help_explains_each_option_and_has_an_example_that_parses(name):
     shown = CliRunner().invoke(app, [name, "--help"]).output
     assert f"Example: rtgpu {name}" in shown
     assert [parameter.name for parameter in command.params if not parameter.help] == []
+    assert f"`rtgpu {name}" in MANUAL.read_text()
     for example in re.findall(r"Example: (.*)", command.help):
         words = itertools.takewhile(lambda word: word[0] not in ">|&", shlex.split(example))
         command.make_context(name, [*words][2:])

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from rtgpu_cli.benches.registry import BENCHES
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = "analysis|apps|docs|experiments|kernel-patches|liblitmus-gpu|scripts"
@@ -38,6 +40,12 @@ def dead_ends(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_anchors_and_paths_resolve(page):
     assert dead_ends(page) == []
+
+
+def test_each_benchmark_is_listed_and_the_papers_name_no_other():
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+    named = re.findall(r"rtgpu bench (\w+)", (ROOT / "docs/papers.md").read_text())
+    assert {*named} <= {*BENCHES} <= {*listed}
 
 
 def test_dead_ends_are_found(tmp_path):

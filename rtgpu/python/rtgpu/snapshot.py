@@ -9,8 +9,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Self
 
-from rtgpu import _convert, _structs
-from rtgpu._library import check, decode, load
+from rtgpu import _convert, _structs, paths
+from rtgpu._library import bind, check, decode
 from rtgpu._structs import _each
 from rtgpu.records import FOREVER, DomainInfo, TaskState
 
@@ -159,18 +159,17 @@ def _unpack_cluster(cluster: _ClusterSnapshot) -> ClusterSnapshot:
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    library = load()
-    for name, (result, *arguments) in {
-        "open": (c_int, POINTER(c_void_p), ctypes.c_char_p, c_uint),
-        "close": (None, c_void_p),
-        "get_info": (POINTER(_structs.DomainInfo), c_void_p),
-        "get_gpu": (POINTER(_structs.GpuInfo), c_void_p, c_uint),
-        "sample": (c_int, c_void_p),
-        "snapshot": (c_int, c_void_p, POINTER(_Snapshot)),
-    }.items():
-        function = getattr(library, f"lgpu_watch_{name}")
-        function.restype, function.argtypes = result, arguments
-    return library
+    return bind(
+        paths.library(),
+        {
+            "lgpu_watch_open": (c_int, POINTER(c_void_p), ctypes.c_char_p, c_uint),
+            "lgpu_watch_close": (None, c_void_p),
+            "lgpu_watch_get_info": (POINTER(_structs.DomainInfo), c_void_p),
+            "lgpu_watch_get_gpu": (POINTER(_structs.GpuInfo), c_void_p, c_uint),
+            "lgpu_watch_sample": (c_int, c_void_p),
+            "lgpu_watch_snapshot": (c_int, c_void_p, POINTER(_Snapshot)),
+        },
+    )
 
 
 def domain_names() -> list[str]:
