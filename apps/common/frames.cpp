@@ -3,9 +3,9 @@
 
 #include "common/text.h"
 
-#include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <set>
 #include <unordered_map>
 
 namespace rtgpu {
@@ -37,7 +37,7 @@ bool has_image_suffix(const std::string &name)
 
 std::vector<std::string> list_frames(const std::string &folder)
 {
-	std::vector<std::string> files;
+	std::set<std::string, decltype(&is_naturally_before)> sorted(is_naturally_before);
 	std::error_code error;
 	for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
 	     entry.increment(error)) {
@@ -45,12 +45,12 @@ std::vector<std::string> list_frames(const std::string &folder)
 		std::error_code ignored; // reading the frame reports it
 		if (!file.starts_with('.') && has_image_suffix(file) &&
 		    !entry->is_directory(ignored))
-			files.push_back(entry->path());
+			sorted.insert(entry->path());
 	}
 	if (error)
 		throw BadInput(folder + ": cannot be listed (" + error.message() +
 			       "); check its permissions");
-	std::sort(files.begin(), files.end(), is_naturally_before);
+	std::vector<std::string> files(sorted.begin(), sorted.end());
 	refuse_twins(files);
 	return files;
 }

@@ -308,9 +308,9 @@ void dispatch(const Options &options, Stop &stop)
 	case Command::catusb:
 		return catusb(options, stop);
 	case Command::xform:
-		return relay(options, Module::xform, Stream::catusb, Stream::xform);
+		return relay(options, Module::Kind::xform, Stream::catusb, Stream::xform);
 	case Command::filter:
-		return relay(options, Module::filter, Stream::xform, Stream::filter);
+		return relay(options, Module::Kind::filter, Stream::xform, Stream::filter);
 	case Command::hidinput:
 		return hidinput(options);
 	}

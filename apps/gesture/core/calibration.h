@@ -38,7 +38,7 @@ struct Calibration {
 	// No less than a pixel at the end of the reach, so that a hand leaves no cell empty.
 	int cell_mm() const;
 	Size grid() const;
-	Projection projection(int camera) const;
+	Projection projection(int index) const;
 	uint64_t period_ns() const { return uint64_t(1e9 / fps); }
 
 	size_t pair_bytes() const { return camera_count * frame.area() * sizeof(Depth); }

@@ -67,7 +67,7 @@ public:
 	// CUDA loads a kernel at its first launch, which must not fall into a job.
 	void warm_up()
 	{
-		const Buffer in = allocate(sizeof(RawCell)), out = allocate(sizeof(RawCell));
+		Buffer in = allocate(sizeof(RawCell)), out = allocate(sizeof(RawCell));
 		const Projection dot = { .frame = { 1, 1 }, .grid = { 1, 1 } };
 
 		run(lgpu_task_warm_up, [&](const lgpu_launch &on) {

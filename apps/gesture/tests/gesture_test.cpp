@@ -77,10 +77,10 @@ TEST(GestureFilter, SmoothsSurfacesKeepsEdgesAndDropsSpeckles)
 	constexpr Size grid = { 70, 20 };
 	constexpr int speckle = 10 * grid.width + 20, hole = 10 * grid.width + 50;
 	const auto surface = [](int cell) { return cell % grid.width < 35 ? 700 : 800; };
-	std::vector<RawCell> cloud;
+	std::vector<RawCell> cloud(grid.area());
 
 	for (int i = 0; i < int(grid.area()); i++)
-		cloud.push_back(surface(i) + ((i + i / grid.width) % 2 ? 6 : -6));
+		cloud[i] = surface(i) + ((i + i / grid.width) % 2 ? 6 : -6);
 	cloud[speckle] = 500;
 	cloud[hole] = UINT32_MAX;
 	const std::vector<Cell> smooth = filtered(grid, cloud);

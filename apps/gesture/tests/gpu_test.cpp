@@ -28,8 +28,8 @@ TEST_F(GestureOnACard, TheKernelsGiveTheBitsThatTheCpuDoes)
 	for (const Size size : { Size{ 800, 560 }, Size{ 203, 151 } }) {
 		const Scene scene(size, 10, 30, 1);
 		const Calibration &c = scene.calibration;
-		Module xform(Module::xform, c, platform.gpu());
-		Module smoothing(Module::filter, c, platform.gpu());
+		Module xform(Module::Kind::xform, c, platform.gpu());
+		Module smoothing(Module::Kind::filter, c, platform.gpu());
 		auto *pair = static_cast<Depth *>(platform.gpu().pin(c.pair_bytes()));
 		std::vector<RawCell> raw(c.grid().area());
 		std::vector<Cell> smooth(raw.size());

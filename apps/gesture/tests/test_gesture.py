@@ -67,7 +67,7 @@ def test_the_events_are_the_labels_and_the_stages_give_the_same(clip):
 
 def test_png_files_in_natural_order_at_another_scale_give_the_same(clip):
     for camera in ("camera0", "camera1"):
-        os.mkdir(camera)
+        (clip.parent / camera).mkdir()
         for frame, path in enumerate(sorted((clip / camera).iterdir())):
             Image.fromarray(pixels(path).astype(np.uint16) * 4).save(f"{camera}/depth{frame}.png")
     line = "gesture camera0 camera1 --calibration clip/calibration.toml --moves"
@@ -169,7 +169,7 @@ def test_a_full_disk_fails_the_run_and_spoils_nothing(tmp_path):
     assert "No space left" in sh("gesture clip >/dev/full", 3).stderr
     assert "No space left" in sh("gesture catusb clip >/dev/full", 3).stderr
     assert "too large" in sh("gesture generate new --size 4096x2048", 3, preexec_fn=limit).stderr
-    assert os.listdir(tmp_path) == ["clip"]
+    assert [path.name for path in tmp_path.iterdir()] == ["clip"]
 
 
 def test_the_graph_is_drawn_with_its_six_ptasks():

@@ -10,13 +10,13 @@ namespace rtgpu::gesture {
 
 class Module {
 public:
-	enum Kind { xform, filter };
+	enum class Kind { xform, filter };
 
 	Module(Kind what, const Calibration &calibration, Gpu &on)
-		: input_bytes(what == xform ? calibration.pair_bytes() :
-					      calibration.raw_cloud_bytes()),
-		  output_bytes(what == xform ? calibration.raw_cloud_bytes() :
-					       calibration.cloud_bytes()),
+		: input_bytes(what == Kind::xform ? calibration.pair_bytes() :
+						    calibration.raw_cloud_bytes()),
+		  output_bytes(what == Kind::xform ? calibration.raw_cloud_bytes() :
+						     calibration.cloud_bytes()),
 		  kind(what), projections{ calibration.projection(0), calibration.projection(1) },
 		  gpu(on), input(gpu.allocate(input_bytes)), output(gpu.allocate(output_bytes)),
 		  result(gpu.pin(output_bytes))
@@ -27,7 +27,7 @@ public:
 	{
 		gpu.begin(0);
 		gpu.copy_in(input, pinned, input_bytes);
-		if (kind == xform)
+		if (kind == Kind::xform)
 			gpu.transform(projections, input, output);
 		else
 			gpu.filter(projections[0].grid, input, output);

@@ -115,8 +115,8 @@ private:
 class Modular final : public Pipeline {
 public:
 	Modular(const Cameras &from, Gpu &gpu)
-		: cameras(from), xform(Module::xform, from.calibration, gpu),
-		  filter(Module::filter, from.calibration, gpu),
+		: cameras(from), xform(Module::Kind::xform, from.calibration, gpu),
+		  filter(Module::Kind::filter, from.calibration, gpu),
 		  pair(static_cast<Depth *>(gpu.pin(xform.input_bytes))), detector(from.calibration)
 	{
 	}
