@@ -181,7 +181,8 @@ def test_the_graph_is_drawn_with_its_six_ptasks():
         assert "<svg" in sh("gesture --dot | dot -Tsvg").stdout
 
 
-def test_as_a_task_of_a_set_it_takes_a_frame_per_job(tmp_path):
+@pytest.mark.parametrize("how", ["", "--threads"])
+def test_as_a_task_of_a_set_it_takes_a_frame_per_job(tmp_path, how):
     common = ["gesture", "clip", "--fps", "100", "--moves"]
     tasks = {"plain": [], "graph": ["--variant", "ptask"], "periodic": ["--periodic"]}
     (tmp_path / "set.toml").write_text(
@@ -192,7 +193,7 @@ def test_as_a_task_of_a_set_it_takes_a_frame_per_job(tmp_path):
         )
     )
     sh(
-        f"{sys.executable} -m rtgpu_cli run set.toml --duration 60s -o out",
+        f"{sys.executable} -m rtgpu_cli run set.toml --duration 60s -o out {how}",
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     )
     summary = json.loads((tmp_path / "out/summary.json").read_text())
