@@ -32,18 +32,18 @@ static inline int unlock(struct lgpu_task *task, struct engine_set set)
 	return task->locks_engines ? backend_engines_unlock(&task->member, set) : 0;
 }
 
-static struct span lent_span(const struct lgpu_task *task)
+struct span held_span(const struct lgpu_task *task, uint64_t since_ns)
 {
 	return (struct span){ own_engine(task, task->held_engine),
 			      { task->token.gpu },
 			      purpose_of[task->held_engine],
-			      task->lent_ns };
+			      since_ns };
 }
 
 /* Waits for what the program queued on the stream that it was lent. */
 static int take_stream_back(struct lgpu_task *task)
 {
-	struct span span = lent_span(task);
+	struct span span = held_span(task, task->lent_ns);
 
 	task->lent_ns = 0;
 	return span_wait(task, &span);
@@ -172,7 +172,7 @@ int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on)
 	if (err)
 		return err;
 	on->state = task_state_address(task, task->token.gpu);
-	span = lent_span(task);
+	span = held_span(task, 0);
 	span_begin(task, &span, 0);
 	task->lent_ns = span.since_ns;
 	return 0;

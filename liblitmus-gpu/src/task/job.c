@@ -29,12 +29,12 @@ static void close_job(struct lgpu_task *task)
 				0);
 }
 
-int job_finish(struct lgpu_task *task)
+int job_finish_at(struct lgpu_task *task, uint64_t finish_ns)
 {
 	struct lgpu_trace_job *job = &task->job;
 	struct member *member = &task->member;
 
-	job->finish_ns = now_ns();
+	job->finish_ns = finish_ns;
 	if (is_tracing(&member->tracer)) {
 		uint64_t waits_ns = job->token_wait_ns + job->engine_wait_ns + job->copy_in_ns +
 				    job->execute_ns + job->copy_out_ns + job->migration_ns;
@@ -213,7 +213,7 @@ static int await_job(struct lgpu_task *task, uint64_t release_ns)
 	return await_release(task, release_ns);
 }
 
-static int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
+int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns)
 {
 	struct slot *slot = task->member.slot;
 	int err = 0;

@@ -22,6 +22,9 @@ static inline struct span span_of(const struct lgpu_task *task, const struct wor
 			      purpose };
 }
 
+/* Of work that the program itself queues on the engine that it holds. */
+struct span held_span(const struct lgpu_task *task, uint64_t since_ns);
+
 void span_begin(const struct lgpu_task *task, struct span *span, size_t bytes);
 /* Of work that has ended or was never submitted, and for which the thread has not slept. */
 void span_end(struct lgpu_task *task, struct span *span);

@@ -66,6 +66,13 @@ struct share {
 	struct gpusync_usage charged; /* the task's running totals at its latest charge */
 };
 
+/* See lease.c. */
+struct lease {
+	bool applies;
+	uint64_t since_ns; /* the held engine's time is accounted up to here */
+	uint64_t death_check_ns; /* when the other tasks are next checked */
+};
+
 struct lgpu_task {
 	struct member member;
 	enum task_phase phase;
@@ -90,6 +97,7 @@ struct lgpu_task {
 	uint64_t job_cpu_ns; /* usage.cpu_ns at the job's start */
 	struct usage at_grant;
 	struct share share;
+	struct lease lease;
 
 	/* What the fast modes have learnt; 0 is nothing yet. */
 	struct pace paces[2]; /* by direction */
@@ -146,7 +154,7 @@ static inline void account_idle(struct lgpu_task *task, uint64_t since_ns)
 	task->job.engine_wait_ns += idle_ns;
 }
 
-static inline struct usage task_usage(struct lgpu_task *task)
+static inline void read_cpu_clock(struct lgpu_task *task)
 {
 	uint64_t time_ns = now_ns(), passed_ns = time_ns - task->clock_read_ns;
 	/* So soon after a reading, the thread has run throughout, and a system call is saved. */
@@ -162,6 +170,12 @@ static inline struct usage task_usage(struct lgpu_task *task)
 		sub_saturating(clock_cpu_ns, task->clock_cpu_ns + task->member.busy_wait_ns);
 	task->clock_cpu_ns = clock_cpu_ns;
 	task->member.busy_wait_ns = 0;
+}
+
+static inline struct usage task_usage(struct lgpu_task *task)
+{
+	if (likely(!task->lease.applies)) /* whose callers are any threads */
+		read_cpu_clock(task);
 	return (struct usage){ task->cpu_ns, task->gpu_ns };
 }
 
@@ -178,7 +192,14 @@ void thread_leave_real_time(const struct thread_settings *settings);
 void thread_restore(const struct thread_settings *settings);
 
 /* job.c */
-int job_finish(struct lgpu_task *task);
+int job_finish_at(struct lgpu_task *task, uint64_t finish_ns);
+/* @arrival_ns is 0 unless events drive the task. */
+int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns);
+
+static inline int job_finish(struct lgpu_task *task)
+{
+	return job_finish_at(task, now_ns());
+}
 
 /* token.c: asks the backend, whatever the task's share. */
 int token_take(struct lgpu_task *task);
