@@ -17,6 +17,8 @@ app = typer.Typer(
 for name in [
     "init",
     "run",
+    "exec",
+    "profile",
     "top",
     "simulate",
     "analyze",

@@ -48,6 +48,14 @@ def _graph_lines(taskset: TaskSet, graph: Graph) -> Iterator[str]:
         yield from _cost_lines(ptask.cost)
 
 
+def _task_lines(task: Task) -> list[str]:
+    return ["[[task]]", *_lines(keys.TASK, task, Task(name="")), *_cost_lines(task.cost)]
+
+
+def format_task(task: Task) -> str:
+    return "\n".join(_task_lines(task)) + "\n"
+
+
 def format_taskset(taskset: TaskSet) -> str:
     """Settings are written even where they are defaults, so that the file records them."""
     lines = [f"format = {FORMAT}"]
@@ -57,8 +65,7 @@ def format_taskset(taskset: TaskSet) -> str:
     graphs = {graph.name for graph in taskset.graphs}
     for task in taskset.tasks:
         if task.started_by not in graphs:
-            lines += ["", "[[task]]", *_lines(keys.TASK, task, Task(name=""))]
-            lines += _cost_lines(task.cost)
+            lines += ["", *_task_lines(task)]
     for graph in taskset.graphs:
         lines += _graph_lines(taskset, graph)
     return "\n".join(lines) + "\n"

@@ -6,7 +6,7 @@ A command imports its work when it is called, to keep --help quick.
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from rtgpu_cli.options import DeviceName
 
@@ -16,3 +16,9 @@ Device = Annotated[
 ]
 Duration = Annotated[str, Option(metavar="TIME", help="How long jobs are released for.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Program = Annotated[
+    list[str], Argument(metavar="-- PROGRAM...", help="The program and its arguments.")
+]
+TaskName = Annotated[
+    str | None, Option("--name", metavar="TEXT", help="The task's name. Default: the program's.")
+]

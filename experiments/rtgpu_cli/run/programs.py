@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtgpu import paths
-from rtgpu_analysis.taskset import Graph, JobCost, OnOverrun, Task
+from rtgpu_analysis.taskset import Graph, JobCost, OnOverrun, Task, TaskSet
 from rtgpu_analysis.taskset.graph import gpu_of
 from rtgpu_cli.installed import require
 from rtgpu_cli.run.options import RunOptions, title_of
+from rtgpu_cli.shim.environment import shim_variables
 
 _SYNTHETIC = "gpuspin"
 _SYNTHETIC_GRAPH = "graphspin"
@@ -29,6 +30,7 @@ class Program:
     env: Mapping[str, str]  # beyond the runner's own
     cwd: Path | None
     log_name: str
+    is_unmodified: bool = False  # it runs under the shim, and knows of no end to the run
 
 
 Owner = Task | Graph  # of a program
@@ -54,9 +56,9 @@ def _refuse_unavailable(task: Task, options: RunOptions) -> None:
             "on_overrun",
             f'"{task.on_overrun}" is not available in this release; use "report"',
         )
-    if task.shim:
+    if task.shim and options.threads:
         raise options.task_error(
-            task, "shim", "it is not available in this release; link the program to liblitmus-gpu"
+            task, "shim", "an unmodified program needs a process of its own; leave out --threads"
         )
     _check_period_and_folder(task, options)
 
@@ -142,15 +144,38 @@ def _log_name(name: str, task_id: int) -> str:
     return f"{name}.log" if safe == name else f"{safe}~{task_id}.log"
 
 
+def check_shims(taskset: TaskSet, options: RunOptions) -> None:
+    for task in taskset.tasks:
+        if task.shim and task.gpu is None and taskset.platform.gpus > 1:
+            raise options.task_error(
+                task, "shim", "an unmodified program stays on one GPU; pin it with gpu = 0, say"
+            )
+
+
+def _environment(task: Owner) -> dict[str, str]:
+    own = {**dict(task.env), "LGPU_TASK": _for_the_system(task.name)}
+    if isinstance(task, Graph) or not task.shim:
+        return own
+    return own | shim_variables(
+        {**os.environ, **own},
+        gpu=task.gpu or 0,
+        name=own["LGPU_TASK"],
+        period_ns=task.period_ns or 0,
+        deadline_ns=task.deadline_ns or 0,
+        nice=task.nice,
+    )
+
+
 def _process(task: Owner, task_ids: Sequence[int], options: RunOptions) -> Program:
     task_id = task_ids[0]
     return Program(
         title=title_of(task),
         task_ids=task_ids,
         argv=[_locate(task, options), *_command(task, task_id)[1:]],
-        env={**dict(task.env), "LGPU_TASK": _for_the_system(task.name)},
+        env=_environment(task),
         cwd=task.cwd,
         log_name=_for_the_system(_log_name(task.name, task_id)),
+        is_unmodified=isinstance(task, Task) and task.shim,
     )
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """One run, from a task set to a results folder."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,13 @@ from rtgpu_cli.run import domain as domains
 from rtgpu_cli.run.folder import LOGS, ResultsFolder
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.processes import Process, Processes
-from rtgpu_cli.run.programs import Program, plan
+from rtgpu_cli.run.programs import Program, check_shims, plan
 from rtgpu_cli.run.signals import InterruptedRunError, Signals
 from rtgpu_cli.run.supervisor import Supervisor
 from rtgpu_cli.terminal import counted, say, warn
 
 _FAILURES_SHOWN = 3
+_UNARBITRATED = "rtgpu: not arbitrated: "  # as the shim begins a line
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Outcome:
 
 def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = True) -> Outcome:
     """Raises an Error if there are no results. No process or shared memory outlives the call."""
+    check_shims(taskset, options)
     programs = plan(taskset.tasks, options, taskset.graphs)
     with (
         Signals() as signals,
@@ -54,6 +57,7 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
                 supervisor.wind_down()
             _end_trace(domain, folder)
 
+        _warn_of_unarbitrated(processes.all)
         failures = _failures(processes.all, is_hurried=len(signals.received) > 1)
         summary = finish_results(folder)
         folder.publish()
@@ -120,9 +124,17 @@ def finish_results(folder: ResultsFolder) -> results.Summary:
         raise _cannot_finish(folder, error) from None
 
 
+def _warn_of_unarbitrated(processes: Sequence[Process]) -> None:
+    for process in (each for each in processes if each.program.is_unmodified):
+        with contextlib.suppress(OSError), process.log.open(errors="replace") as log:
+            if line := next((line for line in log if line.startswith(_UNARBITRATED)), None):
+                cause = line.removeprefix("rtgpu: ").strip()
+                warn(f"{process.program.title}: {cause}; see {LOGS}/{process.program.log_name}")
+
+
 def _failures(processes: Sequence[Process], *, is_hurried: bool) -> str:
     """One message for all the tasks that failed, or none. Warns of those that had to be ended."""
-    stopped = [process.program.title for process in processes if process.was_stopped]
+    stopped = [p.program.title for p in processes if p.was_stopped and not p.program.is_unmodified]
     if stopped and not is_hurried:
         others = f" and {len(stopped) - 1} more" if stopped[1:] else ""
         warn(f"{stopped[0]}{others} did not exit after the run, and had to be ended by a signal")

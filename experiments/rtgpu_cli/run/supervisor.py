@@ -5,6 +5,7 @@ This thread is not real-time, and the tasks may starve it. So nothing waits for 
 released, and it looks at their state again before it acts on any time limit.
 """
 
+import signal
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -31,6 +32,12 @@ _LONGEST_DRAIN_S = 60.0
 _GRACE_S = 5.0
 _GRACE_PER_CONTEXT_S = 0.5
 _NAMES_SHOWN = 5
+
+
+def _readiness(program: Program) -> str:
+    if program.is_unmodified:
+        return "under the shim a task is ready at its first GPU work, or its first marker"
+    return "a task is ready at its first lgpu_job_wait"
 
 
 class Supervisor:
@@ -75,7 +82,7 @@ class Supervisor:
     def _refuse_early_exit(self) -> None:
         for process in self._processes.all:
             if process.has_exited():
-                cure = "" if process.status else " (a task must wait for jobs: lgpu_job_wait)"
+                cure = "" if process.status else f" ({_readiness(process.program)})"
                 raise RunError(
                     f"{process.program.title} {describe_exit(process.status or 0)} before the "
                     f"release{cure}{process.last_words()}"
@@ -88,7 +95,7 @@ class Supervisor:
         process = next(p for p in self._processes.all if task_ids[0] in p.program.task_ids)
         return RunError(
             f"{'tasks' if task_ids[1:] else 'task'} {names} did not get ready within "
-            f"{format_time(timeout_ns)} (a task is ready at its first lgpu_job_wait; if it needs "
+            f"{format_time(timeout_ns)} ({_readiness(process.program)}; if it needs "
             f"longer, raise --ready-timeout){process.last_words()}"
         )
 
@@ -125,6 +132,10 @@ class Supervisor:
     def wind_down(self) -> None:
         """Gives the tasks of a stopped domain time to exit. A second signal cuts that short."""
         contexts = len(self._running) if self._domain.info.device is rtgpu.Device.CUDA else 0
+
+        for process in self._running:
+            if process.program.is_unmodified:
+                process.send(signal.SIGTERM)
 
         def is_hurried() -> bool:
             self._notice_exits()

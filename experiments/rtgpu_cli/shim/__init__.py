@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""Unmodified programs under the preload shim."""
