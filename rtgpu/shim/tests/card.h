@@ -58,7 +58,7 @@ int cuStreamWaitValue32_v2(cu_stream stream, void *word, unsigned int value, uns
 int cuStreamBeginCapture_v2(cu_stream stream, int);
 int cuStreamEndCapture(cu_stream stream, void **graph);
 int cuEventCreate(cu_event *event, unsigned int flags);
-int cuEventRecord(cu_event event, cu_stream stream);
+int cuEventRecord(cu_event event, cu_stream handle);
 int cuGraphLaunch(void *graph, cu_stream stream);
 int cuLaunchKernel CARD_LAUNCH;
 int cuLaunchKernel_ptsz CARD_LAUNCH;
