@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=build/gpu
 results=results/gpu-check
-benches=(klt interference overhead transfer control fidelity ptask gesture fairness)
+benches=(klt interference overhead transfer control fidelity ptask gesture fairness exec)
 
 python=python3
 [ ! -x .venv/bin/python ] || python=.venv/bin/python

@@ -120,6 +120,15 @@ BENCHES: Mapping[str, Bench] = {
             Target("hog_kernels", ">=", 1, needs_gpu=True),
         ],
     ),
+    "exec": Bench(
+        "unmodified PyTorch programs under the shim and under the plain driver; needs a GPU",
+        partial(_run_module, "exec"),
+        [
+            Target("alone_overhead", "<=", 1.03, needs_gpu=True),
+            Target("p99_vs_alone", "<=", 1.5, needs_gpu=True),
+            Target("batch_share", ">=", 0.8, needs_gpu=True),
+        ],
+    ),
     "kernel": Bench(
         "the patched kernel beside SCHED_DEADLINE and an unpatched one, in QEMU; builds both",
         partial(_run_module, "kernel"),

@@ -17,7 +17,7 @@ Device = Annotated[
 Duration = Annotated[str, Option(metavar="TIME", help="How long jobs are released for.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Program = Annotated[
-    list[str], Argument(metavar="-- PROGRAM...", help="The program and its arguments.")
+    list[str], Argument(metavar="PROGRAM", help="After --: the program and its arguments.")
 ]
 TaskName = Annotated[
     str | None, Option("--name", metavar="TEXT", help="The task's name. Default: the program's.")

@@ -10,6 +10,7 @@ from typer import Option
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_cli.commands import Program, TaskName
+from rtgpu_cli.completion import domains
 from rtgpu_cli.options import time_ns
 
 _LONGEST_NS = 3600 * 10**9
@@ -32,7 +33,11 @@ def command(
     program: Program,
     domain: Annotated[
         str | None,
-        Option(metavar="NAME", help="Made if need be. Default: $LGPU_DOMAIN, or your own."),
+        Option(
+            metavar="NAME",
+            autocompletion=domains,
+            help="Made if need be. Default: $LGPU_DOMAIN, or your own.",
+        ),
     ] = None,
     period: Annotated[
         str | None, Option(metavar="TIME", help="Make it a real-time task with this period.")
@@ -79,7 +84,9 @@ def command(
         bool, Option("--quiet", "-q", help="Report only what was not arbitrated.")
     ] = False,
 ) -> None:
-    """Run an unmodified CUDA program as a task. The exit status is the program's.
+    """Run an unmodified CUDA program as a task.
+
+    The exit status is the program's.
 
     Example: rtgpu exec --period 33ms --deadline 20ms -- python detect.py --camera 0
     """

@@ -24,7 +24,7 @@ def command(
     name: TaskName = None,
     force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
 ) -> None:
-    """Measure an unmodified CUDA program, and write its [[task]] table.
+    """Measure a CUDA program, and write its [[task]] table.
 
     Example: rtgpu profile -- python detect.py --camera 0 >> set.toml
     """
