@@ -22,7 +22,7 @@ from rtgpu_cli.transfers import table as transfer_table
 from rtgpu_cli.transfers.loads import HACKBENCH_CURE
 
 _ENOUGH_SHARED_BYTES = 128 * 2**20
-_PROGRAMS = ("gpuspin", "klt-tracker", "plasma-control")
+_PROGRAMS = ("gpuspin", "graphspin", "klt-tracker", "plasma-control", "gesture")
 
 
 @dataclass(frozen=True)

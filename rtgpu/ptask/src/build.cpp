@@ -199,13 +199,14 @@ Port Ptask::in_out(std::string_view name, Port of)
 	Socket &partner = own_port(built(node), of);
 
 	if (partner.role != Socket::Role::input || partner.binding != Binding::global ||
-	    partner.is_in_out)
+	    partner.changed_into)
 		refuse(partner.describe() + " cannot be changed in place: that takes a plain " +
 		       "input, once");
 	Socket &socket = add_socket(*node, name, partner.shape, Socket::Role::output, false);
 
 	socket.partner = &partner;
-	socket.is_in_out = partner.is_in_out = true;
+	socket.is_in_out = true;
+	partner.changed_into = &socket;
 	return Handles::port(&socket);
 }
 

@@ -40,7 +40,8 @@ struct Core {
 	const uint64_t spin_ns; // how long an idle thread waits busily
 
 	std::mutex set_up; // held to start workers, and for what follows
-	std::array<Context, LGPU_MAX_GPUS> contexts{};
+	std::array<void *, LGPU_MAX_GPUS>
+		contexts{}; // of each GPU's kernels; a partition's is green
 	size_t next_home = 0;
 
 	Mutex mutex; // for what follows, and for all graphs' state

@@ -26,7 +26,7 @@ void CpuWorker::invoke(Lock &lock, Node &node)
 	}
 	const auto run_ns = static_cast<double>(finished_ns - started_ns + 1);
 
-	node.cost_ns += node.cost_ns > 0 ? (run_ns - node.cost_ns) / 4 : run_ns;
+	node.charge_ns += node.charge_ns > 0 ? (run_ns - node.charge_ns) / 4 : run_ns;
 	complete(node, host, false);
 	settle(core); // no other CPU worker is woken before this one has taken its next
 }

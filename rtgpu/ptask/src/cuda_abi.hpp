@@ -15,6 +15,7 @@ struct KernelNode {
 };
 
 constexpr int invalid_value = 1;
+constexpr unsigned int non_blocking = 1;
 constexpr int capability_major = 75, capability_minor = 76;
 constexpr int most_dynamic_shared_bytes = 8;
 
@@ -28,6 +29,8 @@ constexpr int most_dynamic_shared_bytes = 8;
 	X(cuCtxSetCurrent, (void *)) \
 	X(cuCtxGetDevice, (int *)) \
 	X(cuDeviceGetAttribute, (int *, int, int)) \
+	X(cuStreamCreateWithPriority, (void **, unsigned int, int)) \
+	X(cuStreamDestroy_v2, (void *)) \
 	X(cuStreamSynchronize, (void *)) \
 	X(cuLibraryLoadData, (void **, const void *, int *, void **, unsigned int, int *, void **, \
 			      unsigned int)) \

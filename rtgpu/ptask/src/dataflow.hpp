@@ -35,8 +35,9 @@ void withdraw(Pipe &pipe, const Datablock *block);
 // Nothing more will be read: it drops what it has, and what comes.
 void abandon(Pipe &pipe);
 
-// Ends the graph's sources and input channels, so that all else drains. The first cause counts.
-void fail(Flow &flow, const Error &cause);
+// Ends the graph's sources and input channels, so that all else drains. The first cause counts, but
+// a ptask's outranks any other: a copy may be the first to meet a kernel's fault.
+void fail(Flow &flow, const Error &cause, bool is_a_ptasks = false);
 // Stops a graph at once: nothing more is queued, and all that wait are woken.
 void halt(Flow &flow);
 // Gives up every block that a halted graph, which is not busy, still has.

@@ -62,22 +62,22 @@ void check_cuda(int result, const std::string &context)
 		throw Error(EIO, context + ": " + describe_result(result));
 }
 
-Context current_context(void *stream) noexcept
+void *current_context() noexcept
 {
-	Context context = { nullptr, stream };
+	void *context = nullptr;
 
 	try {
-		driver().cuCtxGetCurrent(&context.handle);
+		driver().cuCtxGetCurrent(&context);
 	} catch (const Error &) {
-		return {}; // loading the graph's kernels meets the same error, and reports it
+		return nullptr; // loading the graph's kernels meets the same error, and reports it
 	}
 	return context;
 }
 
-InContext::InContext(const Context &context)
+InContext::InContext(void *context)
 {
 	driver().cuCtxGetCurrent(&before);
-	check_cuda(driver().cuCtxSetCurrent(context.handle), "cannot enter a GPU's context");
+	check_cuda(driver().cuCtxSetCurrent(context), "cannot enter a GPU's context");
 }
 
 InContext::~InContext()

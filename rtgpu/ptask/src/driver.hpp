@@ -23,19 +23,13 @@ const char *find_symbols(void *library,
 
 #define PTASK_SYMBOL(symbol, parameters) { #symbol, &table.symbol },
 
-// A GPU's kernel context, which for a partition is a green one, and one of its streams.
-struct Context {
-	void *handle = nullptr;
-	void *stream = nullptr;
-};
-
-// Its handle is null if the driver is too old.
-Context current_context(void *stream) noexcept;
+// Null if the driver is too old.
+void *current_context() noexcept;
 
 // Makes a context the calling thread's for a while.
 class InContext {
 public:
-	explicit InContext(const Context &context);
+	explicit InContext(void *context);
 	InContext(const InContext &) = delete;
 	~InContext();
 

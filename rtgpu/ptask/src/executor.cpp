@@ -66,7 +66,7 @@ bool Executor::has_room_for(const Node &node, double cost_ns, size_t kernels) co
 	if (!size)
 		return true;
 	if (core.scheduler.has_priorities() && node.key > keenest_key &&
-	    (node.flow != keenest->flow || weight_of(node) < weight_of(*keenest)))
+	    (node.flow != keenest->flow || weight_of(node) != weight_of(*keenest)))
 		return false;
 	return expected_ns + cost_ns <= limit_ns && size + kernels <= most_kernels;
 }
@@ -87,22 +87,23 @@ void Executor::take(Node &node)
 	expected_ns += expected_cost_ns(node);
 }
 
-// A segment goes whole only while its members are level. To level them again, a hold takes only
-// those that lag most; the others still run ahead when those cannot. Returns whether it can go
-// whole.
+// Returns whether a segment can go whole, for which its inner channels must be empty. To empty
+// them, a hold leaves out the members that would fill them, but only while a follower can run.
 bool Executor::survey(Segment &segment, const Node &first) const
 {
+	const auto is_alike = [&](const Node *member) {
+		return member->priority == first.priority && member->proxy_nice == first.proxy_nice;
+	};
+	const auto can_drain = [&](const Node *member) {
+		return member->is_follower && core.scheduler.is_queued_for(*member, gpu);
+	};
+	const auto can_join = [&](const Node *member) { return can_join_segment(*member, gpu); };
+	const bool is_fusable =
+		cost_of(segment) <= limit_ns && std::ranges::all_of(segment.members, is_alike);
+
 	segment.hold = hold;
-	segment.is_short = cost_of(segment) <= limit_ns;
-	segment.round = first.fired;
-	for (const Node *member : segment.members)
-		if (core.scheduler.is_queued_for(*member, gpu))
-			segment.round = std::min(segment.round, member->fired);
-	return segment.is_short && std::ranges::all_of(segment.members, [&](const Node *member) {
-		       return member->fired == first.fired && member->priority == first.priority &&
-			      member->proxy_nice == first.proxy_nice &&
-			      can_join_segment(*member, gpu);
-	       });
+	segment.is_draining = is_fusable && std::ranges::any_of(segment.members, can_drain);
+	return is_fusable && std::ranges::all_of(segment.members, can_join);
 }
 
 void Executor::gather(Node *first)
@@ -113,7 +114,7 @@ void Executor::gather(Node *first)
 	hold = ++core.holds;
 	size = 0;
 	expected_ns = 0;
-	for (Node *node = first; node && passed < passed_over.size();
+	for (Node *node = first; node;
 	     node = core.scheduler.first_for(gpu, !size || !has_idle_peer())) {
 		Segment *segment =
 			node->segment && node->segment->gpu == gpu ? node->segment : nullptr;
@@ -129,7 +130,8 @@ void Executor::gather(Node *first)
 				take(*member);
 			}
 			segment->members[0]->leads = segment;
-		} else if (segment && segment->is_short && node->fired != segment->round) {
+		} else if (segment && segment->is_draining && !node->is_follower &&
+			   passed < passed_over.size()) {
 			node->queue->remove(*node);
 			passed_over[passed++] = node;
 		} else if (has_room_for(*node, expected_cost_ns(*node), 1)) {
@@ -171,13 +173,13 @@ void Executor::learn() const
 	for (const Node *node : taken())
 		sum_ns += node->cost_ns;
 	if (sum_ns == 0) {
-		nodes[0]->cost_ns = held_ns;
+		nodes[0]->charge_ns = nodes[0]->cost_ns = held_ns;
 		return;
 	}
 	const double gain = held_ns < sum_ns ? 0.5 : held_ns > 2 * limit_ns ? 1 : 0.25;
 
 	for (Node *node : taken())
-		node->cost_ns *= 1 + gain * (held_ns / sum_ns - 1);
+		node->charge_ns = node->cost_ns *= 1 + gain * (held_ns / sum_ns - 1);
 	for (const Node *node : taken()) {
 		if (!node->leads)
 			continue;
@@ -185,7 +187,7 @@ void Executor::learn() const
 		const std::vector<Node *> &members = node->leads->members;
 		const double mean_ns = cost_of(*node->leads) / static_cast<double>(members.size());
 		for (Node *member : members)
-			member->cost_ns = mean_ns;
+			member->charge_ns = mean_ns;
 		node->flow->statistics.fused += members.size();
 	}
 }

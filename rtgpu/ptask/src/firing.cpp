@@ -45,7 +45,7 @@ void bind_in_out(Socket &output, int space)
 	Socket &input = *output.partner;
 	Datablock &from = *input.block, &to = *output.block;
 
-	if (space != host && input.source == nowhere && from.pool->store == to.pool->store &&
+	if (space != host && input.source == nowhere && can_trade_memory(*from.pool, *to.pool) &&
 	    from.references == 1U + (from.making_on != nowhere))
 		std::swap(from.device_offset, to.device_offset);
 	else
@@ -161,7 +161,7 @@ void complete(Node &node, int space, bool has_passed_on, bool also_on_host)
 		release(*flow.core, std::exchange(socket.block, nullptr));
 	}
 	if (node.fault)
-		fail(flow, *node.fault);
+		fail(flow, *node.fault, true);
 	node.finished += !node.is_skipped;
 	flow.statistics.invocations += !node.is_skipped;
 	node.state = State::waiting;

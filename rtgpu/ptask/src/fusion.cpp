@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace ptask::detail {
 namespace {
@@ -27,6 +28,25 @@ bool has_changed(const Node &member, std::byte *&last)
 	return changed;
 }
 
+// After how many launches the segment meets the same blocks again.
+size_t turns_of(const Segment &segment)
+{
+	constexpr size_t most = 20;
+	size_t turns = 2; // a block between two segments may still be read while the next is made
+
+	for (const Node *member : segment.members) {
+		for (const Socket &socket : member->sockets) {
+			const Pool &pool = *socket.pipes[0]->pool;
+
+			if (pool.kind != Pool::Kind::interior &&
+			    socket.role != Socket::Role::sticky &&
+			    std::lcm(turns, pool.size) <= most)
+				turns = std::lcm(turns, pool.size);
+		}
+	}
+	return turns;
+}
+
 } // namespace
 
 // With the context named, a partition's kernels stay on its SMs.
@@ -39,7 +59,7 @@ abi::KernelNode Fusion::describe(const Node &member, void **arguments) const
 		 .shared_bytes = shared_bytes,
 		 .arguments = arguments,
 		 .kernel = member.handle,
-		 .context = context.handle };
+		 .context = context };
 }
 
 // Its arguments are zero, as Copy::arguments has them, but for the constants.
@@ -70,11 +90,15 @@ void Fusion::add(const Node &member)
 		   member.describe() + ": its kernel cannot be launched");
 }
 
-Fusion::Fusion(const Segment &fused, const Context &in) : segment(fused), context(in)
+Fusion::Fusion(const Segment &fused, void *in)
+	: segment(fused), context(in), copies(turns_of(fused))
 {
 	const std::string failure = "cannot make a CUDA graph; RuntimeParams::fuse turns them off";
 	const InContext entered(context);
 	void *handle = nullptr;
+
+	check_cuda(driver().cuStreamCreateWithPriority(&handle, abi::non_blocking, 0), failure);
+	const Handle stream(handle, driver().cuStreamDestroy_v2);
 
 	check_cuda(driver().cuGraphCreate(&handle, 0), failure);
 	graph = { handle, driver().cuGraphDestroy };
@@ -83,9 +107,9 @@ Fusion::Fusion(const Segment &fused, const Context &in) : segment(fused), contex
 	for (Copy &copy : copies) {
 		check_cuda(driver().cuGraphInstantiateWithFlags(&handle, graph.get(), 0), failure);
 		copy.executable = { handle, driver().cuGraphExecDestroy };
-		check_cuda(driver().cuGraphUpload(handle, context.stream), failure);
+		check_cuda(driver().cuGraphUpload(handle, stream.get()), failure);
 	}
-	check_cuda(driver().cuStreamSynchronize(context.stream), failure);
+	check_cuda(driver().cuStreamSynchronize(stream.get()), failure);
 }
 
 bool Fusion::launch(void *stream)

@@ -3,8 +3,6 @@
 // kernels, and those that do not depend on each other run side by side.
 #pragma once
 
-#include <array>
-
 #include "driver.hpp"
 #include "model.hpp"
 
@@ -12,7 +10,7 @@ namespace ptask::detail {
 
 class Fusion {
 public:
-	Fusion(const Segment &fused, const Context &in);
+	Fusion(const Segment &fused, void *in);
 
 	// With the members' present arguments. False, with nothing launched, if the driver refuses.
 	bool launch(void *stream);
@@ -20,8 +18,8 @@ public:
 private:
 	using Handle = std::unique_ptr<void, int (*)(void *)>;
 
-	// Setting a kernel's arguments costs about as much as it saves. But the pools at a graph's
-	// edge take turns among four blocks, so each of four copies meets the same ones again.
+	// Setting a kernel's arguments costs about as much as fusing it saves. But the pools at a
+	// graph's edge use their blocks in turn, so with a copy for each turn they stay the same.
 	struct Copy {
 		Handle executable{ nullptr, nullptr };
 		std::vector<std::byte> arguments; // as last set
@@ -31,10 +29,10 @@ private:
 	void add(const Node &member);
 
 	const Segment &segment;
-	const Context context;
+	void *const context;
 	Handle graph{ nullptr, nullptr };
 	std::vector<void *> kernel_nodes; // by member
-	std::array<Copy, 4> copies;
+	std::vector<Copy> copies;
 	bool is_refused = false;
 };
 

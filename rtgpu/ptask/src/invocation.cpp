@@ -48,7 +48,7 @@ bool prepare(Node &node, int gpu, void *stream)
 		*view++ = { socket.address, socket.block->count, socket.block->bytes() };
 		socket.count = static_cast<uint32_t>(socket.block->count);
 		is_spoiled |= socket.block->is_spoiled;
-		if (socket.role == Socket::Role::meta && socket.is_on_host)
+		if (socket.partner && !socket.is_output() && socket.is_on_host)
 			check_records(node, socket);
 	}
 	for (const Argument &argument : node.arguments) {

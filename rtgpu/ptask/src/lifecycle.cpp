@@ -91,11 +91,11 @@ void start(Flow &flow, std::span<Node *const> order)
 	std::list<Store> stores;
 
 	(flow.is_periodic() ? start_periodic_workers : start_shared_workers)(flow, order);
+	std::list<Pool> pools = plan_pools(flow);
+
 	if (!core.is_emulated())
 		load_kernels(flow);
 	flow.first_label = trace_graph(core.domain.get(), outline_of(flow));
-	std::list<Pool> pools = plan_pools(flow);
-
 	for (Pipe &pipe : flow.pipes)
 		if (!pipe.params.name.empty())
 			flow.owners.push_back(std::make_unique<named::Owner>(pipe, pools, stores));

@@ -81,7 +81,8 @@ struct Socket {
 	Binding binding = Binding::global;
 	Socket *partner =
 		nullptr; // meta: its records. output: what sizes it, or what it is made of
-	bool is_in_out = false; // both ports of such a pair
+	bool is_in_out = false; // of an output
+	Socket *changed_into = nullptr; // of an input: its in_out port
 	std::vector<Pipe *> pipes;
 	Pool *pool = nullptr; // of an output
 
@@ -120,8 +121,7 @@ struct Segment {
 
 	// What the latest hold that met it has found.
 	uint64_t hold = 0;
-	uint64_t round = 0; // members join that hold only with this invocation
-	bool is_short = false;
+	bool is_draining = false; // only its followers join that hold
 };
 
 struct Node {
@@ -140,6 +140,7 @@ struct Node {
 	Socket *space = nullptr; // the port that gives the iteration space
 	int home = nowhere; // the GPU that it prefers while its data is on none
 	Segment *segment = nullptr;
+	bool is_follower = false; // another member of its segment feeds it
 	void *handle = nullptr; // its CUkernel
 	bool is_steady = false; // its invocations cost alike, so they may share a hold
 	bool is_source = false; // it consumes nothing
@@ -159,6 +160,7 @@ struct Node {
 	int nice = 0; // the proxy priority of its next invocation
 	int bound_to = nowhere; // the GPU whose present hold makes one of its inputs
 	double cost_ns = 0; // 0: unknown
+	double charge_ns = 0; // for an invocation: its cost, or its part of a segment's
 	double service = 0; // GPU time received over weight, on the virtual clock
 	double key = 0;
 	uint64_t queued_ns = 0;
@@ -199,7 +201,8 @@ struct Flow {
 
 	Phase phase = Phase::building;
 	std::optional<Error> failure;
-	bool has_ending = false; // any of its channels has ended
+	bool failure_is_a_ptasks = false;
+	bool has_ending = false; // any of its channels has ended, or is abandoned
 	unsigned int busy = 0; // invocations and open wants
 	Signal drained;
 	uint64_t stamps = 0;

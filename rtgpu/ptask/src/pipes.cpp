@@ -143,7 +143,7 @@ void withdraw(Pipe &pipe, const Datablock *block)
 
 void abandon(Pipe &pipe)
 {
-	pipe.is_abandoned = true;
+	pipe.is_abandoned = pipe.flow->has_ending = true;
 	while (pipe.size)
 		drop_last(pipe);
 	if (pipe.to && pipe.to->kept) {

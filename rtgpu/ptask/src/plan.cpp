@@ -99,7 +99,7 @@ int destination_of(const Pipe &pipe)
 bool can_be_fused(const Node &node)
 {
 	return node.on_gpu && node.is_steady && !node.kernel.launcher &&
-	       std::ranges::none_of(node.inputs, &Socket::is_in_out);
+	       std::ranges::none_of(node.outputs, &Socket::is_in_out);
 }
 
 // Within a CUDA graph, a block can only pass from kernel to kernel as it is.
@@ -122,8 +122,14 @@ void cut_into_segments(Flow &flow, std::span<Node *const> run)
 		segment.members.assign(run.begin() + part * run.size() / parts,
 				       run.begin() + (part + 1) * run.size() / parts);
 		segment.gpu = run[0]->home;
-		for (Node *member : segment.members)
+		for (Node *member : segment.members) {
 			member->segment = &segment;
+			member->is_follower =
+				std::ranges::any_of(member->inputs, [&](const Socket *input) {
+					return maker_of(*input) &&
+					       maker_of(*input)->segment == &segment;
+				});
+		}
 	}
 }
 

@@ -24,18 +24,20 @@ bool will_stay_empty(const Socket *input)
 	return !input->is_occupied && input->pipes[0]->has_ended && !input->pipes[0]->size;
 }
 
+// Once a named channel's peer has left, the graph goes on for as long as it is fed.
 bool is_unread(const Socket *output)
 {
-	return std::ranges::all_of(output->pipes, &Pipe::is_abandoned);
+	return std::ranges::all_of(output->pipes, [&](const Pipe *pipe) {
+		return pipe->is_abandoned && (pipe->to || output->node->is_source);
+	});
 }
 
 bool must_end(const Node &node)
 {
-	if (node.fault ||
-	    (node.flow->has_ending && std::ranges::any_of(node.inputs, will_stay_empty)))
+	if (node.fault || (node.is_source && node.flow->failure))
 		return true;
-	return node.is_source &&
-	       (node.flow->failure ||
+	return node.flow->has_ending &&
+	       (std::ranges::any_of(node.inputs, will_stay_empty) ||
 		(!node.outputs.empty() && std::ranges::all_of(node.outputs, is_unread)));
 }
 
@@ -57,6 +59,15 @@ void finish(Node &node)
 		abandon(*input->pipes[0]);
 }
 
+// For a change in place. That copy comes before the hold, so the block cannot be made in the same.
+bool must_be_copied(const Socket &input)
+{
+	const Pipe &pipe = *input.pipes[0];
+
+	return input.changed_into && (pipe.from->pipes.size() > 1 ||
+				      !can_trade_memory(*pipe.pool, *input.changed_into->pool));
+}
+
 // What the blocks at a ptask's input ports say about its next invocation.
 struct Prospect {
 	bool can_run = true;
@@ -65,7 +76,7 @@ struct Prospect {
 	uint64_t stamp = 0;
 };
 
-// Leaves out the inputs that members of @inside make.
+// The channels from members of @inside must be empty, and count as about to be filled.
 Prospect inspect(const Node &node, const Segment *inside = nullptr)
 {
 	uint64_t unstaged_sticky = LGPU_FOREVER;
@@ -74,8 +85,12 @@ Prospect inspect(const Node &node, const Segment *inside = nullptr)
 	for (const Socket *input : node.inputs) {
 		Pipe &pipe = *input->pipes[0];
 
-		if (inside && pipe.from && pipe.from->node->segment == inside)
+		if (inside && pipe.from && pipe.from->node->segment == inside) {
+			if (pipe.size)
+				return { false };
+			found.stamp = LGPU_FOREVER - 1; // its block is yet to come
 			continue;
+		}
 		if (!input->is_occupied)
 			return { false };
 		if (is_sticky(*input)) {
@@ -88,9 +103,8 @@ Prospect inspect(const Node &node, const Segment *inside = nullptr)
 		found.nice = std::min(found.nice, block->nice);
 		if (block->making_on == nowhere)
 			continue;
-		// A block that others read too would have to be copied before it is made.
 		if ((found.bound_to != nowhere && found.bound_to != block->making_on) ||
-		    (input->is_in_out && pipe.from->pipes.size() > 1))
+		    must_be_copied(*input))
 			return { false };
 		found.bound_to = block->making_on;
 	}
@@ -186,11 +200,12 @@ bool can_join_segment(const Node &node, int gpu)
 	return prospect.can_run && (prospect.bound_to == nowhere || prospect.bound_to == gpu);
 }
 
-void fail(Flow &flow, const Error &cause)
+void fail(Flow &flow, const Error &cause, bool is_a_ptasks)
 {
-	if (flow.failure)
+	if (flow.failure && (flow.failure_is_a_ptasks || !is_a_ptasks))
 		return;
 	flow.failure = cause;
+	flow.failure_is_a_ptasks = is_a_ptasks;
 	for (Pipe &pipe : flow.pipes)
 		if (!pipe.from)
 			end(pipe);

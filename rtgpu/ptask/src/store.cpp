@@ -103,6 +103,7 @@ Store::Store(std::list<Pool> planned, uint64_t on_gpus) : pools(std::move(planne
 Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus, unsigned int flags)
 	: Store(std::move(planned), on_gpus)
 {
+	is_mapped_twice = flags & LGPU_BUFFER_EXPORTABLE;
 	on_device = create(domain, gpus, device_bytes, flags);
 	on_host = create(domain, gpus, host_bytes, flags | LGPU_BUFFER_HPIN);
 	host_base = static_cast<std::byte *>(lgpu_shared_host_address(on_host.get()));
@@ -111,6 +112,7 @@ Store::Store(lgpu_domain *domain, std::list<Pool> planned, uint64_t on_gpus, uns
 Store::Store(std::list<Pool> planned, uint64_t on_gpus, Buffer host_memory, Buffer device_memory)
 	: Store(std::move(planned), on_gpus)
 {
+	is_mapped_twice = true;
 	on_device = std::move(device_memory);
 	on_host = std::move(host_memory);
 	host_base = static_cast<std::byte *>(lgpu_shared_host_address(on_host.get()));

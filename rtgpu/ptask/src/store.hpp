@@ -95,6 +95,7 @@ public:
 	const uint64_t gpus;
 	Buffer on_device{ nullptr, lgpu_shared_destroy }, on_host{ nullptr, lgpu_shared_destroy };
 	std::byte *host_base = nullptr;
+	bool is_mapped_twice = false; // another process knows its blocks by their offsets
 	size_t blocks_in_use = 0;
 	bool is_retired = false; // it is freed once no block is in use
 
@@ -104,6 +105,11 @@ private:
 
 	size_t device_bytes = 0, host_bytes = 0;
 };
+
+inline bool can_trade_memory(const Pool &a, const Pool &b)
+{
+	return a.store == b.store && !a.store->is_mapped_twice;
+}
 
 inline size_t Datablock::bytes() const
 {

@@ -50,8 +50,8 @@ void Worker::join_domain(lgpu_task_params params)
 		auto &worker = *static_cast<Worker *>(self);
 
 		worker.gpus |= bit(on->gpu);
-		if (on->device == LGPU_DEVICE_CUDA && !worker.core.contexts[on->gpu].handle)
-			worker.core.contexts[on->gpu] = current_context(on->stream);
+		if (on->device == LGPU_DEVICE_CUDA && !worker.core.contexts[on->gpu])
+			worker.core.contexts[on->gpu] = current_context();
 		return 0;
 	};
 

@@ -199,6 +199,33 @@ TEST_F(Flow, FusingNeverMakesAPtaskWaitForAnothersInput)
 	}
 }
 
+TEST_F(Flow, AFusedPtaskSeesTheStickyValueThatCameBeforeItsData)
+{
+	Graph graph(start({ .hold_ns = 60 * bench::second }));
+	const Stage first = scale(graph, "first", 1);
+	Ptask sum = graph.gpu_task("sum", add_kernel());
+	Channel in = graph.input(first.in);
+
+	graph.connect(first.out, sum.input("a", row));
+	Channel offset = graph.input(sum.sticky("b", row)),
+		out = graph.output(sum.output("to", row));
+
+	sum.constant(width);
+	graph.run();
+	const Block data = [&] {
+		Block block = in.allocate();
+
+		std::ranges::fill(block.write<int>(), 0);
+		return block;
+	}();
+
+	for (int i = 0; i < 50; i++) {
+		offset.push_copy(Numbers(width, i));
+		in.push(data); // it is on the GPU already, so it arrives first
+		EXPECT_EQ(contents(out.pull(patience)), Numbers(width, i + 1));
+	}
+}
+
 // Each ptask sums two inputs or earlier outputs. Some run on the CPU, and some are pinned.
 void check_random_graph(const Runtime &runtime, unsigned int seed, uint64_t period_ns)
 {

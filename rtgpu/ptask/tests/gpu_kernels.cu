@@ -20,6 +20,7 @@ SAME_PLACE(arguments, kernelParams);
 SAME_PLACE(kernel, kern);
 SAME_PLACE(context, ctx);
 static_assert(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+static_assert(ptask::abi::non_blocking == CU_STREAM_NON_BLOCKING);
 static_assert(ptask::abi::invalid_value == CUDA_ERROR_INVALID_VALUE);
 static_assert(ptask::abi::capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(ptask::abi::capability_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

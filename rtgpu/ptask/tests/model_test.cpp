@@ -263,6 +263,20 @@ TEST_F(Model, RecordsNeedMetaDataThatStaysWithinThem)
 	EXPECT_ERROR(bare.run(), EINVAL, "a.words takes records, so it needs a meta port");
 }
 
+TEST_F(Model, StickyRecordsAreCheckedToo)
+{
+	Graph graph(start());
+	Ptask reader = graph.cpu_task("reader", nothing);
+	const Port words = reader.sticky("words", Template::records(8));
+	Channel text = graph.input(words), map = graph.input(reader.meta("map", words, 1));
+	Channel out = graph.output(reader.output("to", row));
+
+	graph.run();
+	text.push_copy(std::string("abc"));
+	map.push_copy(std::vector<Record>{ { 0, 4 } });
+	EXPECT_ERROR(out.pull(patience), EIO, "ends past the 3 bytes");
+}
+
 TEST_F(Model, AFunctionShortensItsOutput)
 {
 	Graph graph(start());
@@ -317,7 +331,7 @@ TEST_F(Model, AFailingPtaskFailsThePullAfterEarlierResultsAndNoOtherGraph)
 	}
 }
 
-TEST_F(Model, ClosingOneInputEndsItsReaderAndASourceThatFedOnlyThat)
+TEST_F(Model, ClosingOneInputEndsItsReaderAndAllThatFedOnlyThat)
 {
 	Graph graph(start());
 	Ptask source = graph.cpu_task(
@@ -325,7 +339,10 @@ TEST_F(Model, ClosingOneInputEndsItsReaderAndASourceThatFedOnlyThat)
 	Ptask sum = graph.gpu_task("sum", add_kernel());
 	Channel in = graph.input(sum.input("a", row));
 
-	graph.connect(source.output("ones", row), sum.input("b", row));
+	const Stage middle = relay(graph, "middle", true);
+
+	graph.connect(source.output("ones", row), middle.in);
+	graph.connect(middle.out, sum.input("b", row));
 	Channel out = graph.output(sum.output("to", row));
 
 	sum.constant(width);
@@ -336,7 +353,7 @@ TEST_F(Model, ClosingOneInputEndsItsReaderAndASourceThatFedOnlyThat)
 	EXPECT_EQ(contents(out.pull(patience)), numbers_from(1));
 	EXPECT_FALSE(out.pull(patience));
 	EXPECT_TRUE(eventually([&] { return source.state() == State::waiting; }));
-	EXPECT_LE(source.invocations(), 4);
+	EXPECT_LE(source.invocations(), 8);
 }
 
 TEST_F(Model, TerminatingWakesEveryoneAndWaitsForWhatRuns)

@@ -97,6 +97,22 @@ TEST_F(Scheduling, ALowPriorityAgesPastAHighOneThatNeverPauses)
 	EXPECT_GT(greedy.invocations(), 5 * modest.invocations());
 }
 
+TEST_F(Scheduling, UnrelatedPtasksAreFusedThoughOneHasRunFarMoreOften)
+{
+	Graph graph(start({ .hold_ns = 60 * bench::second }));
+	Ptask source = graph.gpu_task("source", { .emulated = [](const Call &) {} });
+	const Stage fed = relay(graph, "fed", true);
+	Ends ends = chain(graph, { fed }, { .capacity = 100 });
+
+	graph.run();
+	EXPECT_TRUE(eventually([&] { return source.invocations() > 200; }));
+	for (int i = 0; i < 100; i++)
+		ends.in.push_copy(numbers_from(i));
+	for (int i = 0; i < 100; i++)
+		ends.out.pull(patience);
+	EXPECT_GT(graph.statistics().fused, 0);
+}
+
 TEST_F(Scheduling, KernelsThatWouldExceedTheLimitTogetherEachHaveAHold)
 {
 	Graph graph(start({ .hold_ns = 300'000 }));

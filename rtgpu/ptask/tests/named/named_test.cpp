@@ -206,6 +206,27 @@ TEST_F(Named, OneProgramFeedsAGraphAndAnotherDrainsIt)
 	EXPECT_EQ(drainer.wait(), 0);
 }
 
+TEST_F(Named, AChangeInPlaceReachesThePeerThoughItsInputIsStillBeingMade)
+{
+	const Runtime runtime = join();
+	Graph graph(runtime);
+	Ptask maker = graph.gpu_task("maker", add_one_kernel());
+	Ptask doubler = graph.gpu_task(
+		"doubler", { .emulated = [](const Call &call) { call.port<int>(0)[0] *= 2; } });
+	Channel in = graph.input(maker.input("in", word));
+	const Port data = doubler.input("data", word);
+
+	graph.connect(maker.output("out", word), data);
+	graph.output(doubler.in_out("doubled", data), { .name = "out" });
+	graph.run();
+	NamedChannel out = NamedChannel::output(join(), "out", { forever });
+
+	for (int i = 0; i < 20; i++) {
+		push(in, i);
+		EXPECT_EQ(value_of(out.pull()), 2 * (i + 1));
+	}
+}
+
 TEST_F(Named, DataOnTheGpuStaysThere)
 {
 	Process middle([&] {
