@@ -30,7 +30,11 @@ class Program:
     env: Mapping[str, str]  # beyond the runner's own
     cwd: Path | None
     log_name: str
-    is_unmodified: bool = False  # it runs under the shim, and knows of no end to the run
+    is_unmodified: bool = False  # it runs under the shim
+
+    @property
+    def learns_of_the_end(self) -> bool:
+        return not self.is_unmodified or self.env.get("RTGPU_SHIM_JOBS") == "marker"
 
 
 Owner = Task | Graph  # of a program

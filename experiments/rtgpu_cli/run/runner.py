@@ -134,7 +134,7 @@ def _warn_of_unarbitrated(processes: Sequence[Process]) -> None:
 
 def _failures(processes: Sequence[Process], *, is_hurried: bool) -> str:
     """One message for all the tasks that failed, or none. Warns of those that had to be ended."""
-    stopped = [p.program.title for p in processes if p.was_stopped and not p.program.is_unmodified]
+    stopped = [p.program.title for p in processes if p.was_stopped and p.program.learns_of_the_end]
     if stopped and not is_hurried:
         others = f" and {len(stopped) - 1} more" if stopped[1:] else ""
         warn(f"{stopped[0]}{others} did not exit after the run, and had to be ended by a signal")

@@ -134,7 +134,7 @@ class Supervisor:
         contexts = len(self._running) if self._domain.info.device is rtgpu.Device.CUDA else 0
 
         for process in self._running:
-            if process.program.is_unmodified:
+            if not process.program.learns_of_the_end:
                 process.send(signal.SIGTERM)
 
         def is_hurried() -> bool:
