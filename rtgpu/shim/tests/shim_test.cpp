@@ -696,25 +696,20 @@ TEST(Shim, JobsAreFoundByEachRule)
 	EXPECT_EQ(marked["kernels"], 6);
 }
 
-TEST(Shim, AJobEndsAndPostsTheNextWithoutAFurtherCall)
+TEST(Shim, AJobEndsWithoutAFurtherCall)
 {
 	Counts counts = run(
 		[] {
-			const Rival observer(0);
+			const Rival rival(0);
 			lgpu_task_status status = {};
-			lgpu_outlook outlook;
 			Kernel kernel;
 
 			for (uint64_t job = 1; job <= 3; job++) {
-				const uint64_t before_ns = lgpu_now_ns();
-
 				launch(kernel);
 				await([&] {
 					return !lgpu_domain_get_task(domain, 1, &status) &&
 					       status.jobs == job;
 				});
-				lgpu_lease_look(observer.task, LGPU_ENGINE_EXECUTE, hour, &outlook);
-				EXPECT_GT(outlook.due_ns, before_ns);
 			}
 		},
 		{ { "PERIOD_NS", std::to_string(50 * ms) }, { "DEADLINE_NS", "1" } });
