@@ -19,6 +19,18 @@ double cost_of(const Segment &segment)
 	return cost_ns;
 }
 
+// Its members are charged alike, or the cheapest would earn the whole segment its turns.
+void note_launch(const Segment &segment)
+{
+	double sum_ns = 0;
+
+	for (const Node *member : segment.members)
+		sum_ns += member->charge_ns;
+	for (Node *member : segment.members)
+		member->charge_ns = sum_ns / static_cast<double>(segment.members.size());
+	segment.members[0]->flow->statistics.fused += segment.members.size();
+}
+
 class Executor : public Worker {
 public:
 	Executor(Core &runtime, int own_gpu)
@@ -163,33 +175,36 @@ void Executor::run()
 	end_job();
 }
 
-// Only the hold's length is known, so all its ptasks' costs move by the same factor. A cost rises
-// slowly, since a late thread is the likelier cause, unless the hold was far over its limit.
+// Only the hold's length is known, so all its ptasks' estimates move by the same factor.
+//
+// A cost keeps holds short, so it jumps if one was far over its limit. A charge sets shares, where
+// one ptask that is overcharged holds its whole graph back, so a late thread may hardly move it.
 void Executor::learn() const
 {
 	const auto held_ns = static_cast<double>(std::max<uint64_t>(finished_ns - started_ns, 1));
-	double sum_ns = 0;
+	double costs_ns = 0, charges_ns = 0;
 
-	for (const Node *node : taken())
-		sum_ns += node->cost_ns;
-	if (sum_ns == 0) {
+	for (const Node *node : taken()) {
+		costs_ns += node->cost_ns;
+		charges_ns += node->charge_ns;
+	}
+	if (costs_ns == 0) {
 		nodes[0]->charge_ns = nodes[0]->cost_ns = held_ns;
 		return;
 	}
-	const double gain = held_ns < sum_ns ? 0.5 : held_ns > 2 * limit_ns ? 1 : 0.25;
+	const double gain = held_ns < costs_ns ? 0.5 : held_ns > 2 * limit_ns ? 1 : 0.25;
+	const double surprise = held_ns / charges_ns - 1;
 
-	for (Node *node : taken())
-		node->charge_ns = node->cost_ns *= 1 + gain * (held_ns / sum_ns - 1);
-	for (const Node *node : taken()) {
-		if (!node->leads)
-			continue;
-		// Alike, or the cheapest would earn the whole segment its turns.
-		const std::vector<Node *> &members = node->leads->members;
-		const double mean_ns = cost_of(*node->leads) / static_cast<double>(members.size());
-		for (Node *member : members)
-			member->charge_ns = mean_ns;
-		node->flow->statistics.fused += members.size();
+	for (Node *node : taken()) {
+		node->cost_ns *= 1 + gain * (held_ns / costs_ns - 1);
+		if (node->fired <= trial_invocations)
+			node->charge_ns *= 1 + std::min(surprise, 0.0);
+		else
+			node->charge_ns *= 1 + std::min(surprise, 0.5) / 8;
 	}
+	for (const Node *node : taken())
+		if (node->leads)
+			note_launch(*node->leads);
 }
 
 // Gives a ptask that has waited too long for another GPU, or else sleeps.

@@ -26,7 +26,8 @@ bool precedes(const Node &a, const Node &b)
 
 double step_of(const Node &node)
 {
-	return (node.charge_ns > 0 ? node.charge_ns : unknown_cost_ns) / weight_of(node);
+	return (node.finished >= trial_invocations ? node.charge_ns : unknown_cost_ns) /
+	       weight_of(node);
 }
 
 } // namespace
