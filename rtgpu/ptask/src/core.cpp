@@ -148,12 +148,12 @@ void Core::start_cpu_workers()
 }
 
 // A shared queue wakes one worker, which wakes the next if it leaves work behind.
-void Core::dispatch()
+void Core::dispatch(bool also_for_cpus)
 {
 	bool has_shared = scheduler.has_shared_work(), has_backlog = false;
 
 	for (const auto &worker : cpu_workers) {
-		if (!scheduler.first_for_cpu())
+		if (!also_for_cpus || !scheduler.first_for_cpu())
 			break;
 		if (worker->wake.is_awaited()) {
 			worker->wake.notify();

@@ -31,7 +31,7 @@ struct Core {
 	void start_readers(uint64_t on_gpus); // for Block::read()
 
 	// Wakes the workers for which ptasks are queued. The mutex is held.
-	void dispatch();
+	void dispatch(bool also_for_cpus = true);
 	// Frees the stores that are retired and unused. Not for workers: a free stalls the card.
 	void reap(Lock &lock);
 

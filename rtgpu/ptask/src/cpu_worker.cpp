@@ -16,8 +16,12 @@ private:
 
 void CpuWorker::invoke(Lock &lock, Node &node)
 {
+	// Back that soon, this worker does the next itself: two would only contend for the mutex.
+	constexpr double brief_ns = 500;
+
 	fire(node, host, false);
-	settle_and_dispatch(core);
+	settle(core);
+	core.dispatch(node.finished < trial_invocations || node.charge_ns > brief_ns);
 	{
 		const Unlocked unlocked(lock);
 

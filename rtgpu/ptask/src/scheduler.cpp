@@ -19,11 +19,6 @@ namespace {
 constexpr double unknown_cost_ns = 10'000;
 constexpr double credit = 20'000; // 100 us of run time at the default priority
 
-bool precedes(const Node &a, const Node &b)
-{
-	return a.key != b.key ? a.key < b.key : a.index < b.index;
-}
-
 double step_of(const Node &node)
 {
 	return (node.finished >= trial_invocations ? node.charge_ns : unknown_cost_ns) /
@@ -38,39 +33,39 @@ double weight_of(const Node &node)
 	return node.nice ? node.priority * std::pow(1.25, -node.nice) : node.priority;
 }
 
-// Fills the hole at @place, moving it up or down until @node belongs there.
-void RunQueue::sift(Node &node, size_t place)
+// Fills the hole at @place, moving it up or down until @entry belongs there.
+void RunQueue::sift(Entry entry, size_t place)
 {
 	const auto move_to = [&](size_t other) {
-		(heap[place] = heap[other])->place = place;
+		(heap[place] = heap[other]).node->place = place;
 		place = other;
 	};
 
-	while (place && precedes(node, *heap[(place - 1) / 2]))
+	while (place && entry.precedes(heap[(place - 1) / 2]))
 		move_to((place - 1) / 2);
 	for (size_t child = 2 * place + 1; child < heap.size(); child = 2 * place + 1) {
-		child += child + 1 < heap.size() && precedes(*heap[child + 1], *heap[child]);
-		if (!precedes(*heap[child], node))
+		child += child + 1 < heap.size() && heap[child + 1].precedes(heap[child]);
+		if (!heap[child].precedes(entry))
 			break;
 		move_to(child);
 	}
-	(heap[place] = &node)->place = place;
+	(heap[place] = entry).node->place = place;
 }
 
 void RunQueue::insert(Node &node)
 {
-	heap.push_back(&node);
-	sift(node, heap.size() - 1);
+	heap.emplace_back();
+	sift({ node.key, node.index, &node }, heap.size() - 1);
 	node.queue = this;
 }
 
 void RunQueue::remove(Node &node)
 {
-	Node *last = heap.back();
+	const Entry last = heap.back();
 
 	heap.pop_back();
-	if (last != &node)
-		sift(*last, node.place);
+	if (last.node != &node)
+		sift(last, node.place);
 	node.queue = nullptr;
 }
 
@@ -161,7 +156,7 @@ Node *Scheduler::first_for(int gpu, bool or_shared) const
 {
 	Node *own = own_queues[gpu].first(), *shared = or_shared ? shared_queue.first() : nullptr;
 
-	return own && (!shared || precedes(*own, *shared)) ? own : shared;
+	return own && (!shared || own->key <= shared->key) ? own : shared;
 }
 
 bool Scheduler::is_queued_for(const Node &node, int gpu) const
@@ -175,7 +170,7 @@ std::pair<Node *, uint64_t> Scheduler::stray_for(int gpu) const
 	Node *oldest = nullptr;
 
 	for (const int other : gpus)
-		for (Node *node : own_queues[other].all())
+		for (const auto &[key, index, node] : own_queues[other].all())
 			if (other != gpu && node->pin == nowhere && node->bound_to == nowhere &&
 			    (!oldest || node->queued_ns < oldest->queued_ns))
 				oldest = node;

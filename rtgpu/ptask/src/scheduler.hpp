@@ -11,16 +11,28 @@ namespace ptask::detail {
 // A binary heap by Node::key, lowest first.
 class RunQueue {
 public:
-	Node *first() const { return heap.empty() ? nullptr : heap.front(); }
-	std::span<Node *const> all() const { return heap; }
+	// With its key, so that sifting stays within the heap's own memory.
+	struct Entry {
+		double key;
+		uint32_t index;
+		Node *node;
+
+		bool precedes(const Entry &other) const
+		{
+			return key != other.key ? key < other.key : index < other.index;
+		}
+	};
+
+	Node *first() const { return heap.empty() ? nullptr : heap.front().node; }
+	std::span<const Entry> all() const { return heap; }
 	void reserve(size_t ptasks) { heap.reserve(ptasks); }
 	void insert(Node &node);
 	void remove(Node &node);
 
 private:
-	void sift(Node &node, size_t place);
+	void sift(Entry entry, size_t place);
 
-	std::vector<Node *> heap;
+	std::vector<Entry> heap;
 };
 
 // A ptask's first charge is the least of so many run times, since the first are often slow.
