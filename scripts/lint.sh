@@ -27,12 +27,12 @@ check_format() {
 }
 
 # CUDA files are left to nvcc's own warnings. In tests the analyser would follow every branch of
-# GoogleTest's macros, at ten times the cost. Elsewhere it would spend most of its time inside the
-# C++ library.
+# GoogleTest's macros, at ten times the cost. Elsewhere it has a budget for each function, or it
+# would take a third of CI's time.
 check_tidy() { # BUILD [OPTION...]
 	local tidy=(xargs -0r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet "${@:2}"
 		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
-	local analyser=(--extra-arg={-Xclang,-analyzer-config,-Xclang,c++-stdlib-inlining=false})
+	local analyser=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=15000})
 	local files status=0
 	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
 	[ -n "$files" ] || return 1

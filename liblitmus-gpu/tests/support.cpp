@@ -214,6 +214,7 @@ Trace count_in_migrating_state(lgpu_domain_params params, unsigned int tasks, un
 	Recording recording(domain);
 	std::vector<std::future<void>> running;
 
+	running.reserve(tasks);
 	for (unsigned int i = 0; i < tasks; i++)
 		running.push_back(
 			std::async(std::launch::async, count, std::cref(domain), i, jobs));

@@ -151,6 +151,8 @@ public:
 	{
 		const Descriptor top(open(folder.c_str(), O_DIRECTORY));
 
+		if (top < 0)
+			return;
 		for (const char *name : file_names)
 			unlinkat(volume ? int(volume->tree) : top, name, 0);
 		unlinkat(top, Volume::header_name, 0);

@@ -159,7 +159,7 @@ private:
 		const Descriptor events = watch();
 		struct Buffer : fuse_buf {
 			~Buffer() { std::free(mem); }
-		} buffer{};
+		} buffer{}; // NOLINT(bugprone-invalid-enum-default-initialization): no flags
 
 		while (worker.failure.empty()) {
 			epoll_event event{};

@@ -100,6 +100,7 @@ void Volume::check_vacant(const std::string &path)
 		return;
 	if (!folder)
 		throw refused("cannot make a volume in " + path);
+	// NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): an open folder has a descriptor
 	if (!faccessat(dirfd(folder.get()), header_name, F_OK, 0))
 		throw BadInput(path + " is a volume already, and stays as it is");
 	while (const dirent *entry = readdir(folder.get()))

@@ -190,7 +190,7 @@ Projection Calibration::projection(int index) const
 	const Camera &camera = cameras[index];
 	// @origin plus @scale times a point's place along that axis of the rig.
 	const auto axis = [&](int i, double scale, double origin) -> Projection::Axis {
-		const auto [fx, fy, cx, cy] = camera.intrinsics;
+		const auto &[fx, fy, cx, cy] = camera.intrinsics;
 		const double *r = camera.rotation + 3 * i;
 		const double unit = scale * 1000 / depth_scale;
 

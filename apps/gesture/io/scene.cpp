@@ -162,7 +162,7 @@ struct Canvas {
 
 	void wall(double z_mm) const
 	{
-		const auto [fx, fy, cx, cy] = camera.intrinsics;
+		const auto &[fx, fy, cx, cy] = camera.intrinsics;
 		const double *r = camera.rotation + 6;
 
 		for (int v = 0; v < size.height; v++)
@@ -174,7 +174,7 @@ struct Canvas {
 
 	void ball(Vector centre, double radius) const
 	{
-		const auto [fx, fy, cx, cy] = camera.intrinsics;
+		const auto &[fx, fy, cx, cy] = camera.intrinsics;
 		const double *r = camera.rotation, *from = camera.position_mm;
 		const Vector rig = { -centre.x - from[0], -centre.y - from[1], centre.z - from[2] };
 		const Vector c = rig.x * Vector{ r[0], r[1], r[2] } +

@@ -82,6 +82,7 @@ Header read_header(int fd, Stream first, Stream last)
 	if (got == 0)
 		throw BadInput("there is no input" + cure);
 	if (got == header_bytes &&
+	    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): four digits fit
 	    std::sscanf(text, "# gesture 1 %4dx%4d", &frame.width, &frame.height) == 2 &&
 	    std::min(frame.width, frame.height) >= least_frame_side &&
 	    std::max(frame.width, frame.height) <= most_frame_side) {

@@ -195,6 +195,7 @@ TEST_F(Scheduling, APtaskThatWaitsTooLongTakesItsDataToAnIdleGpu)
 		EXPECT_EQ(ran_on, 1);
 		EXPECT_GE(graph.statistics().migrations, 1);
 		gate.open();
+		blocker.out.pull(patience);
 	}
 }
 

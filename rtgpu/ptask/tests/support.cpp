@@ -49,6 +49,13 @@ void increment(int *data, uint32_t count)
 
 } // namespace
 
+// Two workers may both copy a block to a GPU, so one kernel can read it while the same bytes are
+// written again. Only the graphs of sums share inputs so.
+extern "C" const char *__tsan_default_suppressions()
+{
+	return "race:^add$";
+}
+
 Kernel add_kernel()
 {
 	return kernel_of("add", on_host(add));

@@ -40,7 +40,8 @@ public:
 	{
 		char byte = 0;
 
-		if (pipe(gate) || (pid = fork()) < 0)
+		pid = pipe(gate) ? -1 : fork();
+		if (pid < 0)
 			throw std::runtime_error("cannot fork");
 		if (pid)
 			return;
