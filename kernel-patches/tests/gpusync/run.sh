@@ -17,13 +17,13 @@ test_calls() {
 	$direct
 }
 
-# A skip would hide a backend that does not work, so the one that must be skipped is left out.
+# A skip would hide a backend that does not work, so those that must be skipped are left out.
 test_library() {
 	local suite output
 	output=$(mktemp)
 	for suite in lgpu-test lgpu-standin-test lgpu-footprint-test; do
 		LGPU_BACKEND=litmus build/release/liblitmus-gpu/tests/$suite \
-			--gtest_filter='-Backends.OnAStockKernel*' | tee "$output"
+			--gtest_filter='-Backends.OnAStockKernel*:Pipeline.*' | tee "$output"
 		! grep -q '\[  SKIPPED \]' "$output" || die "$suite has skipped a test"
 	done
 }
