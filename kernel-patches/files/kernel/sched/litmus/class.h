@@ -117,7 +117,7 @@ static inline void litmus_tell_gpusync(struct task_struct *p, enum gpusync_task_
 
 /* cluster.c */
 void litmus_compete(struct rq *rq, struct litmus_task *lt, struct litmus_cluster *cluster,
-		    struct litmus_cpu *pinned);
+		    struct litmus_cpu *pinned) __attribute__((nonnull(3)));
 void litmus_withdraw(struct rq *rq, struct litmus_task *lt, enum litmus_unready_reason reason);
 int litmus_likely_cpu(struct litmus_cluster *cluster, const struct litmus_prio *prio, int prev);
 
