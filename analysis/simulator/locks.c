@@ -86,7 +86,6 @@ void locks_take_token(struct sim *sim, struct task *task)
 	u64 charged_ns = gpusync_charged_ns(core, task->id);
 	struct lgpu_trace_job *job = &task->job;
 
-	/* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a holder has a GPU */
 	task->gpu = task->cluster->domain_gpu[gpusync_gpu_of(core, task->id)];
 	job->gpu = task->gpu;
 	job->tokens = 1;

@@ -17,7 +17,7 @@ constexpr size_t bulk_bytes = 32 * MiB;
 constexpr uint64_t longest_spin_ns = 100 * ms;
 
 template <typename Action>
-Samples time_each(int count, Action action)
+Samples time_each(int count, Action &&action)
 {
 	Samples samples(count);
 

@@ -40,7 +40,7 @@ inline void sleep_for(uint64_t duration_ns)
 }
 
 template <typename Action>
-double time_ns(Action action)
+double time_ns(Action &&action)
 {
 	const uint64_t start_ns = lgpu_now_ns();
 

@@ -49,6 +49,7 @@ Trace run_set(uint32_t flags)
 	std::vector<std::future<void>> running;
 	Recording recording(domain);
 
+	running.reserve(tasks);
 	check(lgpu_domain_release(domain, lgpu_now_ns() + 500 * ms, duration_ns));
 	for (unsigned int index = 0; index < tasks; index++)
 		running.push_back(

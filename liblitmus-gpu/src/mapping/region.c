@@ -41,6 +41,7 @@ int region_map_file(int *fd, size_t size, void **host)
 
 	if (err)
 		return err;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a failure is never 0 */
 	if (fstat(*fd, &status) || (size_t)status.st_size < size)
 		return fail(EPROTO, "the shared memory is shorter than its %zu bytes", size);
 	*host = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *fd, 0);

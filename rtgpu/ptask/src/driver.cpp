@@ -11,18 +11,19 @@
 namespace ptask::detail {
 namespace {
 
-Driver load_driver()
+Driver entry_points;
+
+void open_driver()
 {
 	const char *path = secure_getenv("LGPU_CUDA_DRIVER");
 	void *library = dlopen(path ? path : "libcuda.so.1", RTLD_NOW);
-	Driver table{};
+	Driver &table = entry_points;
 
 	if (!library)
 		throw Error(ENOTSUP, std::string("no NVIDIA driver: ") + dlerror());
 	if (const char *missing = find_symbols(library, { PTASK_CUDA_FUNCTIONS(PTASK_SYMBOL) }))
 		throw Error(ENOTSUP, std::string("PTask needs the driver of CUDA 12.4 or later: ") +
 					     "this one lacks " + missing);
-	return table;
 }
 
 } // namespace
@@ -40,11 +41,14 @@ const char *find_symbols(void *library,
 	return nullptr;
 }
 
-const Driver &driver()
+void load_driver()
 {
-	static const Driver loaded = load_driver();
+	[[maybe_unused]] static const bool is_loaded = (open_driver(), true);
+}
 
-	return loaded;
+const Driver &driver() noexcept
+{
+	return entry_points;
 }
 
 std::string describe_result(int result)
@@ -67,6 +71,7 @@ void *current_context() noexcept
 	void *context = nullptr;
 
 	try {
+		load_driver();
 		driver().cuCtxGetCurrent(&context);
 	} catch (const Error &) {
 		return nullptr; // loading the graph's kernels meets the same error, and reports it

@@ -13,7 +13,9 @@ struct Driver {
 };
 
 // Throws if the driver is too old.
-const Driver &driver();
+void load_driver();
+// Once that has succeeded.
+const Driver &driver() noexcept;
 std::string describe_result(int result);
 // Throws unless @result is 0.
 void check_cuda(int result, const std::string &context);

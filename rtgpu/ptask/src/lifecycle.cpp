@@ -57,6 +57,9 @@ void start_shared_workers(Flow &flow, std::span<Node *const> order)
 
 void load_kernels(Flow &flow)
 {
+	if (!flow.gpus)
+		return;
+	load_driver();
 	flow.programs = std::make_unique<Programs>(flow);
 	for (Node &node : flow.nodes) {
 		try {
