@@ -14,14 +14,19 @@ from rtgpu_cli.benches.registry import BENCHES, Bench, Target
 from rtgpu_cli.benches.result import BenchResult
 
 
-def bench(name: str | None, output: Path | None, *, as_json: bool) -> None:
+def bench(name: str | None, output: Path | None, *, as_json: bool, **options: int | None) -> None:
+    """An option that was not given is None. Its keyword is its flag, and then any unit."""
     if name is None:
         _list(as_json=as_json)
         return
     chosen = BENCHES.get(name.lower())
     if chosen is None:
         raise InputError(f"there is no benchmark {name!r}; {suggest(name, BENCHES)}")
-    result = chosen.run()
+    given = {key: value for key, value in options.items() if value is not None}
+    for key in given.keys() - chosen.options:
+        takers = ", ".join(other for other, entry in BENCHES.items() if key in entry.options)
+        raise InputError(f"--{key.partition('_')[0]} is only for the benchmark {takers}")
+    result = chosen.run(**given)
     targets = {
         t.figure: {"relation": t.relation, "limit": t.limit, "met": t.is_met(result)}
         for t in chosen.targets

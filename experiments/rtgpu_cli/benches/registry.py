@@ -33,12 +33,13 @@ class Target:
 @dataclass(frozen=True)
 class Bench:
     purpose: str
-    run: Callable[[], BenchResult]
+    run: Callable[..., BenchResult]
     targets: Sequence[Target]
+    options: Sequence[str] = ()  # of the command; `run` gets those given as keywords
 
 
-def _run_module(name: str) -> BenchResult:
-    result: BenchResult = import_module(f"rtgpu_cli.benches.{name}").run()
+def _run_module(name: str, **options: int) -> BenchResult:
+    result: BenchResult = import_module(f"rtgpu_cli.benches.{name}").run(**options)
     return result
 
 
@@ -51,6 +52,17 @@ BENCHES: Mapping[str, Bench] = {
             Target("engine_pair_traced_ns", "<=", 300),
             Target("handoff_vs_pi_mutex", "<=", 1.5),
         ],
+    ),
+    "soak": Bench(
+        "the memory of a run's tasks, runner and domain over 30 minutes, on the emulated device",
+        partial(_run_module, "soak"),
+        [
+            Target("tasks_growth_kib", "<=", 64),
+            Target("runner_growth_kib", "<=", 64),
+            Target("segment_growth_kib", "<=", 0),
+            Target("descriptors_growth", "<=", 0),
+        ],
+        options=["duration_ns"],
     ),
     "predictor": Bench(
         "predicted beside actual token holds, on the emulated device",

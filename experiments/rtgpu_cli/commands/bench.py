@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from rtgpu_cli.commands import Json
 from rtgpu_cli.completion import benches
+from rtgpu_cli.options import time_ns
 
 
 def command(
@@ -21,6 +22,9 @@ def command(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Also write the JSON to a file."),
     ] = None,
+    duration: Annotated[
+        str | None, Option(metavar="TIME", help="How long soak runs. Default: 30min.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run a benchmark beside its baselines and targets.
@@ -29,4 +33,5 @@ def command(
     """
     from rtgpu_cli.benches.command import bench
 
-    bench(name, output, as_json=as_json)
+    duration_ns = None if duration is None else time_ns("--duration", duration)
+    bench(name, output, as_json=as_json, duration_ns=duration_ns)
