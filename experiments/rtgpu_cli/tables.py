@@ -44,7 +44,7 @@ _COLUMNS: Mapping[str, Callable[[TaskSummary], Text]] = {
     "jobs/s": lambda task: Text(_rate(task.jobs_per_s)),
     "misses": _misses,
     "skipped": lambda task: Text(f"{task.skipped:,}"),
-    "overruns": lambda task: Text(f"{task.budget_overruns:,}" if task.budget_ns else "-"),
+    "overruns": lambda task: Text(f"{task.budget_overruns:,}" if task.budget_ns or task.budget_overruns else "-"),
     "p50": lambda task: _time(task.response_p50_ns),
     "p99": lambda task: _time(task.response_p99_ns),
     "max": lambda task: _time(task.response_max_ns),
@@ -81,7 +81,7 @@ def _totals(summary: Summary) -> str:
 def _show_tasks(summary: Summary) -> None:
     hidden = {
         "skipped": not any(task.skipped for task in summary.tasks),
-        "overruns": not any(task.budget_ns for task in summary.tasks),
+        "overruns": not any(task.budget_ns or task.budget_overruns for task in summary.tasks),
         "bound": not any(task.response_bound_ns for task in summary.tasks),
     }
     columns = [column for column in _COLUMNS if not hidden.get(column)]

@@ -42,6 +42,7 @@ enum lgpu_error {
 	LGPU_EDEVICE, /* the driver reported a failure */
 	LGPU_EDOMAIN, /* the domain is damaged, or of another version */
 	LGPU_ENOMAPPING, /* the host cannot map device memory, or the buffer is not mapped */
+	LGPU_EOVERRUN, /* the job has exceeded a budget, under LGPU_OVERRUN_SIGNAL */
 };
 
 enum lgpu_backend { LGPU_BACKEND_AUTO, LGPU_BACKEND_POSIX, LGPU_BACKEND_LITMUS };
@@ -63,6 +64,36 @@ uint64_t lgpu_now_ns(void);
 #define LGPU_TASK_NO_GPU 1U /* the task takes no token, so no device is opened for it */
 #define LGPU_TASK_REACHES_CLUSTER 2U /* though pinned, it copies from its cluster's other GPUs */
 
+/*
+ * What befalls a job that exceeds a budget. Work on the GPU is never cut short.
+ *
+ * REPORT:   nothing, but its record says so.
+ * SIGNAL:   its thread gets SIGXCPU, once, and its further requests fail with -LGPU_EOVERRUN.
+ * POSTPONE: it goes on with fresh budgets and a deadline one period later. If it holds a token, it
+ *           first gives that up at its next request, and waits for one anew. A task that may be
+ *           given another GPU keeps its token, and is postponed when it releases it.
+ */
+enum lgpu_on_overrun { LGPU_OVERRUN_REPORT, LGPU_OVERRUN_SIGNAL, LGPU_OVERRUN_POSTPONE };
+
+/* Limits for each job; 0 is none. */
+struct lgpu_budget {
+	uint64_t cpu_ns; /* CPU time, less the library's busy waits */
+	uint64_t hold_ns; /* CPU time and GPU work under tokens; not waits for locks or for a CPU */
+	uint32_t tokens; /* requests for one */
+	uint32_t kernels; /* requests for the execution engine */
+	uint32_t chunks; /* requests for a copy engine, other than between GPU addresses */
+	enum lgpu_on_overrun on_overrun;
+};
+
+/* The limits that a job has exceeded are a set of these. */
+enum lgpu_overrun {
+	LGPU_OVER_CPU = 1,
+	LGPU_OVER_HOLD = 2,
+	LGPU_OVER_TOKENS = 4,
+	LGPU_OVER_KERNELS = 8,
+	LGPU_OVER_CHUNKS = 16,
+};
+
 /* Zero is every field's default. */
 struct lgpu_task_params {
 	const char *name;
@@ -77,12 +108,13 @@ struct lgpu_task_params {
 	unsigned int cluster; /* LGPU_PIN(n) */
 	unsigned int gpu; /* LGPU_PIN(n) */
 	unsigned int flags;
-	uint64_t reserved[8];
+	struct lgpu_budget budget;
+	uint64_t reserved[4];
 };
 
 /*
- * Makes the calling thread a task. Under `rtgpu run` the task set's name and timing replace those
- * in @params, which may then be NULL; without a task set, NULL gives -EINVAL.
+ * Makes the calling thread a task. Under `rtgpu run` the task set's name, timing and budget
+ * replace those in @params, which may then be NULL; without a task set, NULL gives -EINVAL.
  */
 int lgpu_task_start(lgpu_task **started, const struct lgpu_task_params *params);
 /* Gives up whatever the task holds, and frees it with its buffers. */
@@ -105,7 +137,10 @@ struct lgpu_task_info {
 	uint64_t job; /* counted from 0 */
 	uint64_t release_ns;
 	uint64_t deadline_ns; /* absolute; 0 for a best-effort job */
-	uint64_t reserved[8];
+	uint64_t postponed_ns; /* the job is scheduled by a deadline this much later */
+	unsigned int overruns; /* the job's, so far: a set of enum lgpu_overrun */
+	enum lgpu_on_overrun on_overrun;
+	uint64_t reserved[6];
 };
 
 void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info);

@@ -145,7 +145,8 @@ struct lgpu_trace_job {
 	uint64_t migration_ns;
 	uint64_t predicted_hold_ns; /* for the last token; 0: the predictor had no sample yet */
 	uint64_t actual_hold_ns; /* the sample that the last token gave */
-	uint64_t reserved;
+	uint32_t overruns; /* a set of enum lgpu_overrun */
+	uint32_t postponements; /* the periods that its overruns cost its task */
 };
 
 /* Graphs, for a dataflow runtime to record. A label names one ptask within a domain. */

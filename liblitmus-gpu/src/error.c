@@ -24,6 +24,7 @@ static const struct named_error {
 	ENTRY(LGPU_EDEVICE, "the device failed"),
 	ENTRY(LGPU_EDOMAIN, "the domain is damaged, or of another version"),
 	ENTRY(LGPU_ENOMAPPING, "the memory is not mapped to the host"),
+	ENTRY(LGPU_EOVERRUN, "the job has exceeded its budget"),
 };
 
 static _Thread_local char last_error[2 * LGPU_TEXT_SIZE];

@@ -128,13 +128,13 @@ TEST(Errors, EachHasItsOwnNameAndMeaning)
 {
 	std::set<std::string> texts;
 
-	for (int error = LGPU_ENOTOKEN; error <= LGPU_ENOMAPPING; error++) {
+	for (int error = LGPU_ENOTOKEN; error <= LGPU_EOVERRUN; error++) {
 		EXPECT_TRUE(texts.insert(lgpu_error_name(-error)).second);
 		EXPECT_TRUE(texts.insert(lgpu_strerror(-error)).second);
 	}
 	EXPECT_STREQ(lgpu_error_name(-LGPU_EHASENGINE), "LGPU_EHASENGINE");
 	EXPECT_STREQ(lgpu_error_name(-ETIMEDOUT), "ETIMEDOUT");
-	EXPECT_STREQ(lgpu_error_name(LGPU_ENOMAPPING + 1), "unknown");
+	EXPECT_STREQ(lgpu_error_name(LGPU_EOVERRUN + 1), "unknown");
 }
 
 TEST(TaskParameters, EachFaultIsNamed)

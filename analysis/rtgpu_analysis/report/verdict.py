@@ -85,7 +85,7 @@ def notes_of(summary: Summary) -> list[str]:
     for names, what in (
         ([task.name for task in summary.tasks if task.died], "Died during the run"),
         ([task.name for task in summary.tasks if not task.jobs], "Finished no counted job"),
-        ([task.name for task in summary.tasks if task.budget_overruns], "Overran the CPU budget"),
+        ([task.name for task in summary.tasks if task.budget_overruns], "Overran a budget"),
     ):
         if names:
             notes.append(f"{what}: {listed(names)}.")

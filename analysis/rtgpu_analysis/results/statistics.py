@@ -147,6 +147,9 @@ def _task_statistics(
     responses_ns, paper_ns = np.sort(response_ns), np.sort(finished["finish_ns"] - eligible_ns)
 
     budget_ns = info.budgets_ns.get(task.name)
+    overran = finished["overruns"] != 0
+    if budget_ns is not None:  # under the shim the library keeps no account
+        overran |= finished["cpu_ns"] > budget_ns
     tardiness_ns = None
     if len(finished) and not task.best_effort:
         tardiness_ns = int((finished["finish_ns"] - finished["deadline_ns"]).max(initial=0))
@@ -172,7 +175,7 @@ def _task_statistics(
         jobs_per_s=_jobs_per_s(task, finished, info.warmup_ns, trace.duration_ns),
         migrations=int((counted & measures.has_migrated(jobs)).sum()),
         budget_ns=budget_ns,
-        budget_overruns=0 if budget_ns is None else int((finished["cpu_ns"] > budget_ns).sum()),
+        budget_overruns=int(overran.sum()),
         died=index in trace.died,
         response_bound_ns=expected.bound_ns,
         jobs_over_bound=int((counted & expected.is_over_bound(jobs, trace.end_ns)).sum()),

@@ -22,9 +22,6 @@ EPOCH_NS = 10**9
 _ABI = 6
 _LIBRARY = "lib/librtgpu-simulator.so"
 
-# struct lgpu_trace_job, with the reserved word that the model's record leaves out.
-TRACED_JOB = np.dtype([("job", JOB), ("reserved", "<u8")])
-
 
 class Flags(IntFlag):
     EVENTS = 1
@@ -72,7 +69,7 @@ class Batch:
     """Its times count from EPOCH_NS."""
 
     events: Records
-    jobs: Records  # of TRACED_JOB
+    jobs: Records
     blocking_ns: Ints
     now_ns: int
 
@@ -180,7 +177,7 @@ def batches(
             jobs, times = batch.job_count, np.dtype(np.int64)
             yield Batch(
                 np.frombuffer(_copied(batch.events, batch.event_count, EVENT), EVENT),
-                np.frombuffer(_copied(batch.jobs, jobs, TRACED_JOB), TRACED_JOB),
+                np.frombuffer(_copied(batch.jobs, jobs, JOB), JOB),
                 np.frombuffer(_copied(batch.blocking_ns, jobs, times), times),
                 batch.now_ns,
             )

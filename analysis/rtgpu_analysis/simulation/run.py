@@ -49,9 +49,8 @@ class Simulation:
 
 
 def _as_model(traced: Records) -> Records:
-    """Without the reserved word, and with times from 0. A time that is not set is 0 in a trace."""
-    words = traced.view(np.int64).reshape(-1, traced.itemsize // 8)
-    jobs = words[:, : JOB.itemsize // 8].copy().reshape(-1).view(JOB)
+    """With times from 0. A time that is not set is 0 in a trace."""
+    jobs = traced.copy()
     for column in ("release_ns", "deadline_ns", "start_ns", "finish_ns"):
         times_ns = jobs[column]
         times_ns[:] = np.where(times_ns, times_ns - EPOCH_NS, NO_TIME)

@@ -84,6 +84,8 @@ JOB = np.dtype(
         *((part, "<i8") for part in MEASURED_PARTS),
         ("predicted_hold_ns", "<i8"),
         ("actual_hold_ns", "<i8"),
+        ("overruns", "<u4"),
+        ("postponements", "<u4"),
     ]
 )
 

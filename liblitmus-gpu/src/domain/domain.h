@@ -48,6 +48,7 @@ struct shared {
 struct slot {
 	/* Written under the roster mutex, before @state leaves LGPU_TASK_NONE or a final state. */
 	struct lgpu_trace_task task;
+	struct lgpu_budget budget;
 	int32_t nice;
 	uint32_t flags;
 	_Atomic uint32_t generation; /* counts the tasks that have had this slot */
@@ -72,6 +73,7 @@ struct slot {
 	/* The oldest job without a record, for the recorder; the release is 0 if none is due. */
 	_Atomic uint64_t open_job;
 	_Atomic uint64_t open_release_ns;
+	_Atomic uint64_t finished_ns; /* of its latest job; see task/budget.c */
 	_Atomic uint32_t event_driven; /* later releases cannot be known */
 	_Atomic uint32_t run_over; /* its last job has finished */
 	_Atomic uint64_t died_ns;

@@ -39,6 +39,10 @@ static const char *find_fault(const struct lgpu_task_params *params)
 	    (unsigned int)params->on_late > LGPU_LATE_SKIP || params->flags & ~TASK_FLAGS ||
 	    !all_zero(params->reserved, ARRAY_SIZE(params->reserved)))
 		return "release, on_late, flags or a reserved field has an unknown value";
+	if ((unsigned int)params->budget.on_overrun > LGPU_OVERRUN_POSTPONE)
+		return "on_overrun has an unknown value";
+	if ((params->budget.cpu_ns | params->budget.hold_ns) >= MAX_TIME_NS)
+		return "a budget is above nine years";
 	if (params->name && strlen(params->name) >= LGPU_NAME_SIZE)
 		return "its name is longer than 127 bytes";
 	if (best_effort && (params->period_ns || params->deadline_ns))
@@ -151,6 +155,7 @@ static int describe(struct lgpu_domain *domain, const struct lgpu_task_params *p
 		snprintf(slot->task.name, LGPU_NAME_SIZE, "task-%d", id);
 	slot->share_nice = slot->nice = params->nice;
 	slot->flags = params->flags;
+	slot->budget = params->budget;
 	slot->tid = slot->helper_tid = 0;
 	slot->jobs = slot->skipped = slot->misses = 0;
 	slot->open_job = slot->open_release_ns = slot->died_ns = slot->throttled_ns = 0;

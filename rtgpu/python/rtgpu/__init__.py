@@ -2,7 +2,7 @@
 """Python bindings of liblitmus-gpu. The library is loaded at the first call that needs it."""
 
 from rtgpu._data import Data
-from rtgpu._library import LibraryError, LibraryMissingError, WaitTimeoutError, now_ns
+from rtgpu._library import LibraryError, LibraryMissingError, OverrunError, WaitTimeoutError, now_ns
 from rtgpu._times import Time
 from rtgpu.buffer import Buffer, Memory
 from rtgpu.domain import Domain
@@ -15,6 +15,7 @@ from rtgpu.records import (
     TOKENS_UNLIMITED,
     Arbitration,
     Backend,
+    Budget,
     Device,
     DomainFlags,
     DomainInfo,
@@ -24,6 +25,8 @@ from rtgpu.records import (
     GpuInfo,
     Migration,
     OnLate,
+    OnOverrun,
+    Overrun,
     Release,
     Scheme,
     TaskFlags,
@@ -41,6 +44,7 @@ __all__ = [
     "TOKENS_UNLIMITED",
     "Arbitration",
     "Backend",
+    "Budget",
     "Buffer",
     "CardInfo",
     "Data",
@@ -60,6 +64,9 @@ __all__ = [
     "Memory",
     "Migration",
     "OnLate",
+    "OnOverrun",
+    "Overrun",
+    "OverrunError",
     "Release",
     "Scheme",
     "Task",

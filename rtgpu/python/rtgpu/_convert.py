@@ -71,7 +71,8 @@ def _pin(index: int | None) -> int:
 
 def pack_task(params: records.TaskParams) -> _structs.TaskParams:
     pins = {"cluster": _pin(params.cluster), "gpu": _pin(params.gpu)}
-    return _pack(_structs.TaskParams, vars(params) | pins)
+    budget = _pack(_structs.Budget, vars(params.budget))
+    return _pack(_structs.TaskParams, vars(params) | pins | {"budget": budget})
 
 
 def _unpack_gpu(gpu: _structs.GpuInfo, count: int) -> records.GpuInfo:

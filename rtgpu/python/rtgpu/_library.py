@@ -2,7 +2,6 @@
 """Loads liblitmus-gpu, and turns its error codes into exceptions."""
 
 import ctypes
-import errno
 import functools
 from collections.abc import Mapping
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -79,6 +78,10 @@ class WaitTimeoutError(LibraryError, TimeoutError):
     """A wait that has run out, and changed nothing."""
 
 
+class OverrunError(LibraryError):
+    """A request of a job that has exceeded its budget, under OnOverrun.SIGNAL."""
+
+
 def bind(path: Path, prototypes: Mapping[str, tuple[Any, ...]]) -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(str(path))
@@ -100,8 +103,9 @@ def decode(text: bytes | None) -> str:
 
 
 def error_of(result: int, message: str) -> LibraryError:
-    kind = WaitTimeoutError if result == -errno.ETIMEDOUT else LibraryError
-    return kind(message, -result, decode(load().lgpu_error_name(result)))
+    name = decode(load().lgpu_error_name(result))
+    kinds = {"ETIMEDOUT": WaitTimeoutError, "LGPU_EOVERRUN": OverrunError}
+    return kinds.get(name, LibraryError)(message, -result, name)
 
 
 def check(result: int) -> int:

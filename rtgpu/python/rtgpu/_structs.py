@@ -28,6 +28,14 @@ def _each(kind: Any, names: str) -> Sequence[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
 
 
+class Budget(Structure):
+    _fields_ = (
+        *_each(c_uint64, "cpu_ns hold_ns"),
+        *_each(c_uint32, "tokens kernels chunks"),
+        ("on_overrun", c_uint),
+    )
+
+
 class TaskParams(Structure):
     _fields_ = (
         *_each(c_char_p, "name domain"),
@@ -35,7 +43,8 @@ class TaskParams(Structure):
         *_each(c_uint, "release on_late"),
         ("nice", c_int),
         *_each(c_uint, "cluster gpu flags"),
-        ("reserved", c_uint64 * 8),
+        ("budget", Budget),
+        ("reserved", c_uint64 * 4),
     )
 
 
@@ -45,8 +54,9 @@ class TaskInfo(Structure):
         *_each(c_uint, "backend device"),
         ("cpu_priorities_enforced", c_bool),
         *_each(c_int, "id cluster gpu"),
-        *_each(c_uint64, "job release_ns deadline_ns"),
-        ("reserved", c_uint64 * 8),
+        *_each(c_uint64, "job release_ns deadline_ns postponed_ns"),
+        *_each(c_uint, "overruns on_overrun"),
+        ("reserved", c_uint64 * 6),
     )
 
 

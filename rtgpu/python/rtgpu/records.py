@@ -52,6 +52,22 @@ class OnLate(IntEnum):
     SKIP = 1
 
 
+class OnOverrun(IntEnum):
+    REPORT = 0
+    SIGNAL = 1
+    POSTPONE = 2
+
+
+class Overrun(IntFlag):
+    """The limits of a Budget that a job has exceeded."""
+
+    CPU = 1
+    HOLD = 2
+    TOKENS = 4
+    KERNELS = 8
+    CHUNKS = 16
+
+
 class Engine(IntEnum):
     EXECUTE = 0
     COPY_IN = 1
@@ -125,6 +141,18 @@ class DomainParams:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Limits for each job; 0 is none."""
+
+    cpu_ns: int = 0
+    hold_ns: int = 0
+    tokens: int = 0
+    kernels: int = 0
+    chunks: int = 0
+    on_overrun: OnOverrun = OnOverrun.REPORT
+
+
+@dataclass(frozen=True, kw_only=True)
 class TaskParams:
     name: str
     period_ns: int = 0
@@ -137,6 +165,7 @@ class TaskParams:
     cluster: int | None = None
     gpu: int | None = None
     flags: TaskFlags = TaskFlags.NONE
+    budget: Budget = Budget()
 
 
 @dataclass(frozen=True, kw_only=True)

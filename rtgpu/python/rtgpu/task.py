@@ -29,10 +29,12 @@ from rtgpu.buffer import Buffer, Memory
 from rtgpu.domain import Domain
 from rtgpu.launch import Launch, handle_of
 from rtgpu.records import (
+    Budget,
     Device,
     DomainInfo,
     Engine,
     OnLate,
+    Overrun,
     Release,
     Scheme,
     TaskFlags,
@@ -91,6 +93,7 @@ class Task:
         gpu: int | None = None,
         uses_gpu: bool = True,
         timeout: Time | None = None,
+        budget: Budget | None = None,
     ) -> None:
         if sporadic and best_effort:
             raise ValueError("a task is sporadic or best-effort, and not both")
@@ -107,6 +110,7 @@ class Task:
             cluster=cluster,
             gpu=gpu,
             flags=TaskFlags.NONE if uses_gpu else TaskFlags.NO_GPU,
+            budget=budget or Budget(),
         )
         packed, limit_ns = _convert.pack_task(params), timeout_ns(timeout)
         packed.name, packed.domain = _convert.c_name(name), _convert.c_name(domain)
@@ -207,6 +211,13 @@ class Task:
     def gpu(self) -> int | None:
         """That of the token."""
         return self._gpu
+
+    @property
+    def overruns(self) -> Overrun:
+        """The limits that the present job has exceeded; between jobs, the latest."""
+        info = _structs.TaskInfo()
+        self._library.lgpu_task_get_info(self._open_owner().handle, info)
+        return Overrun(info.overruns)
 
     def set_timeout(self, timeout: Time | None) -> None:
         """Limits each later wait for a token or an engine, which then raises WaitTimeoutError."""

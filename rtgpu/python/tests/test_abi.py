@@ -29,6 +29,8 @@ ENUM_PREFIXES = {
     rtgpu.TwoLocks: "LOCKS_",
     rtgpu.Release: "",
     rtgpu.OnLate: "LATE_",
+    rtgpu.OnOverrun: "OVERRUN_",
+    rtgpu.Overrun: "OVER_",
     rtgpu.Engine: "ENGINE_",
     rtgpu.TaskState: "TASK_",
     rtgpu.TaskFlags: "TASK_",
