@@ -22,6 +22,7 @@ add_library(litmus-gpu-objects OBJECT
 	src/task/copy.c src/task/engine.c src/task/job.c src/task/lookahead.c src/task/memory.c
 	src/task/method.c src/task/pieces.c src/task/pipeline.c src/task/share.c src/task/shared.c
 	src/task/span.c src/task/task.c src/task/thread.c src/task/token.c
+	src/task/budget.c src/task/watchdog.c
 	src/task/lease.c src/trace/graphs.c src/trace/recorder.c)
 target_include_directories(litmus-gpu-objects PUBLIC include src
 	${PROJECT_SOURCE_DIR}/kernel-patches/files/include/uapi)

@@ -44,7 +44,9 @@ _COLUMNS: Mapping[str, Callable[[TaskSummary], Text]] = {
     "jobs/s": lambda task: Text(_rate(task.jobs_per_s)),
     "misses": _misses,
     "skipped": lambda task: Text(f"{task.skipped:,}"),
-    "overruns": lambda task: Text(f"{task.budget_overruns:,}" if task.budget_ns or task.budget_overruns else "-"),
+    "overruns": lambda task: Text(
+        f"{task.budget_overruns:,}" if task.budget_ns or task.budget_overruns else "-"
+    ),
     "p50": lambda task: _time(task.response_p50_ns),
     "p99": lambda task: _time(task.response_p99_ns),
     "max": lambda task: _time(task.response_max_ns),

@@ -31,6 +31,16 @@ static inline int backend_ready(struct member *member)
 	return member->on_litmus ? litmus_ready(member) : posix_ready(member);
 }
 
+/* For another thread than the task's: it will preempt every job of the cluster. Returns -errno. */
+static inline int backend_outrank_jobs(const struct member *member)
+{
+	if (member->slot->task.release == LGPU_BEST_EFFORT)
+		return 0;
+	if (member->on_litmus)
+		return litmus_outrank_jobs(member);
+	return member->cluster->top_rank ? fifo_set_rank(0, member->cluster->top_rank) : 0;
+}
+
 /* Before the task sleeps until @release_ns, so that it wakes with that job's priority. */
 static inline int backend_job_expect(struct member *member, uint64_t release_ns)
 {

@@ -17,6 +17,9 @@ void litmus_leave(struct member *member);
 int litmus_add_helpers(struct member *member, const struct helpers *helpers);
 int litmus_ready(struct member *member);
 int litmus_job_expect(struct member *member, uint64_t release_ns);
+/* The calling thread's job counts as released at @release_ns. Safe in a signal handler. */
+int litmus_set_release(const struct member *member, uint64_t release_ns);
+int litmus_outrank_jobs(const struct member *member);
 
 int litmus_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns);
 int litmus_token_release(struct member *member, unsigned int gpu, uint64_t *cost_ns);

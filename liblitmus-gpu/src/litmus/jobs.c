@@ -71,15 +71,16 @@ int litmus_add_helpers(struct member *member, const struct helpers *helpers)
 /*
  * The library sleeps until each release itself, as on the posix backend, so that the end of the run
  * and signals reach a task between jobs. To the kernel, each job is therefore released early.
+ *
+ * The library keeps the budgets too. The kernel's would count busy waits for the GPU, and change
+ * the deadline of a job that holds a token.
  */
-int litmus_ready(struct member *member)
+static int admit_thread(const struct cluster_view *view, uint64_t period_ns, uint64_t deadline_ns)
 {
-	const struct cluster_view *view = member->cluster;
-	const struct lgpu_trace_task *task = &member->slot->task;
 	struct rt_task params = {
-		.exec_cost = min_u64(task->period_ns, task->deadline_ns),
-		.period = task->period_ns,
-		.relative_deadline = task->deadline_ns,
+		.exec_cost = min_u64(period_ns, deadline_ns),
+		.period = period_ns,
+		.relative_deadline = deadline_ns,
 		.cpu = domain_info(view->domain)->cpus[view->index * view->cpus],
 		.priority = LITMUS_LOWEST_PRIORITY,
 		.cls = RT_CLASS_SOFT,
@@ -88,22 +89,43 @@ int litmus_ready(struct member *member)
 	};
 	union litmus_syscall_args args = { .get_set_task_param = { gettid(), &params } };
 
-	if (task->release == LGPU_BEST_EFFORT)
-		return 0;
-	if (!ioctl(control_fd_of(view), LRT_set_rt_task_param, &args) &&
-	    !sched_setscheduler(0, SCHED_LITMUS, &(struct sched_param){ 0 }))
+	if (ioctl(control_fd_of(view), LRT_set_rt_task_param, &args) ||
+	    sched_setscheduler(0, SCHED_LITMUS, &(struct sched_param){ 0 }))
+		return -errno;
+	return 0;
+}
+
+int litmus_ready(struct member *member)
+{
+	const struct lgpu_trace_task *task = &member->slot->task;
+
+	if (task->release == LGPU_BEST_EFFORT ||
+	    !admit_thread(member->cluster, task->period_ns, task->deadline_ns))
 		return 0;
 	return fail_errno("cannot become a LITMUS^RT task (%s)",
 			  errno == EPERM ? "that needs CAP_SYS_NICE, or `ulimit -r` above 0" :
 					   "the kernel's log says why");
 }
 
-int litmus_job_expect(struct member *member, uint64_t release_ns)
+int litmus_set_release(const struct member *member, uint64_t release_ns)
 {
 	/* An event-driven task can name any time, and the kernel takes none past 73 years. */
 	release_ns = min_u64(release_ns, bit(61));
+	if (ioctl(control_fd_of(member->cluster), LRT_gpusync_complete_job, &release_ns))
+		return -errno;
+	return 0;
+}
+
+int litmus_job_expect(struct member *member, uint64_t release_ns)
+{
 	if (member->slot->task.release != LGPU_BEST_EFFORT &&
-	    ioctl(control_fd_of(member->cluster), LRT_gpusync_complete_job, &release_ns))
+	    litmus_set_release(member, release_ns))
 		return fail_errno("cannot begin the next job: the task has left real-time mode");
 	return 0;
+}
+
+/* With one endless job, whose deadline passed as the machine booted. */
+int litmus_outrank_jobs(const struct member *member)
+{
+	return admit_thread(member->cluster, 1, 1) ?: litmus_set_release(member, 0);
 }

@@ -64,6 +64,22 @@ int posix_job_begin(struct member *member, uint64_t deadline_ns)
 	return 0;
 }
 
+int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct member *self)
+{
+	const struct cluster_view *view = member->cluster;
+	int err = cluster_lock(view, LGPU_FOREVER);
+
+	if (err)
+		return err;
+	if (task_set_has(&view->shared->pending, member->id)) { /* or its thread has died */
+		cluster_end_job(view, member->id);
+		cluster_begin_job(view, member->id, deadline_ns);
+		view->shared->ranks_moved |= !self;
+	}
+	cluster_unlock_with_effects(view, self);
+	return 0;
+}
+
 int posix_job_end(struct member *member)
 {
 	int err = cluster_lock(member->cluster, LGPU_FOREVER);

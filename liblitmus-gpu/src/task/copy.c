@@ -57,6 +57,29 @@ static enum lgpu_work purpose_of(const struct copy *copy)
 	return copy->direction == LGPU_IN ? LGPU_WORK_COPY_IN : LGPU_WORK_COPY_OUT;
 }
 
+/* A pipeline keeps its lock from chunk to chunk, so it is given no more than the budget has. */
+static int pipeline_within_budget(struct lgpu_task *task, struct work work, enum lgpu_work purpose)
+{
+	uint64_t chunk_bytes = task->platform->info.chunk_bytes;
+	int err = 0;
+
+	for (size_t left = work.size; left && !err; left -= work.size) {
+		uint64_t needed = (left - 1) / chunk_bytes + 1;
+		uint64_t chunks = min_u64(needed, budget_chunks_at_once(task));
+
+		work.size = left;
+		if (chunks < needed)
+			work.size =
+				(chunks - 1) * chunk_bytes +
+				chunk_bytes_of(task, left - (chunks - 1) * chunk_bytes, SIZE_MAX);
+		err = within_budget(task, GPUSYNC_USE_CHUNKS, chunks,
+				    run_pipelined(task, &work, purpose));
+		work.to = (char *)work.to + work.size;
+		work.from = (const char *)work.from + work.size;
+	}
+	return err;
+}
+
 /* Has the GPU move @size bytes between @near, which it can reach, and @device. */
 static int move_by_gpu(struct lgpu_task *task, const struct copy *copy, char *near, char *device,
 		       size_t size)
@@ -77,7 +100,9 @@ static int move_by_gpu(struct lgpu_task *task, const struct copy *copy, char *ne
 		work.type = WORK_COPY_BLOCKS;
 	else if (task->platform->info.flags & LGPU_DOMAIN_PIPELINE &&
 		 task->held_engine == NO_ENGINE)
-		return run_pipelined(task, &work, purpose_of(copy));
+		return unlikely(task->budget.applies) ?
+			       pipeline_within_budget(task, work, purpose_of(copy)) :
+			       run_pipelined(task, &work, purpose_of(copy));
 	for (; size && !err; size -= work.size) {
 		work.size = chunk_bytes_of(task, size, SIZE_MAX);
 		err = run_work(task, &work, purpose_of(copy));
@@ -137,14 +162,14 @@ static int copy_through(struct lgpu_task *task, const struct copy *copy, struct 
 }
 
 /* It uses no engine, so it takes no lock, and in the trace it is time on the CPU. */
-static void copy_by_iorw(struct lgpu_task *task, const struct copy *copy, char *near,
-			 bool is_mapped)
+static int copy_by_iorw(struct lgpu_task *task, const struct copy *copy, char *near, bool is_mapped)
 {
 	struct span span = { .purpose = purpose_of(copy) };
 
 	span_begin(task, &span, copy->size);
 	move_by_cpu(copy->direction, copy->host, near, copy->size, is_mapped);
 	span_end(task, &span);
+	return 0;
 }
 
 static int copy_host(struct lgpu_task *task, enum lgpu_direction direction,
@@ -162,9 +187,11 @@ static int copy_host(struct lgpu_task *task, enum lgpu_direction direction,
 	copy.method = lgpu_buffer_get_method(buffer, direction, size);
 	copy.device = (char *)buffer->address[gpu] + offset;
 	if (copy.method == LGPU_METHOD_IORW) {
-		copy_by_iorw(task, &copy, (char *)lgpu_buffer_host_address(buffer, gpu) + offset,
-			     buffer->flags & LGPU_BUFFER_MAPPED);
-		return 0;
+		char *near = (char *)lgpu_buffer_host_address(buffer, gpu) + offset;
+
+		return within_budget(
+			task, GPUSYNC_USE_CHUNKS, 0,
+			copy_by_iorw(task, &copy, near, buffer->flags & LGPU_BUFFER_MAPPED));
 	}
 	if (copy.method == LGPU_METHOD_MEMWND)
 		return copy_through(task, &copy,

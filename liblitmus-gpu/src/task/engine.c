@@ -106,7 +106,7 @@ static int run_overtaken(struct lgpu_task *task, const struct work *work, struct
 	return (err ?: span_wait(task, span)) ?: unlock_err;
 }
 
-int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose)
+static int run(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose)
 {
 	struct span span = span_of(task, work, purpose);
 	int err;
@@ -120,6 +120,18 @@ int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work pur
 								  run_locked(task, work, &span);
 	task->kernel_ns = span.finished_ns - span.since_ns;
 	return err;
+}
+
+static inline enum gpusync_resource requests_for(enum lgpu_engine engine)
+{
+	return engine == LGPU_ENGINE_EXECUTE ? GPUSYNC_USE_KERNELS : GPUSYNC_USE_CHUNKS;
+}
+
+int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work purpose)
+{
+	return within_budget(task, requests_for(work_engine(work)),
+			     task->held_engine == NO_ENGINE && purpose != LGPU_WORK_MIGRATION,
+			     run(task, work, purpose));
 }
 
 int lgpu_execute(lgpu_task *task, lgpu_kernel_fn *fn, void *arg)
@@ -155,7 +167,8 @@ int lgpu_engine_lock(lgpu_task *task, enum lgpu_engine engine)
 		return refuse(EINVAL);
 	if (unlikely(task->held_engine != NO_ENGINE))
 		return refuse(LGPU_EHASENGINE);
-	err = lock_engines(task, own_engine(task, (int)engine), engine);
+	err = within_budget(task, requests_for(engine), 1,
+			    lock_engines(task, own_engine(task, (int)engine), engine));
 	if (likely(!err))
 		task->held_engine = (int)engine;
 	return err;
@@ -167,7 +180,7 @@ int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on)
 	struct span span;
 
 	if (!err && task->lent_ns)
-		err = take_stream_back(task);
+		err = despite_budget(task, take_stream_back(task));
 	err = err ?: task->ops->lend(task->queue, task->token.gpu, task->held_engine, on);
 	if (err)
 		return err;
@@ -178,17 +191,22 @@ int lgpu_engine_get_launch(lgpu_task *task, struct lgpu_launch *on)
 	return 0;
 }
 
+static inline int unlock_held(struct lgpu_task *task, enum lgpu_engine engine)
+{
+	int err = unlikely(task->lent_ns) ? take_stream_back(task) : 0, unlock_err;
+
+	task->held_engine = NO_ENGINE;
+	unlock_err = unlock(task, own_engine(task, (int)engine));
+	return err ?: unlock_err;
+}
+
 int lgpu_engine_unlock(lgpu_task *task, enum lgpu_engine engine)
 {
-	int err = check_token(task), unlock_err;
+	int err = check_token(task);
 
 	if (err)
 		return err;
 	if (unlikely(task->held_engine == NO_ENGINE || task->held_engine != (int)engine))
 		return refuse(LGPU_ENOENGINE);
-	if (unlikely(task->lent_ns))
-		err = take_stream_back(task);
-	task->held_engine = NO_ENGINE;
-	unlock_err = unlock(task, own_engine(task, (int)engine));
-	return err ?: unlock_err;
+	return despite_budget(task, unlock_held(task, engine));
 }

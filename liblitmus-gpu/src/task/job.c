@@ -35,6 +35,9 @@ int job_finish_at(struct lgpu_task *task, uint64_t finish_ns)
 	struct member *member = &task->member;
 
 	job->finish_ns = finish_ns;
+	store_relaxed(&member->slot->finished_ns, finish_ns);
+	if (task->budget.applies)
+		budget_end_job(task);
 	if (is_tracing(&member->tracer)) {
 		uint64_t waits_ns = job->token_wait_ns + job->engine_wait_ns + job->copy_in_ns +
 				    job->execute_ns + job->copy_out_ns + job->migration_ns;
@@ -70,7 +73,7 @@ static int job_begin(struct lgpu_task *task)
 	if (is_tracing(&member->tracer))
 		task->job_cpu_ns = task_usage(task).cpu_ns;
 	task->phase = TASK_IN_JOB;
-	return 0;
+	return task->budget.applies ? budget_begin_job(task) : 0;
 }
 
 /* Until the run has a time 0, or ends before it has begun. */
@@ -161,7 +164,7 @@ static int register_helpers(struct lgpu_task *task)
 
 static int report_ready(struct lgpu_task *task)
 {
-	int err = thread_become_ready(task) ?: register_helpers(task);
+	int err = thread_become_ready(task) ?: register_helpers(task) ?: budget_start(task);
 
 	err = err ?: backend_ready(&task->member);
 	if (err)

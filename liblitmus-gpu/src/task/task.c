@@ -96,6 +96,7 @@ static int set_up(struct lgpu_task *task, unsigned int id)
 
 static void leave(struct lgpu_task *task)
 {
+	watchdog_stop(&task->budget.watchdog);
 	backend_leave(&task->member);
 	thread_restore(&task->before);
 	current_task = NULL;
@@ -184,6 +185,9 @@ void lgpu_task_get_info(const lgpu_task *task, struct lgpu_task_info *info)
 		.job = task->job.job,
 		.release_ns = task->job.release_ns,
 		.deadline_ns = task->job.deadline_ns,
+		.postponed_ns = atomic_load(&task->budget.postponed_ns),
+		.overruns = atomic_load(&task->budget.overruns),
+		.on_overrun = task->member.slot->budget.on_overrun,
 	};
 }
 

@@ -6,6 +6,8 @@
 #include <sched.h>
 
 #include "backend.h"
+#include "gpusync_budget.h"
+#include "task/watchdog.h"
 
 #define NO_ENGINE (-1)
 #define FRESH_NS (10 * NS_PER_US)
@@ -73,10 +75,26 @@ struct lease {
 	uint64_t death_check_ns; /* when the other tasks are next checked */
 };
 
+/* See budget.c. While the watchdog is set, the task's thread uses only the first four fields. */
+struct budget {
+	bool applies;
+	_Atomic unsigned int overruns; /* of the present job */
+	_Atomic uint64_t postponed_ns; /* likewise */
+	_Atomic uint64_t untold_release_ns; /* litmus: the kernel has yet to hear of this, or 0 */
+	enum lgpu_on_overrun on_overrun;
+	bool is_in_hold;
+	struct gpusync_budget account;
+	struct usage charged; /* the task's running totals at its latest charge */
+	uint64_t clock_cpu_ns; /* its CPU clock then */
+	uint64_t postponements;
+	struct watchdog watchdog;
+};
+
 struct lgpu_task {
 	struct member member;
 	enum task_phase phase;
 	bool locks_engines;
+	bool has_yielded; /* @token is given up, though the program holds it. See budget.c */
 	int held_engine; /* an enum lgpu_engine that the program locked, or NO_ENGINE */
 	uint64_t lent_ns; /* when that engine's stream was lent; 0 if it was not */
 	struct token token; /* its gpu is NO_GPU without one */
@@ -98,6 +116,7 @@ struct lgpu_task {
 	struct usage at_grant;
 	struct share share;
 	struct lease lease;
+	struct budget budget;
 
 	/* What the fast modes have learnt; 0 is nothing yet. */
 	struct pace paces[2]; /* by direction */
@@ -203,6 +222,47 @@ static inline int job_finish(struct lgpu_task *task)
 
 /* token.c: asks the backend, whatever the task's share. */
 int token_take(struct lgpu_task *task);
+/* For a task with one GPU: ends the hold, and begins another, without the program's knowing. */
+int token_yield(struct lgpu_task *task);
+int token_take_again(struct lgpu_task *task);
+
+/*
+ * budget.c. All but the first are for a task to which a budget applies. A call of the library that
+ * waits or uses a lock starts with budget_settle() or budget_request(), and ends with
+ * budget_resume(), also after a failure.
+ */
+int budget_start(struct lgpu_task *task);
+int budget_begin_job(struct lgpu_task *task);
+void budget_end_job(struct lgpu_task *task);
+void budget_settle(struct lgpu_task *task);
+int budget_request(struct lgpu_task *task, enum gpusync_resource resource, uint64_t amount);
+void budget_resume(struct lgpu_task *task);
+/* The most that one budget_request() should ask for. */
+uint64_t budget_chunks_at_once(struct lgpu_task *task);
+
+/* Evaluates @call, unless the budget refuses that much of @resource. */
+#define within_budget(task, resource, amount, call)                                    \
+	({                                                                             \
+		bool has_budget = unlikely((task)->budget.applies);                    \
+		int outcome = has_budget ? budget_request(task, resource, amount) : 0; \
+		outcome = outcome ?: (call);                                           \
+		if (has_budget)                                                        \
+			budget_resume(task);                                           \
+		outcome;                                                               \
+	})
+
+/* The same for a call that gives something up, and so is never refused. */
+#define despite_budget(task, call)                                  \
+	({                                                          \
+		bool has_budget = unlikely((task)->budget.applies); \
+		int outcome;                                        \
+		if (has_budget)                                     \
+			budget_settle(task);                        \
+		outcome = (call);                                   \
+		if (has_budget)                                     \
+			budget_resume(task);                        \
+		outcome;                                            \
+	})
 
 /* share.c. The last three are for a task to which shares apply. */
 void share_init(struct lgpu_task *task);

@@ -32,14 +32,19 @@ int token_take(struct lgpu_task *task)
 	return err;
 }
 
-int lgpu_token_acquire(lgpu_task *task)
+static int take_in_turn(struct lgpu_task *task)
 {
-	int err = check_no_token(task) ?: check_gpu(task);
+	return task->share.applies ? share_token_acquire(task) : token_take(task);
+}
 
-	err = err ?: require(task->phase == TASK_IN_JOB, LGPU_ENOJOB);
-	err = err ?: task->share.applies ? share_token_acquire(task) : token_take(task);
+static int begin_hold(struct lgpu_task *task)
+{
+	int err = take_in_turn(task);
+
 	if (err)
 		return err;
+	if (task->budget.applies)
+		budget_settle(task);
 
 	task->previous_gpu = task->state_gpu;
 	err = migrate_state(task);
@@ -52,17 +57,24 @@ int lgpu_token_acquire(lgpu_task *task)
 	return 0;
 }
 
-int lgpu_token_release(lgpu_task *task)
+int lgpu_token_acquire(lgpu_task *task)
 {
-	int err = check_token(task);
+	int err = check_no_token(task) ?: check_gpu(task);
+
+	err = err ?: require(task->phase == TASK_IN_JOB, LGPU_ENOJOB);
+	return err ?: within_budget(task, GPUSYNC_USE_TOKENS, 1, begin_hold(task));
+}
+
+static int end_hold(struct lgpu_task *task)
+{
 	struct lgpu_trace_job *job;
 	struct usage usage;
 
-	if (err)
-		return err;
-	if (task->held_engine != NO_ENGINE)
-		return refuse(LGPU_EHASENGINE);
-
+	if (unlikely(task->has_yielded)) {
+		task->has_yielded = false;
+		task->token.gpu = NO_GPU;
+		return 0;
+	}
 	/* CPU time and GPU work count; time preempted and waits for engines do not. */
 	usage = task_usage(task);
 	job = &task->job;
@@ -73,4 +85,34 @@ int lgpu_token_release(lgpu_task *task)
 	job->distance = (uint8_t)task->token.distance;
 	job->tokens += job->tokens < UINT16_MAX;
 	return give_back(task, &job->actual_hold_ns);
+}
+
+int lgpu_token_release(lgpu_task *task)
+{
+	int err = check_token(task) ?: require(task->held_engine == NO_ENGINE, LGPU_EHASENGINE);
+
+	return err ?: despite_budget(task, end_hold(task));
+}
+
+int token_yield(struct lgpu_task *task)
+{
+	unsigned int gpu = task->token.gpu;
+	int err = end_hold(task);
+
+	task->token.gpu = gpu;
+	task->has_yielded = true;
+	return err;
+}
+
+/* After a time-out the program still holds its token, and its next request tries again. */
+int token_take_again(struct lgpu_task *task)
+{
+	unsigned int gpu = task->token.gpu;
+	int err;
+
+	task->token.gpu = NO_GPU;
+	err = take_in_turn(task);
+	task->token.gpu = gpu;
+	task->has_yielded = err;
+	return err;
 }
