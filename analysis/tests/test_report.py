@@ -14,8 +14,10 @@ from rtgpu_analysis.report.distributions import Curve, Limit, Panels, draw_distr
 from rtgpu_analysis.report.groups import group_tasks
 from rtgpu_analysis.report.verdict import verdict_of
 from rtgpu_analysis.results import write_comparison, write_results, write_run_info
-from rtgpu_analysis.results.run_info import RunInfo
+from rtgpu_analysis.results.flags import flags_of
+from rtgpu_analysis.results.run_info import RunInfo, note_incidents, read_run_info
 from rtgpu_analysis.results.statistics import measure_run
+from rtgpu_analysis.results.summary import Incidents, Throttling
 from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import EventType as E
 
@@ -96,6 +98,22 @@ def test_no_success_is_claimed_where_jobs_may_be_missing(tmp_path):
     for file in (dead, two_tasks().run(lost=(0, 1)), two_tasks().run(complete=False)):
         assert verdict_of(measured(file, tmp_path)).tone == "unsure"
     assert verdict_of(measured(two_tasks().run(lost=(1, 0)), tmp_path)).tone == "met"
+
+
+def test_throttling_is_reported_with_its_cpus_and_its_source(tmp_path):
+    limit = {"runtime_ns": 950 * MS, "period_ns": 1000 * MS, "source": "the fair server"}
+    found = Throttling(cpus=(0, 1), duration_ns=2000 * MS, **limit)
+    note_incidents(tmp_path, Incidents(throttling=found))
+    info = read_run_info(tmp_path)
+    summary = measure_run(read_trace(two_tasks().save(tmp_path)), info).summary
+    assert summary.incidents.throttling == found
+    (flag,) = flags_of(summary)
+    assert "CPUs 0, 1. There the fair server pauses them for up to 50.0 ms in every 1.00 s" in flag
+
+
+def test_no_success_is_claimed_for_a_run_that_had_to_end_a_task(tmp_path):
+    trace, info = read_trace(two_tasks().save(tmp_path)), RunInfo(incidents=Incidents(hung=("a",)))
+    assert verdict_of(measure_run(trace, info)).tone == "unsure"
 
 
 def test_names_stay_text_in_the_page_and_its_pictures(tmp_path):

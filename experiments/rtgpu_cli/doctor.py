@@ -16,7 +16,7 @@ import rtgpu
 from rtgpu import paths
 from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.units import show_size
-from rtgpu_cli import footage, terminal
+from rtgpu_cli import footage, terminal, throttling
 from rtgpu_cli.terminal import counted
 from rtgpu_cli.transfers import table as transfer_table
 from rtgpu_cli.transfers.loads import HACKBENCH_CURE
@@ -61,16 +61,13 @@ def _preemption(root: Path) -> Finding:
 
 
 def _throttling(root: Path) -> Finding:
-    runtime, period = (
-        _read(root / f"proc/sys/kernel/sched_rt_{name}_us") for name in ("runtime", "period")
-    )
-    cure = "on a dedicated host: sysctl kernel.sched_rt_runtime_us=-1"
-    if not runtime or not period:
-        return _finding("throttling", False, "unknown: /proc/sys/kernel cannot be read", cure)
-    if runtime in ("-1", period):
-        return _finding("throttling", True, "off: real-time tasks may fill a CPU")
-    detail = f"real-time tasks are paused beyond {int(runtime) / int(period):.0%} of a CPU"
-    return _finding("throttling", False, detail, cure)
+    if found := throttling.limits(root):
+        detail = f"{found[0].source} pauses real-time tasks beyond {found[0].share:.0%} of a CPU"
+        cure = "on a dedicated host: " + ", and ".join(limit.cure for limit in found)
+        return _finding("throttling", False, detail, cure)
+    if not _read(root / "proc/sys/kernel/sched_rt_runtime_us"):
+        return _finding("throttling", False, "unknown", "make /proc/sys/kernel readable")
+    return _finding("throttling", True, "off: real-time tasks may fill a CPU")
 
 
 def _shared_memory(root: Path) -> Finding:

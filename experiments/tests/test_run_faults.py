@@ -2,9 +2,14 @@
 """Failing tasks and signals. The fixture checks that no process or shared memory is left."""
 
 import os
+import re
 import signal
+import sys
 
 import pytest
+
+from rtgpu.snapshot import Watch
+from rtgpu_cli.top.picture import picture_of
 
 STEADY = '[[task]]\nname = "steady"\nperiod = "20ms"\nkernels = ["1ms"]\n'
 ODD = STEADY + '[[task]]\nname = "odd"\nperiod = "20ms"\ncommand = ["./odd"]\n'
@@ -60,10 +65,29 @@ def test_a_task_may_end_early_with_status_zero(cli):
     assert cli.tasks()["steady"]["released"] == 100
 
 
-def test_a_task_that_outstays_the_run_is_ended_with_a_warning(cli):
-    cli.script("odd", "trap '' TERM; \"$GPUSPIN\"; sleep 600")
-    assert "task 'odd' did not exit after the run" in cli.run(ODD).stderr
+def test_a_task_that_outstays_the_run_is_ended_and_fails_it(cli):
+    cli.script("odd", "trap '' TERM; \"$GPUSPIN\"; setsid sleep 600 & sleep 600")
+    assert "task 'odd' did not exit after the run" in cli.run(ODD, status=3).stderr
     assert cli.tasks()["odd"]["jobs"]
+    assert cli.summary()["incidents"]["hung"] == ["odd"]
+
+
+def test_a_holder_whose_kernel_never_ends_is_named_and_ended_and_its_waiter_finishes(cli):
+    endless = '[[task]]\nname = "endless"\nperiod = "20ms"\nkernels = ["1h"]\n'
+    runner = released(cli.start_run(endless + STEADY, duration="2s"))
+    (domain,) = (file.name.removeprefix("rtgpu.") for file in cli.domains())
+    with Watch(domain) as watch:
+        cli.wait_until(lambda: picture_of(watch.info, watch.snapshot()).alerts)
+        cli.wait_until(lambda: watch.snapshot().tasks[1].held_ns > 10**9)
+        assert [alert.task for alert in picture_of(watch.info, watch.snapshot()).alerts] == [0]
+    done = cli.finish(runner, 3)
+    assert "task 'endless' did not exit" in done.stderr
+    assert "steady" not in done.stderr
+    for shown in (done.stdout, (cli.out / "report.html").read_text()):
+        assert "endless held a token of GPU 0 and execute for" in shown
+    incidents = cli.summary()["incidents"]
+    assert [stall["task"] for stall in incidents["stalls"]] == incidents["hung"] == ["endless"]
+    assert cli.tasks()["steady"]["response_max_ns"] > 10**9
 
 
 @pytest.mark.parametrize(
@@ -102,14 +126,48 @@ def test_a_signal_during_start_up_leaves_nothing(cli):
     assert not cli.out.exists()
 
 
-def test_a_killed_runner_takes_its_tasks_along_and_its_trace_can_be_reported(cli):
-    runner = released(cli.start_run(STEADY, duration="1h"))
-    size = (cli.out / "trace.bin").stat().st_size
-    cli.wait_until(lambda: (cli.out / "trace.bin").stat().st_size > size + 4096)
+def test_a_killed_runner_takes_its_threads_along_and_its_results_name_a_stopped_holder(cli):
+    holder = '[[task]]\nname = "holder"\nperiod = "1h"\nphase = "500ms"\nkernels = ["1h"]\n'
+    runner = released(cli.start_run(STEADY + holder, "--threads", duration="1h"))
+    (domain,) = (file.name.removeprefix("rtgpu.") for file in cli.domains())
+    with Watch(domain) as watch:
+        cli.wait_until(lambda: watch.snapshot().tasks[1].owns)
+    os.kill(*cli.processes(f"LGPU_DOMAIN={domain}"), signal.SIGSTOP)
+    cli.wait_until(lambda: '"holder"' in (cli.out / "run.json").read_text())
     runner.kill()
     cli.finish(runner, -signal.SIGKILL)
     cli.wait_until(lambda: not cli.processes())
-    cli("report", "out")
+
+    done = cli("report", "out")
+    assert "never completed" in done.stderr
+    for shown in (done.stdout, (cli.out / "report.html").read_text()):
+        assert re.search("holder was stopped .*, while it held a token of GPU 0 and execute", shown)
     assert cli.tasks()["steady"]["jobs"]
     cli("run", "set.toml", "-o", "again", "--duration", "50ms")
     assert cli.domains() == []
+
+
+def test_a_killed_runner_leaves_no_descendant_however_it_hides(cli):
+    """The spinner is real-time where that is allowed, and gives up by itself after 10 s."""
+    (cli.folder / "spin.py").write_text(
+        "import contextlib, os, signal, time\n"
+        "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+        "open('spinning', 'w').close()\n"
+        "with contextlib.suppress(OSError):\n"
+        "    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))\n"
+        "while time.process_time() < 10: pass\n"
+        "open('gave-up', 'w').close()\n"
+    )
+    cli.script(
+        "odd",
+        f"trap '' TERM; (env -i RTGPU_TEST_MARK={cli.mark} setsid {sys.executable} spin.py &)\n"
+        'sleep 600 & "$GPUSPIN"',
+    )
+    runner = released(cli.start_run(ODD, duration="1h", process_group=0))
+    cli.wait_until((cli.folder / "spinning").exists)
+    os.killpg(runner.pid, signal.SIGKILL)
+    cli.finish(runner, -signal.SIGKILL)
+    cli.wait_until(lambda: not cli.processes())
+    assert not (cli.folder / "gave-up").exists()
+    for domain in cli.domains():
+        domain.unlink(missing_ok=True)

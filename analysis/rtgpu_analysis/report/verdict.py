@@ -73,7 +73,8 @@ def verdict_of(run: RunStatistics) -> Verdict:
         headline = "No job with a deadline finished" if tasks else "No task had a deadline"
         return Verdict("unsure", headline, worst_job(run))
     whole = summary.trace_complete and not run.jobs_missing
-    if not whole or any(task.died or not task.jobs for task in tasks):
+    is_troubled = summary.incidents.stalls or summary.incidents.hung
+    if not whole or is_troubled or any(task.died or not task.jobs for task in tasks):
         return Verdict("unsure", "No miss was recorded, but see the notes below", worst_job(run))
     headline = f"All {jobs:,} jobs met their deadlines" if jobs > 1 else "The job met its deadline"
     undecided = f" Unfinished at the end, and not yet due: {released - jobs:,}."

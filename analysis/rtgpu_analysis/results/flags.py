@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""Says which jobs exceeded their bounds and which tasks their costs, for page and terminal."""
+"""Says who held the others up, and who exceeded bounds or costs, for page and terminal."""
 
 from collections.abc import Iterator, Sequence
 
-from rtgpu_analysis.results.summary import Summary, TaskSummary
+from rtgpu_analysis.results.summary import Incidents, Stall, Summary, TaskSummary, Throttling
 from rtgpu_analysis.units import show_time
 
 _NAMES_LISTED = 5
@@ -13,6 +13,38 @@ _TASKS_FLAGGED = 3
 def listed(names: Sequence[str]) -> str:
     rest = len(names) - _NAMES_LISTED
     return ", ".join(names[:_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _stalled(stall: Stall) -> str:
+    held = " and ".join((f"a token of GPU {stall.gpu}", *stall.engines))
+    when = f"at {show_time(stall.start_ns)}" if stall.start_ns else "at the start"
+    if stall.duration_ns:
+        when = f"for {show_time(stall.duration_ns)} or more, first seen {when}"
+    if not stall.stopped:
+        return f"{stall.task} held {held} {when}."
+    where = " inside the state mutex" if stall.in_state_mutex else ""
+    holding = "" if stall.gpu is None else f", while it held {held}"
+    return f"{stall.task} was stopped{where} {when}{holding}."
+
+
+def _throttled(found: Throttling) -> str:
+    cpus = f"CPU{'s' if found.cpus[1:] else ''} {listed([*map(str, found.cpus)])}"
+    return (
+        f"Real-time throttling: for {show_time(found.duration_ns)} or more the tasks used all that "
+        f"they may of {cpus}. There {found.source} pauses them for up to "
+        f"{show_time(found.period_ns - found.runtime_ns)} in every {show_time(found.period_ns)}; "
+        "lower the load, or see rtgpu doctor."
+    )
+
+
+def _incidents(incidents: Incidents) -> Iterator[str]:
+    yield from map(_stalled, incidents.stalls[:_TASKS_FLAGGED])
+    if rest := dict.fromkeys(stall.task for stall in incidents.stalls[_TASKS_FLAGGED:]):
+        yield f"These were stopped, or held a token for long, too: {listed([*rest])}."
+    if incidents.hung:
+        yield f"Did not exit after the run, and had to be ended: {listed(incidents.hung)}."
+    if incidents.throttling:
+        yield _throttled(incidents.throttling)
 
 
 def _over_bound(task: TaskSummary) -> str:
@@ -67,4 +99,4 @@ def flags_of(summary: Summary) -> list[str]:
     flags += _flags(summary)
     if is_over and not summary.cpu_priorities_enforced:
         flags.append("The bounds assume CPU priorities, which this run did not have.")
-    return flags
+    return [*_incidents(summary.incidents), *flags]

@@ -271,6 +271,7 @@ def measure_run(trace: Trace, info: RunInfo, expected: Expectations | None = Non
         warnings=_warnings(trace, info) + expected.warnings,
         tasks=tuple(task.summary for task in tasks),
         graphs=tuple(graph.summary for graph in graphs),
+        incidents=info.incidents,
     )
     worst = _worst_job(trace, info.warmup_ns)
     return RunStatistics(

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The fields of summary.json and overheads.csv. A figure that no job gave is None."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 FORMAT = 1
 OVERHEAD_FIGURES = ("min", "mean", "p50", "p90", "p99", "p999", "max")
@@ -80,6 +80,39 @@ class GraphSummary:
     ptasks: tuple[PtaskSummary, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Stall:
+    """A task that was seen stopped, or that held a token for too long."""
+
+    task: str
+    stopped: bool  # by a signal or a debugger
+    gpu: int | None  # of the token that it held
+    engines: tuple[str, ...]  # the kinds that it owned
+    in_state_mutex: bool
+    start_ns: int  # when it was first seen so
+    duration_ns: int  # until it was last seen so
+
+
+@dataclass(frozen=True, kw_only=True)
+class Throttling:
+    """Real-time threads have used all that the kernel allows them of some CPUs."""
+
+    source: str  # of the limit
+    runtime_ns: int
+    period_ns: int
+    cpus: tuple[int, ...]
+    duration_ns: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incidents:
+    """What the runner saw, and no trace shows."""
+
+    stalls: tuple[Stall, ...] = ()  # the worst first
+    hung: tuple[str, ...] = ()  # tasks that it had to end
+    throttling: Throttling | None = None
+
+
 @dataclass(frozen=True)
 class Summary:
     format: int
@@ -100,6 +133,7 @@ class Summary:
     warnings: tuple[str, ...]  # about the trace, each a sentence for a person
     tasks: tuple[TaskSummary, ...]
     graphs: tuple[GraphSummary, ...] = ()
+    incidents: Incidents = field(default_factory=Incidents)
 
     @property
     def misses(self) -> int:

@@ -7,12 +7,13 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
 from rtgpu_analysis.errors import RunError
 from rtgpu_cli.installed import adopt_orphans, tied_to_this_process
+from rtgpu_cli.run.custody import Custody
 from rtgpu_cli.run.programs import Program
 from rtgpu_cli.run.signals import Signals
 from rtgpu_cli.terminal import warn
@@ -30,12 +31,19 @@ _START_CURES = {
 
 
 class Process:
-    def __init__(self, program: Program, domain: str, logs: Path) -> None:
+    def __init__(self, program: Program, domain: str, logs: Path, custody: Custody) -> None:
         self.program = program
         self.log = logs / program.log_name
         self.status: int | None = None  # negative for a signal
         self.was_stopped = False  # by our signal, so that its status says nothing about the task
+        self.hung_ids: Sequence[int] = ()  # the tasks that kept it from exiting after the run
         inherited = {name: value for name, value in os.environ.items() if name != "LGPU_TASK"}
+        tie = tied_to_this_process()
+
+        def prepare() -> None:
+            custody.submit()
+            tie()
+
         with self.log.open("xb") as log:
             try:
                 self._child = subprocess.Popen(
@@ -46,7 +54,7 @@ class Process:
                     stdout=log,
                     stderr=log,
                     process_group=0,
-                    preexec_fn=tied_to_this_process(),
+                    preexec_fn=prepare,
                 )
             except OSError as error:
                 cure = _START_CURES.get(error.errno or 0, "check its command and cwd")
@@ -89,23 +97,23 @@ class Process:
 
 
 class Processes:
-    """On leaving, no process of any task's group is left."""
+    """On leaving, or if this process is killed, nothing that a task has started is left."""
 
     def __init__(self, signals: Signals) -> None:
         self.all: list[Process] = []
         self._signals = signals
+        self._custody = Custody()
 
     def __enter__(self) -> Self:
         adopt_orphans()
+        self._custody.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for process in self.all:
-            process.send(signal.SIGTERM)
-            process.send(signal.SIGCONT)
-        self.wait(_AFTER_SIGTERM_S, unless=lambda: len(self._signals.received) > 1)
-        for process in self.all:
-            process.send(signal.SIGKILL)
+        try:
+            self.end(self.all)
+        finally:
+            self._custody.__exit__()
 
         left, limit = self.all, time.monotonic() + _AFTER_SIGKILL_S
         while (left := [p for p in left if not p.reap()]) and time.monotonic() < limit:
@@ -114,7 +122,19 @@ class Processes:
             warn(f"{process.program.title} outlives SIGKILL; it may be stuck in the GPU's driver")
 
     def start(self, program: Program, domain: str, logs: Path) -> None:
-        self.all.append(Process(program, domain, logs))
+        self.all.append(Process(program, domain, logs, self._custody))
+
+    def end(self, some: Sequence[Process]) -> None:
+        """SIGTERM, and then SIGKILL. A second signal to the runner cuts the time between short."""
+        for process in some:
+            process.send(signal.SIGTERM)
+            process.send(signal.SIGCONT)
+        self.wait(
+            _AFTER_SIGTERM_S,
+            unless=lambda: len(self._signals.received) > 1 or all(p.has_exited() for p in some),
+        )
+        for process in some:
+            process.send(signal.SIGKILL)
 
     def wait(self, seconds: float, unless: Callable[[], bool]) -> None:
         """Until every leader has exited, the time is up, or `unless` holds."""

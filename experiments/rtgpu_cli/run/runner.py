@@ -9,11 +9,13 @@ from pathlib import Path
 import rtgpu
 from rtgpu_analysis import results
 from rtgpu_analysis.errors import Error, RunError
+from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.taskset import TaskSet, format_taskset
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.installed import describe_exit
 from rtgpu_cli.run import domain as domains
 from rtgpu_cli.run.folder import LOGS, ResultsFolder
+from rtgpu_cli.run.lookout import Lookout
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.processes import Process, Processes
 from rtgpu_cli.run.programs import Program, check_shims, plan
@@ -44,8 +46,8 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
             describe_run(folder.work, taskset, options)
             domain.record(folder.work / results.TRACE_FILE)
             domains.declare(domain, taskset, options)
-            with Processes(signals) as processes:
-                supervisor = Supervisor(domain, taskset.tasks, processes, signals)
+            with Lookout(domain.info, folder.work) as lookout, Processes(signals) as processes:
+                supervisor = Supervisor(domain, taskset.tasks, processes, signals, lookout)
                 try:
                     supervisor.start(programs, folder.work / LOGS, options.ready_timeout_ns)
                     start_ns = supervisor.release(options.duration_ns)
@@ -55,10 +57,12 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
                 finally:
                     domain.stop()
                 supervisor.wind_down()
-            _end_trace(domain, folder)
+            hung = [taskset.tasks[i].name for process in processes.all for i in process.hung_ids]
+            _end_recording(domain, lookout, hung, folder)
 
         _warn_of_unarbitrated(processes.all)
-        failures = _failures(processes.all, is_hurried=len(signals.received) > 1)
+        _warn_of_ended(processes.all, signals)
+        failures = _failures(processes.all, signals)
         summary = finish_results(folder)
         folder.publish()
     if failures:
@@ -71,9 +75,8 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
 
 def describe_run(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
     """Before the run, so that even a killed runner's trace can be reported."""
-    (folder / results.TASKSET_FILE).write_text(
-        format_taskset(taskset), "utf-8", errors="surrogateescape"
-    )
+    with replacing(folder / results.TASKSET_FILE) as file:
+        file.write(format_taskset(taskset).encode(errors="surrogateescape"))
     results.write_run_info(
         folder,
         label=options.label or options.folder.resolve().name,
@@ -110,10 +113,13 @@ def _cannot_finish(folder: ResultsFolder, cause: object) -> RunError:
     )
 
 
-def _end_trace(domain: rtgpu.Domain, folder: ResultsFolder) -> None:
+def _end_recording(
+    domain: rtgpu.Domain, lookout: Lookout, hung: Sequence[str], folder: ResultsFolder
+) -> None:
     try:
         domain.record_end()
-    except rtgpu.LibraryError as error:
+        lookout.finish(hung)
+    except (rtgpu.LibraryError, Error) as error:
         raise _cannot_finish(folder, error) from None
 
 
@@ -132,18 +138,30 @@ def _warn_of_unarbitrated(processes: Sequence[Process]) -> None:
                 warn(f"{process.program.title}: {cause}; see {LOGS}/{process.program.log_name}")
 
 
-def _failures(processes: Sequence[Process], *, is_hurried: bool) -> str:
-    """One message for all the tasks that failed, or none. Warns of those that had to be ended."""
-    stopped = [p.program.title for p in processes if p.was_stopped and p.program.learns_of_the_end]
-    if stopped and not is_hurried:
-        others = f" and {len(stopped) - 1} more" if stopped[1:] else ""
-        warn(f"{stopped[0]}{others} did not exit after the run, and had to be ended by a signal")
+def _warn_of_ended(processes: Sequence[Process], signals: Signals) -> None:
+    """A program under the shim is free to ignore what its marker returns."""
+    ended = [p for p in processes if p.was_stopped and p.program.learns_of_the_end]
+    titles = [process.program.title for process in ended if not process.hung_ids]
+    if titles and len(signals.received) < 2:
+        others = f" and {len(titles) - 1} more" if titles[1:] else ""
+        warn(f"{titles[0]}{others} did not exit after the run, and had to be ended by a signal")
+
+
+def _failure(process: Process) -> str:
+    what = f"{describe_exit(process.status or 0)} after the release"
+    if process.hung_ids:
+        what = "did not exit after the run, and had to be ended by a signal"
+    return f"{process.program.title} {what}{process.last_words()}"
+
+
+def _failures(processes: Sequence[Process], signals: Signals) -> str:
+    """One message for all the tasks that failed, or none.
+
+    An interruption may have come in the middle of a long job, so it excuses a task that was ended.
+    """
     failed = [process for process in processes if process.status and not process.was_stopped]
-    lines = [
-        f"{process.program.title} {describe_exit(process.status or 0)} after the release"
-        + process.last_words()
-        for process in failed[:_FAILURES_SHOWN]
-    ]
+    failed += [process for process in processes if process.hung_ids and not signals.received]
+    lines = [*map(_failure, failed[:_FAILURES_SHOWN])]
     if failed[_FAILURES_SHOWN:]:
         lines.append(f"and {len(failed) - _FAILURES_SHOWN} more; their output is in {LOGS}/")
     return "\n  ".join(lines)

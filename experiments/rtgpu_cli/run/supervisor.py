@@ -5,6 +5,7 @@ This thread is not real-time, and the tasks may starve it. So nothing waits for 
 released, and it looks at their state again before it acts on any time limit.
 """
 
+import math
 import signal
 import time
 from collections.abc import Sequence
@@ -16,7 +17,8 @@ from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.taskset import Task
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.installed import describe_exit
-from rtgpu_cli.run.processes import Processes
+from rtgpu_cli.run.lookout import Lookout
+from rtgpu_cli.run.processes import Process, Processes
 from rtgpu_cli.run.programs import Program
 from rtgpu_cli.run.progress import ProgressBar
 from rtgpu_cli.run.signals import Signals
@@ -42,12 +44,18 @@ def _readiness(program: Program) -> str:
 
 class Supervisor:
     def __init__(
-        self, domain: rtgpu.Domain, tasks: Sequence[Task], processes: Processes, signals: Signals
+        self,
+        domain: rtgpu.Domain,
+        tasks: Sequence[Task],
+        processes: Processes,
+        signals: Signals,
+        lookout: Lookout | None = None,
     ) -> None:
         self._domain = domain
         self._tasks = tasks
         self._processes = processes
         self._signals = signals
+        self._lookout = lookout
         self._running = processes.all
 
     def start(self, programs: Sequence[Program], logs: Path, timeout_ns: int) -> None:
@@ -116,7 +124,7 @@ class Supervisor:
         with ProgressBar("Running") as bar:
 
             def is_interrupted() -> bool:
-                self._notice_exits()
+                self._look()
                 elapsed_ns = min(rtgpu.now_ns() - start_ns, duration_ns)
                 bar.update(elapsed_ns / duration_ns, lambda: self._caption(elapsed_ns))
                 return bool(self._signals.received)
@@ -130,18 +138,56 @@ class Supervisor:
                 self._signals.sleep(min(left_ns() / 1e9, 0.25))
 
     def wind_down(self) -> None:
-        """Gives the tasks of a stopped domain time to exit. A second signal cuts that short."""
-        contexts = len(self._running) if self._domain.info.device is rtgpu.Device.CUDA else 0
+        """Gives the tasks of a stopped domain time to exit. A second signal cuts that short.
 
+        Those that hold the others up are ended first, so that the others can still finish.
+        """
         for process in self._running:
             if not process.program.learns_of_the_end:
                 process.send(signal.SIGTERM)
+        if not self._await_exits():
+            return
+        stalled = self._lookout.stalled if self._lookout else set()
+        if culprits := [p for p in self._running if stalled.intersection(p.program.task_ids)]:
+            for process in culprits:
+                self._give_up_on(process)
+            self._processes.end(culprits)
+            if not self._await_exits():
+                return
+        for process in self._running:
+            if not process.program.is_unmodified:
+                self._give_up_on(process)
 
-        def is_hurried() -> bool:
-            self._notice_exits()
-            return len(self._signals.received) > 1
+    def _give_up_on(self, process: Process) -> None:
+        at_work, task_ids = self._at_work(), process.program.task_ids
+        process.hung_ids = process.hung_ids or [i for i in task_ids if i in at_work] or task_ids
 
-        self._processes.wait(_GRACE_S + _GRACE_PER_CONTEXT_S * contexts, unless=is_hurried)
+    def _await_exits(self) -> bool:
+        """For as long as tasks keep finishing. False if a second signal has cut that short."""
+        contexts = len(self._running) if self._domain.info.device is rtgpu.Device.CUDA else 0
+        grace_s = _GRACE_S + _GRACE_PER_CONTEXT_S * contexts
+        fewest, limit_s = math.inf, math.inf
+
+        def is_over() -> bool:
+            nonlocal fewest, limit_s
+            is_late = time.monotonic() > limit_s
+            self._look()
+            left = len(self._running) + len(self._at_work())
+            if left < fewest:
+                fewest, limit_s, is_late = left, time.monotonic() + grace_s, False
+            return is_late or len(self._signals.received) > 1
+
+        self._processes.wait(math.inf, unless=is_over)
+        self._notice_exits()
+        return len(self._signals.received) < 2
+
+    def _at_work(self) -> set[int]:
+        return self._lookout.at_work if self._lookout else set()
+
+    def _look(self) -> None:
+        if self._lookout:
+            self._lookout.look()
+        self._notice_exits()
 
     def _notice_exits(self) -> None:
         running = []

@@ -8,8 +8,7 @@ from enum import Enum
 from rtgpu import Arbitration, Backend, DomainInfo, TaskState
 from rtgpu.snapshot import Health, Locks, Place, Snapshot, TaskSnapshot
 from rtgpu_analysis.units import show_time
-
-_LONG_HOLD_NS = 10**9
+from rtgpu_cli.holders import engine_kinds, holds_too_long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,15 +91,6 @@ class Picture:
 
 def _word(member: Enum) -> str:
     return member.name.lower().replace("_", "-")
-
-
-def _engine_kinds(info: DomainInfo) -> dict[int, str]:
-    kinds: dict[int, str] = {}
-    for execute, inbound, outbound in (gpu.engines for gpu in info.gpus):
-        kinds |= {execute: "execute", inbound: "copy in", outbound: "copy out"}
-        if inbound == outbound:
-            kinds[inbound] = "copy"
-    return kinds
 
 
 def _in_turn(tasks: Iterable[TaskSnapshot], place: Place) -> list[int]:
@@ -215,7 +205,7 @@ def _holder_alerts(seen: Snapshot, kinds: Mapping[int, str]) -> Iterator[Alert]:
         who, what = f"{task.name} ({task.tid})", f"a token of GPU {task.gpu}{engines}"
         if task.health is not Health.GOOD:
             yield Alert(task=task.id, text=f"{who} is {_word(task.health)}, and holds {what}")
-        elif task.held_ns >= max(_LONG_HOLD_NS, 2 * (task.predicted_ns or 0)):
+        elif holds_too_long(task):
             text = f"{who} has held {what} for {show_time(task.held_ns)} or more"
             yield Alert(task=task.id, text=text)
 
@@ -236,7 +226,7 @@ def _notes(info: DomainInfo, seen: Snapshot) -> Iterator[str]:
 
 
 def picture_of(info: DomainInfo, seen: Snapshot) -> Picture:
-    kinds = _engine_kinds(info)
+    kinds = engine_kinds(info)
     members: list[list[TaskSnapshot]] = [[] for _ in seen.clusters]
     for task in seen.tasks:
         members[task.cluster].append(task)

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: MIT
+"""warden.py RUNNER MARK: kills all that a run has started, once the runner has died.
+
+A process can leave its group, its session, its parent and its environment behind, but it keeps its
+resource limits. Linux has not enforced RLIMIT_LOCKS since 2.4.25, so that limit carries the run's
+mark. Unlike a cgroup or a PID namespace, it needs no privilege.
+
+This is run as a file and imports nothing of rtgpu's, so that it starts quickly and stays small.
+"""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import sys
+import time
+
+RLIMIT_LOCKS = 10
+_PR_SET_PDEATHSIG = 1
+_GRACE_S = 1.0  # for the tasks, which get SIGTERM from the kernel, to save their files
+
+
+def _marked(mark: int) -> set[int]:
+    found = set()
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
+        with contextlib.suppress(OSError):
+            if resource.prlimit(pid, RLIMIT_LOCKS)[0] == mark:
+                found.add(pid)
+    return found
+
+
+def kill_marked(mark: int, *, spare: int) -> None:
+    """A process with SIGKILL pending cannot fork, so a pass that finds no new one is the last."""
+    done = {spare}
+    while found := _marked(mark) - done:
+        for pid in found:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        done |= found
+
+
+def _outrank_the_tasks() -> None:
+    top = os.sched_get_priority_max(os.SCHED_FIFO)
+    for priority in (top, resource.getrlimit(resource.RLIMIT_RTPRIO)[0]):
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+            return
+
+
+def main(runner: int, mark: int) -> None:
+    # A pipe would close only with the runner's last thread, and a spinning task can starve its
+    # recorder for ever. This signal comes as soon as the main thread is gone.
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGRTMIN))
+    if os.getppid() != runner:
+        return
+    _outrank_the_tasks()
+    os.write(sys.stdout.fileno(), b"ready\n")
+    signal.sigwait({signal.SIGRTMIN})
+    time.sleep(_GRACE_S)
+    kill_marked(mark, spare=os.getpid())
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
