@@ -180,7 +180,7 @@ def test_overheads_leave_out_backlog_and_grants_without_a_wait(file, tmp_path):
     assert [(o.count, o.time_ns("max")) for o in overheads] == [(1, 40), (1, 30), (1, 20)]
 
 
-@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", " =a", "\t=a", "'a"])
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", " =a", "\uff1da", "\t=a", "'a"])
 def test_a_name_is_never_a_formula(tmp_path, name):
     assert job_rows(read_trace(two_tasks(name).save(tmp_path)))[0]["task"] == f"'{name}"
 

@@ -12,7 +12,7 @@ from rtgpu_analysis.results.flags import flags_of
 from rtgpu_analysis.trace.model import NO_GPU
 from rtgpu_analysis.units import show_time
 from rtgpu_cli import terminal
-from rtgpu_cli.terminal import counted, printable, say, warn
+from rtgpu_cli.terminal import counted, one_line, say, warn
 
 _RUN_WIDTH = 34  # of one run's columns in a comparison
 _GRAPHS_LISTED = 10
@@ -62,7 +62,7 @@ def _heading(summary: Summary) -> str:
         facts[0] = "LITMUS^RT trace"
     if not summary.cpu_priorities_enforced:
         facts[-1] += " without priorities"
-    return f"{summary.label}: {', '.join(facts)}, {show_time(summary.duration_ns)}"
+    return one_line(f"{summary.label}: {', '.join(facts)}, {show_time(summary.duration_ns)}")
 
 
 def _totals(summary: Summary) -> str:
@@ -94,7 +94,7 @@ def _show_tasks(summary: Summary) -> None:
             "response p50" if column == "p50" else column, justify="right", no_wrap=True
         )
     for task in summary.tasks:
-        name = Text(printable(task.name) + (" (died)" if task.died else ""))
+        name = Text(one_line(task.name) + (" (died)" if task.died else ""))
         table.add_row(name, *(_COLUMNS[column](task) for column in columns))
     say(f"\n{_heading(summary)}\n")
     terminal.show(table)
@@ -115,7 +115,7 @@ def _show_graphs(graphs: Sequence[GraphSummary]) -> None:
         table.add_column(column, justify="right", no_wrap=True)
     for graph in graphs:
         if graph.period_ns:
-            table.add_row(Text(printable(graph.name)), *_frame_cells(graph))
+            table.add_row(Text(one_line(graph.name)), *_frame_cells(graph))
     say("")
     if table.row_count:
         terminal.show(table)
@@ -123,7 +123,7 @@ def _show_graphs(graphs: Sequence[GraphSummary]) -> None:
     for graph in batch[:_GRAPHS_LISTED]:
         invocations = counted(sum(ptask.invocations for ptask in graph.ptasks), "invocation")
         ptasks = counted(len(graph.ptasks), "ptask")
-        say(f"Best-effort graph {graph.name}: {invocations} of {ptasks}")
+        say(f"Best-effort graph {one_line(graph.name)}: {invocations} of {ptasks}")
     if batch[_GRAPHS_LISTED:]:
         say(f"summary.json has {len(batch) - _GRAPHS_LISTED:,} more")
 
@@ -134,7 +134,7 @@ def show_run(summary: Summary) -> None:
     if summary.graphs:
         _show_graphs(summary.graphs)
     for flag in flags_of(summary):
-        say(flag)
+        say(one_line(flag))
     for warning in summary.warnings:
         warn(warning)
 
@@ -154,7 +154,7 @@ def _side_by_side(summaries: Sequence[Summary]) -> Table:
     parts = [terminal.plain_table()]
     parts[0].add_column("task", no_wrap=True)
     for name in names:
-        parts[0].add_row(Text(printable(name)))
+        parts[0].add_row(Text(one_line(name)))
     for summary in summaries:
         parts.append(terminal.plain_table())
         for column in _COMPARED:
@@ -163,13 +163,14 @@ def _side_by_side(summaries: Sequence[Summary]) -> Table:
         for name in names:
             parts[-1].add_row(*_cells(tasks, name))
     grid = Table.grid(padding=(0, 3))
-    grid.add_row("", *(Text(printable(s.label), "bold", overflow="fold") for s in summaries))
+    grid.add_row("", *(Text(one_line(s.label), "bold", overflow="fold") for s in summaries))
     grid.add_row(*parts)
     return grid
 
 
 def show_comparison(summaries: Sequence[Summary]) -> None:
-    room = terminal.console().width - max(map(cell_len, ["task", *_names(summaries)]))
+    names = ["task", *map(one_line, _names(summaries))]
+    room = terminal.console().width - max(map(cell_len, names))
     abreast = max(room // _RUN_WIDTH, 1)
     for first in range(0, len(summaries), abreast):
         say("")
@@ -178,7 +179,7 @@ def show_comparison(summaries: Sequence[Summary]) -> None:
     for summary in summaries:
         say(f"{_heading(summary)}\n  {_totals(summary)}")
         for flag in flags_of(summary):
-            say(f"  {flag}")
+            say(f"  {one_line(flag)}")
     for summary in summaries:
         for warning in summary.warnings:
-            warn(f"{summary.label}: {warning}")
+            warn(f"{one_line(summary.label)}: {warning}")

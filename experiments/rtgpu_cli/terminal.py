@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
+def one_line(text: str) -> str:
+    """For a name, which must not pass for a further row or message."""
+    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
 def _write(line: str, stream: TextIO) -> None:
     # A terminal that has hung up must not cost a run its results.
     with contextlib.suppress(OSError):

@@ -40,13 +40,14 @@ JOB_COLUMNS = (
     "over_costs",
 )
 _ROWS_AT_ONCE = 8192
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # East Asian locales take the wide ones too
 
 Cell: TypeAlias = str | int | float | None
 
 
 def _text_cell(text: str) -> str:
     """A spreadsheet takes a cell that begins with an apostrophe as text, never as a formula."""
-    if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r", "\n", "'")):
+    if text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r", "\n", "'")):
         text = "'" + text
     # Some spreadsheets split at semicolons or tabs, where a formula could begin.
     if any(character in text for character in ',;"\t\r\n'):

@@ -16,9 +16,10 @@ from rtgpu import DomainInfo, LibraryError, now_ns
 from rtgpu.snapshot import Watch, domain_names
 from rtgpu_analysis.errors import InputError
 from rtgpu_cli import terminal
+from rtgpu_cli.terminal import one_line
 from rtgpu_cli.top import keyboard
 from rtgpu_cli.top.picture import Picture, picture_of
-from rtgpu_cli.top.view import View, one_line
+from rtgpu_cli.top.view import View
 
 _MEAN_GAP_S = 0.004
 _NICE = 10

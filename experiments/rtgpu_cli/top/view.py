@@ -7,17 +7,13 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from rtgpu_analysis.units import show_time
-from rtgpu_cli.terminal import counted, printable
+from rtgpu_cli.terminal import counted, one_line
 from rtgpu_cli.top.picture import Gpu, Picture, Task
 
 _HEADING, _TROUBLE, _QUIET = "bold", "bold red", "dim"
 _MOST_LISTED = 8
 _MOST_ALERTS = 4
 _BESIDE_A_NAME = 66  # columns of a task's row
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
 def _fit(text: str, width: int) -> str:
