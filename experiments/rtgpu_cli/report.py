@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu report`."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import REPORT_FILE, write_comparison, write_results
+from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.results.files import OVERHEADS_FILE, check_page_replaceable
-from rtgpu_cli.run.folder import COMPARISON_FILE
+from rtgpu_cli.run.folder import COMPARISON_FILE, unpublished
 from rtgpu_cli.tables import show_comparison, show_run
-from rtgpu_cli.terminal import say
+from rtgpu_cli.terminal import say, warn
 
 _SLOWEST_MHZ, _FASTEST_MHZ = 10, 20_000  # beyond these, it was given in GHz or kHz
 
@@ -30,6 +30,8 @@ def report(folders: Sequence[Path], output: Path | None, cpu_mhz: float | None =
     if output is not None:
         _check_output(output)
 
+    for later in filter(None, map(unpublished, folders)):
+        warn(f"a later run with --force has not finished; what it recorded is in {later}")
     if len(folders) > 1:
         if output is None:
             output = folders[0] / COMPARISON_FILE
@@ -43,5 +45,5 @@ def report(folders: Sequence[Path], output: Path | None, cpu_mhz: float | None =
             say(f"Overheads: {folders[0] / OVERHEADS_FILE}")
         output = output or drawn
         if output.resolve() != drawn.resolve():
-            shutil.copyfile(drawn, output)
+            write_output(output, drawn.read_bytes())
     say(f"Report: {output}")

@@ -11,7 +11,7 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 
 from rtgpu_analysis.report.canvas import BITMAP_DPI, drawing, svg_of
-from rtgpu_analysis.results.atomic import make_folder, replacing
+from rtgpu_analysis.results.atomic import make_folder, replacing, together
 from rtgpu_analysis.results.files import SVG_PROLOGUE, plot_files
 from rtgpu_analysis.results.tables import Cell, write_csv
 
@@ -38,6 +38,7 @@ def _pdf_of(figure: Figure) -> bytes:
     return out.getvalue()
 
 
+@together()
 def save_plot(stem: Path, plot: Plot) -> str:
     """Writes `stem`.svg, .pdf and .csv. Returns the SVG, ready to be put in a page."""
     with drawing():

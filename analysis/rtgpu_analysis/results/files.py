@@ -6,10 +6,11 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results.atomic import remove
+from rtgpu_analysis.results.summary import FORMAT
 from rtgpu_analysis.trace.layout import MAGIC
 
 TRACE_FILE = "trace.bin"
@@ -66,14 +67,18 @@ def plots_beside(page: Path) -> Path:
     return page.with_name(f"{page.stem}-{PLOTS_FOLDER}")
 
 
-def _begins(path: Path, pattern: bytes) -> bool:
+def _beginning(path: Path, pattern: bytes) -> re.Match[bytes] | None:
     if not path.is_file():
-        return False
+        return None
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            return re.match(pattern, file.read(2**16)) is not None
+            return re.match(pattern, file.read(2**16))
     except (OSError, EOFError, zlib.error):
-        return False
+        return None
+
+
+def _begins(path: Path, pattern: bytes) -> bool:
+    return _beginning(path, pattern) is not None
 
 
 def has_own_trace(folder: Path) -> bool:
@@ -102,6 +107,17 @@ def check_page_replaceable(page: Path) -> None:
     _refuse_any([] if _begins(page, _BEGINNINGS[REPORT_FILE]) else [page])
 
 
+def check_not_newer(folder: Path) -> None:
+    """To draw a later release's results again would lose what this one does not know."""
+    path = folder / SUMMARY_FILE
+    found = _beginning(path, rb'\{\s*"format": (\d{1,9}),\s*"label": ')
+    if found and int(found[1]) > FORMAT:
+        raise InputError(
+            f"{path}: it has format {int(found[1])}, and this rtgpu reads format {FORMAT}; "
+            "update rtgpu"
+        )
+
+
 def check_results_replaceable(folder: Path) -> None:
     """For a folder that no run made, in which any name may be the user's."""
     _refuse_any(
@@ -114,5 +130,4 @@ def remove_plots(plots: Path, names: Iterable[str]) -> None:
     """Only those that rtgpu drew."""
     for stem in (plots / name for name in names):
         for path in reversed(plot_files(stem)) if _is_own_plot(stem) else ():
-            with suppress(OSError):
-                path.unlink()
+            remove(path)

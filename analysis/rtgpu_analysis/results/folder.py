@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import files, tables, windows
-from rtgpu_analysis.results.atomic import replacing
+from rtgpu_analysis.results.atomic import replacing, together
 from rtgpu_analysis.results.expectations import read_expectations
 from rtgpu_analysis.results.perfetto import write_perfetto
 from rtgpu_analysis.results.sources import Source, open_source
@@ -32,6 +32,7 @@ def _taskset_text(folder: Path) -> str | None:
         return None
 
 
+@together()
 def write_results(folder: Path, *, cpu_mhz: float | None = None) -> Summary:
     """Writes RESULT_FILES from the folder's traces, the figures before the pictures.
 
@@ -82,6 +83,7 @@ def _digest(folder: Path) -> tuple[RunStatistics, Window, Window]:
     return run, worst, first
 
 
+@together()
 def write_comparison(folders: Sequence[Path], out: Path) -> list[Summary]:
     """Writes the page `out`, and its plots beside it. The first run is the baseline."""
     if not folders:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rtgpu_analysis import litmus
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.files import TRACE_FILE, has_own_trace
+from rtgpu_analysis.results.files import TRACE_FILE, check_not_newer, has_own_trace
 from rtgpu_analysis.results.overheads import kernel_overhead, measure_overheads
 from rtgpu_analysis.results.run_info import RUN_INFO_FILE, RunInfo, read_run_info
 from rtgpu_analysis.results.summary import Overhead
@@ -55,6 +55,7 @@ def _foreign(recording: litmus.Recording, cpu_mhz: float | None, with_overheads:
 
 def open_source(folder: Path, cpu_mhz: float | None = None, with_overheads: bool = True) -> Source:
     """Writes nothing."""
+    check_not_newer(folder)
     path = folder / TRACE_FILE
     if not has_own_trace(folder):
         recording = litmus.find_recording(folder) if folder.is_dir() else None

@@ -31,6 +31,11 @@ def holds_results(path: Path) -> bool:
     return (path / RUN_INFO_FILE).is_file() and (path / TASKSET_FILE).is_file()
 
 
+def unpublished(path: Path) -> Path | None:
+    """Where a run with --force that failed, was killed or still runs has its own trace."""
+    return path / _STAGE if has_own_trace(path / _STAGE) else None
+
+
 class ResultsFolder:
     """The run writes below `work`. Unless it calls keep(), leaving undoes all that it wrote."""
 
