@@ -22,7 +22,7 @@ all:
 
 demo: all
 	@scripts/setup.sh demo
-	@"$(VENV)/bin/python" -m rtgpu_cli.demo
+	@"$(VENV)/bin/python" -m rtgpu_cli.demo --force
 
 test: test-quick test-address test-thread test-kernel
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from rtgpu.paths import INSTALL_CURE
 from rtgpu_analysis.errors import InputError, RunError
+from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.taskset import Costs
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS, SLOWDOWNS
 from rtgpu_cli import reference_run, terminal
@@ -131,4 +132,4 @@ def calibrate(
         text = _as_toml(result, statistic)
     print(text)
     if output is not None:
-        output.write_text(text + "\n", "utf-8")
+        write_output(output, f"{text}\n".encode())

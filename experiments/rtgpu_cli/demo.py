@@ -11,6 +11,7 @@ import typer
 from rtgpu import paths
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.results import Summary, write_comparison
+from rtgpu_analysis.results.files import check_page_replaceable
 from rtgpu_analysis.taskset import (
     Arbitration,
     Costs,
@@ -101,10 +102,11 @@ def _worst_p99(summary: Summary) -> str:
 
 def demo(
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Earlier results are replaced.")
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The results folder.")
     ] = Path("results/demo"),
     duration: Annotated[str, typer.Option(metavar="TIME", help="Of each of the two runs.")] = "8s",
     device: Annotated[DeviceName, typer.Option(case_sensitive=False)] = DeviceName.AUTO,
+    force: Annotated[bool, typer.Option("--force", help="Replace earlier results in DIR.")] = False,
 ) -> None:
     """Track real footage beside a batch load, once under the driver and once under GPUSync."""
     duration_ns = time_ns("--duration", duration)
@@ -114,6 +116,7 @@ def demo(
     require(paths.command("klt-tracker"))
     device = footage.tracker_device(device)
 
+    check_page_replaceable(output / COMPARISON_FILE)
     folders: list[Path] = []
     for arbitration in (Arbitration.DRIVER, Arbitration.GPUSYNC):
         tracks = output / f"{arbitration}-tracks"
@@ -127,7 +130,7 @@ def demo(
             duration_ns=duration_ns,
             device=device,
             threads=device is DeviceName.CUDA,
-            force=True,
+            force=force,
         )
         say("Under the driver:" if arbitration is Arbitration.DRIVER else "Under GPUSync:")
         taskset = demo_taskset(LOADS[device], sequences, tracks.absolute(), arbitration)

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from rtgpu_analysis import results
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.simulation import resolve, simulate
 from rtgpu_analysis.taskset import JobCost, Task, TaskSet
 from rtgpu_analysis.trace.model import EVENT, JOB
-from rtgpu_analysis.units import format_time
+from rtgpu_analysis.units import format_time, show_size
 from rtgpu_cli.run.folder import ResultsFolder
 from rtgpu_cli.run.options import RunOptions
 from rtgpu_cli.run.progress import ProgressBar
@@ -50,11 +51,12 @@ def _trace_bytes(task: Task, taskset: TaskSet, duration_ns: int) -> int:
 def _check_room(taskset: TaskSet, options: RunOptions) -> None:
     """Simulated time is cheap, so a slip such as "50ns" or "10h" would fill the disk at once."""
     sizes = [_trace_bytes(task, taskset, options.duration_ns) for task in taskset.tasks]
-    if sum(sizes) > shutil.disk_usage(options.folder).free:
+    if sum(sizes) > (free := shutil.disk_usage(options.folder).free):
         raise InputError(
             f"{options.source}: --duration {format_time(options.duration_ns)} makes a trace of "
-            f"about {sum(sizes) / 1e9:,.1f} GB, and {options.folder} has no room for it; shorten "
-            "it, or check the units of gpusync.chunk and of task "
+            f"about {show_size(sum(sizes))}, and {options.folder} has no room for it "
+            f"({show_size(free)} free); make room, shorten it, or check the units of "
+            "gpusync.chunk and of task "
             f"{taskset.tasks[sizes.index(max(sizes))].name!r}"
         )
 
@@ -63,7 +65,7 @@ def _note_seed(folder: Path, options: RunOptions, seed: int) -> None:
     """With this line the folder's task set holds all that decided the results."""
     file = folder / results.TASKSET_FILE
     line = f"# Simulated with --seed {seed} --duration {format_time(options.duration_ns)}"
-    file.write_bytes(f"{line}{' --threads' * options.threads}\n".encode() + file.read_bytes())
+    write_output(file, f"{line}{' --threads' * options.threads}\n".encode() + file.read_bytes())
 
 
 def _record(

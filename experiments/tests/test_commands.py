@@ -62,8 +62,8 @@ def test_trackers_as_threads_write_below_their_working_folder(cli):
 
 @pytest.mark.skipif(not footage.sequences(), reason="needs visp-images-data")
 def test_the_demo_compares_one_set_under_two_arbitrations_and_can_be_repeated(cli):
-    for _ in range(2):
-        done = cli("-o", "out", "--duration", "1s", module="rtgpu_cli.demo")
+    for more, status in (([], 0), ([], 2), (["--force"], 0)):
+        done = cli("-o", "out", "--duration", "1s", *more, module="rtgpu_cli.demo", status=status)
     assert done.stdout.count("batch throughput") == 2
     assert done.stdout.endswith("Report: out/comparison.html\n")
     runs = {name: read_taskset(cli.out / name / "taskset.toml") for name in ("driver", "gpusync")}

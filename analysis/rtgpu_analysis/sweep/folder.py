@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import replacing
+from rtgpu_analysis.results.atomic import remove, replacing, together
 from rtgpu_analysis.sweep.curves import Point
 from rtgpu_analysis.sweep.journal import HEADER, Journal
 from rtgpu_analysis.sweep.study import Study
@@ -77,6 +77,7 @@ class SweepFolder:
             )
         _write(path, self.journal.compacted())
 
+    @together()
     def publish(self, points: Sequence[Point], *, sets: int = 0) -> None:
         """Writes the curves, and the first `sets` task sets of each point."""
         from rtgpu_analysis.sweep.plot import save_curves  # workers have no use for matplotlib
@@ -89,7 +90,7 @@ class SweepFolder:
     def _write_sets(self, count: int) -> None:
         folder = self.path / SETS_FOLDER
         for stale in folder.glob(_SET_FILES):
-            stale.unlink()
+            remove(stale)
         if count:
             folder.mkdir(exist_ok=True)
         for curve_number, curve in enumerate(self._study.curves, start=1):
@@ -97,4 +98,4 @@ class SweepFolder:
                 for sample in range(count):
                     name = f"curve{curve_number}-point{point_number}-sample{sample}.toml"
                     text = format_taskset(case.taskset(self._study.seed, sample))
-                    (folder / name).write_text(text)
+                    _write(folder / name, text.encode())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import TASKSET_FILE
-from rtgpu_analysis.results.atomic import make_folder, replacing
+from rtgpu_analysis.results.atomic import make_folder, replacing, together
 from rtgpu_analysis.results.files import check_plots_replaceable, remove_plots
 from rtgpu_analysis.taskset import format_taskset
 from rtgpu_cli.paper import anchor
@@ -76,16 +76,15 @@ def evaluate(
     results: dict[str, Result] = {}
     for scenario in scenarios:
         results[scenario.name], origin = testbed.run(scenario.applied_to(taskset), window)
-        save(
-            folder,
-            Evaluation(
-                origin=origin, scale=scale, duration_ns=window.length_ns, seed=seed, results=results
-            ),
+        evaluation = Evaluation(
+            origin=origin, scale=scale, duration_ns=window.length_ns, seed=seed, results=results
         )
-        if len(results) == 1:
-            remove_plots(folder, FIGURES)
-            with replacing(folder / TASKSET_FILE) as file:
-                file.write(format_taskset(taskset).encode(errors="surrogateescape"))
+        with together():
+            save(folder, evaluation)
+            if len(results) == 1:
+                remove_plots(folder, FIGURES)
+                with replacing(folder / TASKSET_FILE) as file:
+                    file.write(format_taskset(taskset).encode(errors="surrogateescape"))
         say(_line(scenario.name, results[scenario.name]))
     say("")
 
