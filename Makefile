@@ -6,9 +6,15 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 VENV := $(CURDIR)/.venv
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
 
+# test-install builds everything twice more, and finds nearly all of it in the cache.
+export CCACHE_DIR ?= $(CURDIR)/build/ccache
+export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_DEPEND ?= true
+cached = $(foreach language,C CXX CUDA,CMAKE_$(language)_COMPILER_LAUNCHER="$$(command -v ccache)")
+
 .NOTPARALLEL:
 .PHONY: all demo test test-quick lint format test-native test-python test-address test-thread \
-	gpu-bundle gpu-check clean test-build
+	test-install gpu-bundle gpu-check clean test-build
 
 # $(call build,FOLDER,OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
@@ -24,13 +30,18 @@ demo: all
 	@scripts/setup.sh demo
 	@"$(VENV)/bin/python" -m rtgpu_cli.demo --force
 
-test: test-quick test-address test-thread test-kernel
+# The kernel compiles while the other tests sleep. test-kernel then finishes it, or shows its errors.
+test:
+	@scripts/setup.sh test && scripts/setup.sh kernel
+	timeout 2h nice -n 19 scripts/kernel.sh "$(VARIANT)" >/dev/null 2>&1 & \
+	trap "kill $$! 2>/dev/null || true" EXIT INT TERM; \
+	$(MAKE) --no-print-directory test-quick test-install test-address test-thread test-kernel
 
 test-quick: test-native test-python lint
 
 test-build:
 	@scripts/setup.sh test
-	@$(call build,release,-DRTGPU_TESTS=ON -DRTGPU_WERROR=$(if $(CI),ON,OFF))
+	@$(cached) $(call build,release,-DRTGPU_TESTS=ON -DRTGPU_WERROR=$(if $(CI),ON,OFF))
 	@$(install)
 
 test-native: test-build
@@ -38,6 +49,9 @@ test-native: test-build
 
 test-python: test-build
 	"$(VENV)/bin/python" -m pytest -n 2
+
+test-install: test-build
+	$(cached) "$(VENV)/bin/python" -m pytest scripts/tests
 
 lint: test-build
 	scripts/lint.sh build/release

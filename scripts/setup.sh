@@ -97,7 +97,7 @@ demo)
 	;;
 test)
 	install_packages "${for_build[@]}" ffmpeg visp-images-data git libgtest-dev libgmock-dev perl \
-		libstarpu-dev rt-tests shellcheck xz-utils bzip2
+		libstarpu-dev rt-tests ccache shellcheck xz-utils bzip2
 	install_python_packages bench,test
 	install_checkpatch
 	;;
