@@ -5,6 +5,23 @@
 /* A best-effort job's priority is its release plus this: below every deadline, oldest first. */
 #define BEST_EFFORT_NS (UINT64_C(1) << 63)
 
+static unsigned int fork_depth;
+
+static void count_fork(void)
+{
+	fork_depth++;
+}
+
+__attribute__((constructor)) static void count_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool cluster_is_inherited(const struct cluster_view *view)
+{
+	return view->fork_depth != fork_depth;
+}
+
 void cluster_configure(struct gpusync_config *config, const struct platform *platform,
 		       uint64_t gpus)
 {
@@ -94,6 +111,7 @@ int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsign
 		.index = index,
 		.cpus = cluster_size(platform),
 		.top_rank = domain->shared->top_rank,
+		.fork_depth = fork_depth,
 	};
 	for (uint64_t gpus = view->gpus; gpus; gpus &= gpus - 1)
 		view->domain_gpu[count++] = (uint8_t)__builtin_ctzll(gpus);
@@ -156,18 +174,34 @@ void cluster_evict(const struct cluster_view *view, unsigned int id)
 	store_relaxed(&view->slots[id].abandoned, ABANDONED_NOTHING);
 }
 
-void cluster_withdraw(const struct cluster_view *view, unsigned int id, enum abandoned what)
+static void withdraw_token(const struct gpusync *core, unsigned int id, bool was_used)
+{
+	uint32_t last_gpu = gpusync_last_gpu(core, id);
+
+	if (gpusync_token_abort(core, id) != GPUSYNC_GRANTED)
+		return;
+	gpusync_token_release(core, id, GPUSYNC_NO_SAMPLE);
+	if (!was_used)
+		gpusync_task_set_last_gpu(core, id, last_gpu);
+}
+
+void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t what)
 {
 	const struct gpusync *core = &view->core;
 
-	if (what == ABANDONED_ENGINES) {
+	if (what & ABANDONED_ENGINES) {
 		gpusync_engine_abort(core, id);
 		gpusync_engine_release_all(core, id);
-	} else if (gpusync_token_abort(core, id) == GPUSYNC_GRANTED) {
-		uint32_t last_gpu = gpusync_last_gpu(core, id);
-
-		gpusync_token_release(core, id, GPUSYNC_NO_SAMPLE);
-		gpusync_task_set_last_gpu(core, id, last_gpu);
+		gpusync_undo_commit(core->log);
 	}
-	gpusync_undo_commit(core->log);
+	if (what & (ABANDONED_TOKEN | ABANDONED_HOLD)) {
+		withdraw_token(core, id, what & ABANDONED_HOLD);
+		gpusync_undo_commit(core->log);
+	}
+	if (what & ABANDONED_JOB) {
+		cluster_end_job(view, id);
+		if (view->top_rank)
+			cluster_update_rank(view, id, true);
+	}
+	store_relaxed(&view->slots[id].grant, GRANT_DONE);
 }

@@ -19,8 +19,21 @@
 /* Values of slot.grant, the futex on which a task waits for a lock. */
 enum grant { GRANT_DONE, GRANT_AWAITED, GRANT_AWAITED_ASLEEP };
 
-/* Values of slot.abandoned: a request that timed out while the mutex could not be had. */
-enum abandoned { ABANDONED_NOTHING, ABANDONED_TOKEN, ABANDONED_ENGINES };
+/* Bits of slot.abandoned: what a task gave up while the mutex could not be had. */
+enum abandoned {
+	ABANDONED_NOTHING = 0,
+	ABANDONED_ENGINES = 1, /* awaited or owned */
+	ABANDONED_TOKEN = 2, /* a request, and the unused grant that may have come since */
+	ABANDONED_HOLD = 4, /* a token that it has used */
+	ABANDONED_JOB = 8,
+	ABANDONED_SLOT = 16, /* it has let go of slot.alive, and that is no death */
+};
+
+/* Bits of cluster.trouble, which the mutex's next holder clears. */
+enum trouble {
+	TROUBLE_ABANDONED = 1, /* some slot has */
+	TROUBLE_STUCK = 2, /* a wait for the mutex has run out, so its holder seems stopped */
+};
 
 /* One GPU's fair shares, apart from the locks and under a mutex of their own. See task/share.c. */
 struct share_board {
@@ -34,7 +47,8 @@ struct share_board {
 /* If the cluster has GPUs, their share boards follow, then the undo log and the core's state. */
 struct cluster {
 	pthread_mutex_t mutex; /* robust, and priority-inheriting */
-	_Atomic uint32_t has_abandoned;
+	_Atomic uint32_t trouble;
+	_Atomic uint32_t recoveries; /* counts the deaths inside the mutex */
 	bool ranks_moved; /* during this step, of tasks other than the one that stepped */
 	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
 	_Atomic uint64_t next_sweep_ns;
@@ -54,6 +68,7 @@ struct cluster_view {
 	unsigned int index;
 	unsigned int cpus;
 	int top_rank;
+	unsigned int fork_depth; /* of the process that attached */
 };
 
 /* A task, as the backend sees it. */
@@ -77,6 +92,9 @@ size_t cluster_bytes(const struct platform *platform, unsigned int index);
 int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsigned int index,
 		   void *memory, bool initialise);
 
+/* Whether the caller is a child of the process that attached, and so no member. */
+bool cluster_is_inherited(const struct cluster_view *view);
+
 /* The core's number for one of the domain's GPUs. */
 static inline uint32_t cluster_local_gpu(const struct cluster_view *view, unsigned int gpu)
 {
@@ -91,10 +109,15 @@ static inline int cluster_lock(const struct cluster_view *view, uint64_t timeout
 {
 	int attempt = pthread_mutex_trylock(&view->shared->mutex);
 
-	if (likely(!attempt && !load_relaxed(&view->shared->has_abandoned)))
+	if (likely(!attempt && !load_relaxed(&view->shared->trouble)))
 		return 0;
 	return cluster_lock_slow(view, attempt, timeout_ns);
 }
+
+/* Leaves it to the mutex's next holder to take @what from the member. */
+void cluster_abandon(const struct member *member, enum abandoned what);
+/* After cluster_lock() has failed with @err: to give something back never times out. */
+int cluster_give_back_later(const struct member *member, enum abandoned what, int err);
 
 /* @self is the caller, if it is a task of this cluster. Also brings its own rank up to date. */
 void cluster_unlock_with_effects(const struct cluster_view *view, struct member *self);
@@ -114,14 +137,16 @@ void cluster_begin_job(const struct cluster_view *view, unsigned int id, uint64_
 void cluster_end_job(const struct cluster_view *view, unsigned int id);
 /* Takes a task out of the core and the ranks, whatever it holds. Harmless to repeat. */
 void cluster_evict(const struct cluster_view *view, unsigned int id);
-/* Withdraws a request, or gives back its grant. */
-void cluster_withdraw(const struct cluster_view *view, unsigned int id, enum abandoned what);
+/* Takes from a task what the bits of enum abandoned name. Harmless to repeat. */
+void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t what);
 bool slot_is_alive(struct slot *slot);
 /* Evicts the pending tasks that have died. */
 void cluster_sweep(const struct cluster_view *view);
 
 /* Carries out what the core has changed, or with @all everything, without unlocking. */
 void cluster_apply_effects(const struct cluster_view *view, bool all);
+/* For a task that is not the caller. Without @again, only a rank that has changed is set. */
+void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again);
 void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank);
 
 /* Gives up the member's slot, and all that it holds here. Takes the mutex. */

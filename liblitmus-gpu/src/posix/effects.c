@@ -35,7 +35,7 @@ void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, i
 }
 
 /* Other tasks' ranks change under the mutex, so that no older rank can overwrite a newer one. */
-static void update_rank(const struct cluster_view *view, unsigned int id, bool again)
+void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again)
 {
 	struct slot *slot = &view->slots[id];
 	int rank = rank_due(view, id);
@@ -43,7 +43,8 @@ static void update_rank(const struct cluster_view *view, unsigned int id, bool a
 	if (rank == load_relaxed(&slot->rank) && !again)
 		return;
 	atomic_store(&slot->rank, rank);
-	if (slot_is_alive(slot)) /* a dead task's thread id may be a stranger's by now */
+	/* A dead task's thread id may be a stranger's by now. */
+	if (slot_is_alive(slot) && !load_relaxed(&slot->run_over))
 		slot_apply_rank(view, slot, rank);
 }
 
@@ -82,7 +83,7 @@ static void update_task(const struct cluster_view *view, unsigned int id, const 
 	unsigned int effective = gpusync_effective(&view->core, id);
 
 	if (view->top_rank && (!self || id != self->id))
-		update_rank(view, id, false);
+		cluster_update_rank(view, id, false);
 	if (self && effective != slot->traced_effective) {
 		slot->traced_effective = effective;
 		trace_event(&self->tracer, LGPU_EVENT_PRIORITY, time_ns, about_task(id), effective);
@@ -108,7 +109,7 @@ static void apply(const struct cluster_view *view, const struct member *self, bo
 	if (view->top_rank && (cluster->ranks_moved || again))
 		for_each_task(id, &cluster->pending)
 			if (!self || id != self->id)
-				update_rank(view, id, again);
+				cluster_update_rank(view, id, again);
 	cluster->ranks_moved = false;
 }
 

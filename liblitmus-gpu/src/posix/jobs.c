@@ -28,7 +28,8 @@ void cluster_leave(struct member *member)
 	const struct cluster_view *view = member->cluster;
 	int err = cluster_lock(view, member->timeout_ns);
 
-	/* Without the mutex this is a death, and whoever gets the mutex next clears up. */
+	if (err) /* it is then cleared up after like a dead task */
+		cluster_abandon(member, ABANDONED_SLOT);
 	pthread_mutex_unlock(&member->slot->alive);
 	if (err)
 		return;
@@ -82,10 +83,10 @@ int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct
 
 int posix_job_end(struct member *member)
 {
-	int err = cluster_lock(member->cluster, LGPU_FOREVER);
+	int err = cluster_lock(member->cluster, member->timeout_ns);
 
 	if (err)
-		return err;
+		return cluster_give_back_later(member, ABANDONED_JOB, err);
 	cluster_end_job(member->cluster, member->id);
 	cluster_unlock_with_effects(member->cluster, member);
 	return 0;

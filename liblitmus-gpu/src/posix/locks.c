@@ -3,8 +3,8 @@
 #include "posix/backend.h"
 
 /*
- * A death wakes nobody, so waiters look for one on a timer. Their timers are staggered, so the
- * interval can grow with their number without a death staying unnoticed for longer.
+ * A death wakes nobody, so waiters look for one on a timer. The one that swept last does so again
+ * after each interval. The others only stand in for it, so their timers grow with their number.
  */
 #define SWEEP_INTERVAL_NS NS_PER_MS
 #define POLL_NS (2 * NS_PER_MS)
@@ -16,7 +16,8 @@ static int refused(int result)
 	return fail(LGPU_EDOMAIN, "the lock state is damaged: %s", gpusync_strerror(result));
 }
 
-static void look_for_deaths(struct member *member, uint64_t time_ns)
+/* Returns whether it was the member's turn. */
+static bool look_for_deaths(struct member *member, uint64_t time_ns)
 {
 	const struct cluster_view *view = member->cluster;
 	uint64_t due_ns = load_relaxed(&view->shared->next_sweep_ns);
@@ -25,9 +26,17 @@ static void look_for_deaths(struct member *member, uint64_t time_ns)
 	    !atomic_compare_exchange_strong(&view->shared->next_sweep_ns, &due_ns,
 					    time_ns + SWEEP_INTERVAL_NS) ||
 	    cluster_lock(view, 0))
-		return;
+		return false;
 	cluster_sweep(view);
 	cluster_unlock_with_effects(view, member);
+	return true;
+}
+
+static uint64_t poll_interval_ns(const struct cluster *cluster, uint64_t time_ns)
+{
+	if (time_ns >= load_relaxed(&cluster->next_sweep_ns))
+		return POLL_NS; /* nobody sweeps */
+	return max_u64(POLL_NS, load_relaxed(&cluster->pending_count) * POLL_PER_JOB_NS);
 }
 
 static bool is_granted(const struct member *member)
@@ -44,40 +53,38 @@ static bool is_left_asleep(const struct member *member)
 static uint64_t sleep_for_grant(struct member *member, uint64_t since_ns, uint64_t until_ns,
 				int *err)
 {
-	uint64_t pending = load_relaxed(&member->cluster->shared->pending_count);
-	uint64_t poll_ns = max_u64(POLL_NS, pending * POLL_PER_JOB_NS), time_ns = since_ns;
+	const struct cluster *cluster = member->cluster->shared;
+	uint64_t time_ns = since_ns;
 	uint32_t awaited = GRANT_AWAITED;
+	bool sweeps = false;
 
 	if (!atomic_compare_exchange_strong(&member->slot->grant, &awaited, GRANT_AWAITED_ASLEEP))
 		return time_ns;
 	trace_event(&member->tracer, LGPU_EVENT_SUSPEND, time_ns, ABOUT_NOTHING, 0);
 	do {
+		uint64_t poll_ns = sweeps ? SWEEP_INTERVAL_NS : poll_interval_ns(cluster, time_ns);
+
 		*err = futex_wait_interruptible(&member->slot->grant, GRANT_AWAITED_ASLEEP,
 						min_u64(until_ns, time_ns + poll_ns),
 						&member->interrupt, since_ns);
-		if (is_left_asleep(member))
-			look_for_deaths(member, now_ns());
+		sweeps = is_left_asleep(member) && look_for_deaths(member, now_ns());
 		time_ns = now_ns();
 	} while (!*err && is_left_asleep(member) && time_ns < until_ns);
 	trace_event(&member->tracer, LGPU_EVENT_RESUME, time_ns, ABOUT_NOTHING, 0);
 	return time_ns;
 }
 
-static int abandon(struct member *member, enum abandoned what)
-{
-	atomic_store(&member->slot->abandoned, what);
-	atomic_store(&member->cluster->shared->has_abandoned, true);
-	return -ETIMEDOUT;
-}
-
 /* The time is up. A grant that came first still wins, also one that a dead holder was barring. */
 static int give_up(struct member *member, enum abandoned what)
 {
 	const struct cluster_view *view = member->cluster;
+	int err = cluster_lock(view, 0);
 	bool waits;
 
-	if (cluster_lock(view, 0))
-		return abandon(member, what);
+	if (err) {
+		cluster_abandon(member, what);
+		return err;
+	}
 	cluster_sweep(view);
 	waits = gpusync_waits(&view->core, member->id);
 	if (waits)
@@ -97,11 +104,10 @@ static void withdraw(struct member *member, enum abandoned what)
 	const struct cluster_view *view = member->cluster;
 
 	if (cluster_lock(view, 0)) {
-		abandon(member, what);
+		cluster_abandon(member, what);
 		return;
 	}
 	cluster_withdraw(view, member->id, what);
-	store_relaxed(&member->slot->grant, GRANT_DONE);
 	cluster_unlock_with_effects(view, member);
 }
 
@@ -207,9 +213,9 @@ int posix_token_release(struct member *member, unsigned int gpu, const uint64_t 
 
 	trace_event(&member->tracer, LGPU_EVENT_TOKEN_RELEASE, trace_now_ns(&member->tracer),
 		    about(gpu, LGPU_TRACE_NONE), 0);
-	result = cluster_lock(view, LGPU_FOREVER);
+	result = cluster_lock(view, member->timeout_ns);
 	if (result)
-		return result;
+		return cluster_give_back_later(member, ABANDONED_HOLD, result);
 	last_gpu = gpusync_last_gpu(&view->core, member->id);
 	result = gpusync_token_release(&view->core, member->id,
 				       cost_ns ? *cost_ns : GPUSYNC_NO_SAMPLE);
@@ -267,7 +273,7 @@ static int request_nested(struct member *member, struct engine_set outer, struct
 	err = request_engines(member, inner, waited_ns);
 	if (err) {
 		/* A withdrawal has given the outer lock back, unless the mutex could not be had. */
-		abandon(member, ABANDONED_ENGINES);
+		cluster_abandon(member, ABANDONED_ENGINES);
 		trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, outer, 0);
 	}
 	return err;
@@ -289,9 +295,9 @@ int posix_engines_unlock(struct member *member, struct engine_set set)
 
 	/* First, so that in the trace no two owners overlap. */
 	trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, set, 0);
-	result = cluster_lock(view, LGPU_FOREVER);
+	result = cluster_lock(view, member->timeout_ns);
 	if (unlikely(result))
-		return result;
+		return cluster_give_back_later(member, ABANDONED_ENGINES, result);
 	result = gpusync_engine_release_all(&view->core, member->id);
 	cluster_unlock(view, member);
 	return unlikely(result) ? refused(result) : 0;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Taking the cluster's mutex when that is not easy, and clearing up after dead tasks. */
+#include <sched.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "posix/cluster.h"
 
@@ -24,14 +27,48 @@ bool slot_is_alive(struct slot *slot)
 	return false;
 }
 
+static bool is_ours(const struct cluster_view *view, const struct slot *slot)
+{
+	return slot_is_running(slot) && slot->task.cluster == view->index;
+}
+
+/* A thread that is ending has no program any more, unlike a stranger that was given its id. */
+static bool is_ending_at_a_rank(pid_t tid)
+{
+	char path[32], first;
+
+	if (!tid || sched_getscheduler(tid) != (SCHED_FIFO | SCHED_RESET_ON_FORK))
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+	return readlink(path, &first, 1) < 0 && errno == ENOENT;
+}
+
+/* A process's last thread frees its memory, some 100 ms per GiB, and must not keep jobs waiting. */
+static void demote_remains(const struct slot *slot)
+{
+	const pid_t tids[] = { load_relaxed(&slot->helper_tid), load_relaxed(&slot->tid) };
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(tids); i++)
+		if (is_ending_at_a_rank(tids[i]))
+			fifo_set_rank(tids[i], 0);
+}
+
 static void evict_if_dead(const struct cluster_view *view, unsigned int id)
 {
 	struct slot *slot = &view->slots[id];
 	uint64_t time_ns;
+	bool has_left;
 
-	if (!slot_is_running(slot) || slot->task.cluster != view->index || slot_is_alive(slot))
+	if (!is_ours(view, slot) || slot_is_alive(slot))
 		return;
+	has_left = atomic_load(&slot->abandoned) & ABANDONED_SLOT;
 	cluster_evict(view, id);
+	if (has_left) {
+		store_release(&slot->state, LGPU_TASK_STOPPED);
+		return;
+	}
+	if (view->top_rank)
+		demote_remains(slot);
 	time_ns = now_ns();
 	if (load_acquire(
 		    &slot->events.written)) { /* it was traced, and we are its one writer now */
@@ -68,16 +105,30 @@ void cluster_check_task(struct lgpu_domain *domain, unsigned int id)
 	cluster_unlock_with_effects(view, NULL);
 }
 
+void cluster_abandon(const struct member *member, enum abandoned what)
+{
+	atomic_fetch_or(&member->slot->abandoned, what);
+	atomic_fetch_or(&member->cluster->shared->trouble, TROUBLE_ABANDONED);
+}
+
+int cluster_give_back_later(const struct member *member, enum abandoned what, int err)
+{
+	if (err != -ETIMEDOUT)
+		return err;
+	cluster_abandon(member, what);
+	return 0;
+}
+
+/* A task takes nothing without the mutex, so what it has marked is still what it gave up. */
 static void withdraw_abandoned(const struct cluster_view *view)
 {
-	/* Pairs with abandon(), which marks its slot first. */
-	atomic_exchange(&view->shared->has_abandoned, false);
-	for_each_task(id, &view->shared->pending) {
-		uint32_t what = atomic_load(&view->slots[id].abandoned);
+	for (unsigned int id = 0; id < domain_info(view->domain)->max_tasks; id++) {
+		struct slot *slot = &view->slots[id];
+		uint32_t what = atomic_load(&slot->abandoned) & ~ABANDONED_SLOT;
 
-		if (what != ABANDONED_NOTHING) {
+		if (what && is_ours(view, slot)) {
 			cluster_withdraw(view, id, what);
-			atomic_store(&view->slots[id].abandoned, ABANDONED_NOTHING);
+			atomic_fetch_and(&slot->abandoned, ~what);
 		}
 	}
 }
@@ -100,6 +151,7 @@ static void rebuild_ranks(const struct cluster_view *view)
 /* The mutex's last holder died in it. If we die too, the next one starts this over. */
 static void recover(const struct cluster_view *view)
 {
+	atomic_fetch_add(&view->shared->recoveries, 1);
 	if (view->gpus)
 		gpusync_undo_rollback(view->core.log);
 	if (domain_info(view->domain)->backend == LGPU_BACKEND_POSIX)
@@ -117,8 +169,7 @@ static int lock_within(pthread_mutex_t *mutex, uint64_t timeout_ns)
 	if (timeout_ns == LGPU_FOREVER)
 		return pthread_mutex_lock(mutex);
 	/* Before Linux 5.14, a PI futex can time out on this clock only. */
-	until = to_timespec(
-		add_saturating(clock_ns(CLOCK_REALTIME), max_u64(timeout_ns, MUTEX_PATIENCE_NS)));
+	until = to_timespec(add_saturating(clock_ns(CLOCK_REALTIME), timeout_ns));
 	result = pthread_mutex_timedlock(mutex, &until);
 #ifdef __SANITIZE_THREAD__
 	if (result == EOWNERDEAD) { /* which the sanitizer's timed lock takes for a failure */
@@ -132,22 +183,28 @@ static int lock_within(pthread_mutex_t *mutex, uint64_t timeout_ns)
 int cluster_lock_slow(const struct cluster_view *view, int attempt, uint64_t timeout_ns)
 {
 	pthread_mutex_t *mutex = &view->shared->mutex;
+	_Atomic uint32_t *trouble = &view->shared->trouble;
 
 	for (int spin = 0; attempt == EBUSY && spin < MUTEX_SPINS; spin++) {
 		cpu_relax();
 		attempt = pthread_mutex_trylock(mutex);
 	}
+	if (!(load_relaxed(trouble) & TROUBLE_STUCK))
+		timeout_ns = max_u64(timeout_ns, MUTEX_PATIENCE_NS);
 	if (attempt == EBUSY)
 		attempt = lock_within(mutex, timeout_ns);
-	if (attempt == ETIMEDOUT)
+	if (attempt == ETIMEDOUT) {
+		atomic_fetch_or(trouble, TROUBLE_STUCK);
 		return fail(ETIMEDOUT, "a stopped task holds the state of cluster %u", view->index);
+	}
 	if (attempt && attempt != EOWNERDEAD)
 		return fail(LGPU_EDOMAIN, "cannot lock cluster %u: %s", view->index,
 			    strerror(attempt));
 
 	if (attempt == EOWNERDEAD)
 		recover(view);
-	if (attempt == EOWNERDEAD || load_relaxed(&view->shared->has_abandoned)) {
+	/* Pairs with cluster_abandon(), which marks its slot first. */
+	if ((load_relaxed(trouble) && atomic_exchange(trouble, 0)) || attempt == EOWNERDEAD) {
 		withdraw_abandoned(view);
 		cluster_apply_effects(view, attempt == EOWNERDEAD);
 	}

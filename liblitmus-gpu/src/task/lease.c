@@ -19,7 +19,9 @@
 	})
 
 #define check_lease(task) require((task) && (task)->lease.applies, EINVAL)
-#define check_caller(task) (check_lease(task) ?: (task)->member.on_litmus ? check_thread(task) : 0)
+#define check_process(task) require(!cluster_is_inherited((task)->member.cluster), LGPU_ETHREAD)
+#define check_caller(task) \
+	(check_lease(task) ?: (task)->member.on_litmus ? check_thread(task) : check_process(task))
 
 bool lgpu_thread_is_task(void)
 {
