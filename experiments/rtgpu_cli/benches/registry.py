@@ -43,6 +43,10 @@ def _run_module(name: str, **options: int) -> BenchResult:
     return result
 
 
+def _run_faults(kills: int = 10_000) -> BenchResult:
+    return run_helper("bench-faults", str(kills))
+
+
 BENCHES: Mapping[str, Bench] = {
     "locks": Bench(
         "an engine lock's cost, alone and in a hand-over beside a PI mutex",
@@ -52,6 +56,17 @@ BENCHES: Mapping[str, Bench] = {
             Target("engine_pair_traced_ns", "<=", 300),
             Target("handoff_vs_pi_mutex", "<=", 1.5),
         ],
+    ),
+    "faults": Bench(
+        "how soon the others go on when tasks are killed at random, beside a bare sleeper",
+        _run_faults,
+        [
+            Target("hangs", "<=", 0),
+            Target("invariant_failures", "<=", 0),
+            Target("recovery_p50_ms", "<=", 2),
+            Target("large_recovery_p50_ms", "<=", 2),
+        ],
+        options=["kills"],
     ),
     "soak": Bench(
         "the memory of a run's tasks, runner and domain over 30 minutes, on the emulated device",

@@ -25,6 +25,12 @@ def command(
     duration: Annotated[
         str | None, Option(metavar="TIME", help="How long soak runs. Default: 30min.")
     ] = None,
+    kills: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=1, max=1_000_000, help="How many tasks faults kills. Default: 10,000."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run a benchmark beside its baselines and targets.
@@ -34,4 +40,4 @@ def command(
     from rtgpu_cli.benches.command import bench
 
     duration_ns = None if duration is None else time_ns("--duration", duration)
-    bench(name, output, as_json=as_json, duration_ns=duration_ns)
+    bench(name, output, as_json=as_json, duration_ns=duration_ns, kills=kills)
