@@ -5,7 +5,7 @@ target_link_libraries(lgpu-mapping-peer PRIVATE litmus-gpu-objects)
 
 # The library's own objects, with what the tests need to look inside them.
 add_library(litmus-gpu-inspected STATIC inspect.c support.cpp transfer_checks.cpp
-	../bench/trace_file.cpp)
+	../bench/audit.c ../bench/trace_file.cpp)
 add_dependencies(litmus-gpu-inspected lgpu-mapping-peer)
 target_compile_definitions(litmus-gpu-inspected PRIVATE
 	MAPPING_PEER="$<TARGET_FILE:lgpu-mapping-peer>")
@@ -17,7 +17,7 @@ rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 	backend_test.cpp copy_test.cpp death_test.cpp domain_test.cpp fast_modes_test.cpp
 	graph_trace_test.cpp job_test.cpp lock_test.cpp method_test.cpp misuse_test.cpp
 	priority_test.cpp share_test.cpp shared_test.cpp topology_test.cpp trace_test.cpp
-	watch_test.cpp)
+	survivor_test.cpp watch_test.cpp)
 
 add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
 target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
@@ -34,6 +34,14 @@ if(NOT RTGPU_SANITIZE)
 		COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${CMAKE_CURRENT_BINARY_DIR}/..)
 	set_tests_properties(Install.TheTemplateBuildsWithCMakeAndWithPkgConfig
 		PROPERTIES TIMEOUT 180 LABELS cpu)
+endif()
+
+# It sets x86's breakpoints, and a sanitizer would multiply the instructions to step through.
+if(NOT RTGPU_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+	rtgpu_add_test(lgpu-kill-test SOURCES kill_test.cpp puppet.cpp stepping.c
+		LIBRARIES litmus-gpu-inspected)
+	target_link_options(lgpu-kill-test PRIVATE
+		LINKER:--wrap=clock_gettime,--wrap=futex_wait_interruptible,-z,now)
 endif()
 
 if(RTGPU_HAVE_NVCC)

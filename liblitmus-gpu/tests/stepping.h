@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* What kill_test.cpp needs of the library's insides. The linker wraps two of its calls for this. */
+#ifndef LGPU_STEPPING_H
+#define LGPU_STEPPING_H
+
+#include <litmus_gpu.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* From now on this process's clocks advance only by being read, so that it repeats exactly. */
+void stepping_use_counted_time(void);
+
+/* While they are held, this process's waiters sleep on, whatever their futexes and timers say. */
+void stepping_hold_waiters(bool hold);
+unsigned int stepping_held_waiters(void);
+
+/* The two locks of a migration from GPU 0 to the token's, without the copy. */
+int stepping_lock_migration(lgpu_task *task);
+int stepping_unlock_migration(lgpu_task *task);
+
+/* What an overrun does under LGPU_OVERRUN_POSTPONE: the job's deadline moves by a day. */
+int stepping_postpone(lgpu_task *task);
+/* As if it had ended its hold and its job while a stopped task kept the state mutex. */
+int stepping_abandon_all(lgpu_task *task);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
