@@ -94,6 +94,17 @@ int inspect_interrupt_thread(const char *pci_address)
 	return helpers.count ? helpers.list[0].tid : 0;
 }
 
+static bool enough_have_a_rank(const struct ranks *ranks, unsigned int tasks)
+{
+	int levels = ranks->highest - LOWEST_JOB_RANK + 1, ranked = 0, pending = 0;
+
+	for (unsigned int id = 0; id < tasks; id++) {
+		pending += ranks->of[id] != 0;
+		ranked += ranks->of[id] >= LOWEST_JOB_RANK;
+	}
+	return ranked == pending || ranked == levels || ranked >= levels / 2 + ranks->cpus;
+}
+
 static bool ranks_are_in_order(const struct ranks *ranks, unsigned int tasks)
 {
 	for (unsigned int a = 0; a < tasks; a++) {
@@ -110,7 +121,7 @@ static bool ranks_are_in_order(const struct ranks *ranks, unsigned int tasks)
 		if (ranks->of[a] && (ranks->of[a] < OVERFLOW_RANK || ranks->of[a] > ranks->highest))
 			return false;
 	}
-	return true;
+	return enough_have_a_rank(ranks, tasks);
 }
 
 const char *inspect_invariants(lgpu_domain *domain)
@@ -178,6 +189,7 @@ double inspect_rank_churn(unsigned int tasks, unsigned int seed)
 	static struct ranks ranks, before;
 	unsigned int jobs = 0, moved = 0;
 
+	ranks.cpus = (int)(seed % 32);
 	ranks_reset(&ranks, highest_job_rank(MAX_TOP_RANK));
 	for (unsigned int time = 0; time < 5000; time++) {
 		unsigned int id = (unsigned int)rand_r(&seed) % tasks, changes = 0;

@@ -42,7 +42,10 @@ uint32_t inspect_swap_tail(lgpu_domain *domain, unsigned int engine, uint32_t ta
 uint64_t inspect_due_ns(lgpu_domain *domain, int id, enum lgpu_engine engine);
 void inspect_post(lgpu_domain *domain, int id, enum lgpu_engine engine, uint64_t due_ns);
 
-/* Feeds random jobs to a rank table. Returns ranks changed per job, or -1 if the order broke. */
+/*
+ * Feeds random jobs to the rank table of a cluster of @seed % 32 CPUs. Returns ranks changed per
+ * job, or -1 if the order broke.
+ */
 double inspect_rank_churn(unsigned int tasks, unsigned int seed);
 
 #ifdef __cplusplus

@@ -117,6 +117,7 @@ int cluster_attach(struct cluster_view *view, struct lgpu_domain *domain, unsign
 		view->domain_gpu[count++] = (uint8_t)__builtin_ctzll(gpus);
 	if (initialise) {
 		shared_mutex_init(&view->shared->mutex, true);
+		view->shared->ranks.cpus = (int)view->cpus;
 		ranks_reset(&view->shared->ranks, highest_job_rank(view->top_rank));
 		for (unsigned int gpu = 0; gpu < count; gpu++) {
 			shared_mutex_init(&view->shares[gpu].mutex, false);

@@ -118,12 +118,27 @@ void cluster_apply_effects(const struct cluster_view *view, bool all)
 	apply(view, NULL, all, NULL);
 }
 
+/* Or one of the jobs that the caller raises would preempt it, before a more urgent one is raised.
+ */
+static void rise_first(const struct cluster_view *view, unsigned int id)
+{
+	struct slot *slot = &view->slots[id];
+	int rank = rank_due(view, id);
+
+	if (rank <= load_relaxed(&slot->rank))
+		return;
+	atomic_store(&slot->rank, rank);
+	slot_apply_rank(view, slot, rank);
+}
+
 void cluster_unlock_with_effects(const struct cluster_view *view, struct member *self)
 {
 	struct wakeups wakeups;
 	bool own_rank_moved = false;
 
 	wakeups.count = 0;
+	if (self && view->shared->ranks_moved)
+		rise_first(view, self->id);
 	apply(view, self, false, &wakeups);
 	if (self && view->top_rank) {
 		int rank = rank_due(view, self->id);

@@ -35,27 +35,120 @@ static void give(struct ranks *ranks, unsigned int id, int rank)
 		ranks->holder[rank] = (uint16_t)id;
 }
 
-/*
- * Numbers all afresh, with @id in its place. New jobs mostly have the latest deadline, so the jobs
- * go into the upper half where they fit, and the lower half is left for those to come.
- */
-static void renumber(struct ranks *ranks, unsigned int id, int id_above)
-{
-	uint16_t order[MAX_TOP_RANK + 2];
-	int count = 0, stride, rank;
+/* Jobs in EDF order: at most one for each rank, and one that is left over. */
+struct order {
+	int count;
+	uint16_t ids[MAX_TOP_RANK + 1];
+};
 
-	for (rank = ranks->highest; rank >= LOWEST_JOB_RANK - 1; rank--) {
-		if (rank == id_above)
-			order[count++] = (uint16_t)id;
+/* Leaves every rank vacant. */
+static struct order take_holders(struct ranks *ranks)
+{
+	struct order order = { 0 };
+
+	for (int rank = ranks->highest; rank >= LOWEST_JOB_RANK; rank--) {
 		if (ranks->holder[rank] != VACANT)
-			order[count++] = ranks->holder[rank];
+			order.ids[order.count++] = ranks->holder[rank];
 		ranks->holder[rank] = VACANT;
 	}
-	stride = levels(ranks) / (2 * count + 1);
+	return order;
+}
+
+/* If that would make more than @most, the latest is left out. */
+static void sort_in(const struct ranks *ranks, struct order *order, unsigned int id, int most)
+{
+	int at = order->count;
+
+	for (; at && is_earlier(ranks, id, order->ids[at - 1]); at--)
+		if (at < most)
+			order->ids[at] = order->ids[at - 1];
+	if (at < most)
+		order->ids[at] = (uint16_t)id;
+	order->count += order->count < most;
+}
+
+/*
+ * New jobs mostly have the latest deadline, so the jobs go into the upper half where they fit, and
+ * the lower half is left for those to come.
+ */
+static void renumber(struct ranks *ranks, const struct order *order)
+{
+	int stride = levels(ranks) / (2 * order->count + 1), rank;
+
 	stride = stride < 1 ? 1 : stride > STRIDE ? STRIDE : stride;
 	rank = ranks->highest - (stride - 1);
-	for (int i = 0; i < count; i++, rank -= stride)
-		give(ranks, order[i], rank < LOWEST_JOB_RANK ? OVERFLOW_RANK : rank);
+	for (int i = 0; i < order->count; i++, rank -= stride) {
+		task_set_remove(&ranks->overflow, order->ids[i]);
+		give(ranks, order->ids[i], rank);
+	}
+}
+
+/* While any job overflows, at least this many have a rank. */
+static int fewest_ranked(const struct ranks *ranks)
+{
+	return (int)min_u64(levels(ranks) / 2 + ranks->cpus, levels(ranks));
+}
+
+/* For more jobs than ranks: the latest overflow, so as to leave gaps evenly among the others. */
+static void thin_out(struct ranks *ranks, const struct order *order)
+{
+	int kept = (levels(ranks) + fewest_ranked(ranks)) / 2;
+
+	for (int i = 0; i < order->count; i++)
+		give(ranks, order->ids[i],
+		     i < kept ? ranks->highest - i * levels(ranks) / kept : OVERFLOW_RANK);
+}
+
+static bool is_vacant(const struct ranks *ranks, int rank)
+{
+	return rank >= LOWEST_JOB_RANK && rank <= ranks->highest && ranks->holder[rank] == VACANT;
+}
+
+/* Puts @id just above the rank @below, and moves its neighbours towards the nearest gap. */
+static void squeeze_in(struct ranks *ranks, unsigned int id, int below)
+{
+	int up = below + 1, down = below;
+
+	while (!is_vacant(ranks, up) && !is_vacant(ranks, down))
+		up++, down--;
+	if (is_vacant(ranks, down)) {
+		for (; down < below; down++)
+			give(ranks, ranks->holder[down + 1], down);
+		give(ranks, id, below);
+	} else {
+		for (; up > below + 1; up--)
+			give(ranks, ranks->holder[up - 1], up);
+		give(ranks, id, below + 1);
+	}
+}
+
+static int count_ranked(const struct ranks *ranks)
+{
+	int count = 0;
+
+	for (int rank = LOWEST_JOB_RANK; rank <= ranks->highest; rank++)
+		count += ranks->holder[rank] != VACANT;
+	return count;
+}
+
+static bool overflows(const struct ranks *ranks)
+{
+	return task_set_next(&ranks->overflow, 0) < LGPU_MAX_TASKS;
+}
+
+/* For a job that belongs just above the rank @below, where there is no gap. */
+static void make_room(struct ranks *ranks, unsigned int id, int below)
+{
+	bool is_full = count_ranked(ranks) == levels(ranks);
+	struct order order;
+
+	if (!is_full && overflows(ranks)) {
+		squeeze_in(ranks, id, below);
+		return;
+	}
+	order = take_holders(ranks);
+	sort_in(ranks, &order, id, levels(ranks) + 1);
+	(is_full ? thin_out : renumber)(ranks, &order);
 }
 
 bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
@@ -76,11 +169,15 @@ bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
 	latest = below < LOWEST_JOB_RANK;
 	step = (above - below) / 2;
 
-	if (count == levels(ranks))
+	if (latest && (count == levels(ranks) || overflows(ranks))) {
 		give(ranks, id, OVERFLOW_RANK);
-	else if (!step)
-		renumber(ranks, id, below);
-	else if (earliest && latest)
+		return false;
+	}
+	if (!step) {
+		make_room(ranks, id, below);
+		return true;
+	}
+	if (earliest && latest)
 		give(ranks, id, ranks->highest - levels(ranks) / 4);
 	else if (latest)
 		give(ranks, id, above - (step < STRIDE ? step : STRIDE));
@@ -88,25 +185,35 @@ bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
 		give(ranks, id, below + (step < STRIDE ? step : STRIDE));
 	else
 		give(ranks, id, below + step);
-	return count != levels(ranks) && !step;
+	return false;
 }
 
 bool ranks_remove(struct ranks *ranks, unsigned int id)
 {
-	unsigned int heir = LGPU_MAX_TASKS;
 	int rank = ranks->of[id];
+	struct order order;
 
 	ranks->of[id] = 0;
 	task_set_remove(&ranks->overflow, id);
 	if (rank < LOWEST_JOB_RANK)
 		return false;
 	ranks->holder[rank] = VACANT;
-	for_each_task(other, &ranks->overflow)
-		if (heir == LGPU_MAX_TASKS || is_earlier(ranks, other, heir))
-			heir = other;
-	if (heir == LGPU_MAX_TASKS)
+	if (!overflows(ranks) || count_ranked(ranks) >= fewest_ranked(ranks))
 		return false;
-	task_set_remove(&ranks->overflow, heir);
-	ranks_insert(ranks, heir, ranks->deadline_ns[heir]);
+	order = take_holders(ranks);
+	for_each_task(heir, &ranks->overflow)
+		sort_in(ranks, &order, heir, levels(ranks));
+	renumber(ranks, &order);
 	return true;
+}
+
+bool ranks_are_in_range(const struct ranks *ranks, unsigned int tasks)
+{
+	for (int rank = 0; rank <= MAX_TOP_RANK; rank++)
+		if (ranks->holder[rank] != VACANT && ranks->holder[rank] >= tasks)
+			return false;
+	for (unsigned int id = 0; id < tasks; id++)
+		if (ranks->of[id] && ranks->of[id] > ranks->highest)
+			return false;
+	return task_set_next(&ranks->overflow, tasks) == LGPU_MAX_TASKS;
 }

@@ -46,19 +46,26 @@ static inline unsigned int task_set_next(const struct task_set *set, unsigned in
 	for (unsigned int(id) = task_set_next(set, 0); (id) < LGPU_MAX_TASKS; \
 	     (id) = task_set_next(set, (id) + 1))
 
-/* Jobs overflow only while every rank is taken, and are later than all that have one. */
+/*
+ * The jobs that overflow are later than all that have a rank. While there are any, half the ranks
+ * and one more for each CPU are taken, or else all. Those that fall vacant are refilled together,
+ * since that moves every job: one by one it would be 45 system calls for each job that ends.
+ */
 struct ranks {
 	int highest;
+	int cpus; /* of the cluster; constant */
 	uint16_t holder[MAX_TOP_RANK + 1];
 	struct task_set overflow;
 	uint8_t of[LGPU_MAX_TASKS]; /* 0: no pending real-time job */
 	uint64_t deadline_ns[LGPU_MAX_TASKS];
 };
 
-/* Empties the table, but keeps the deadlines. */
+/* Empties the table, but keeps the deadlines and @cpus. */
 void ranks_reset(struct ranks *ranks, int highest);
 /* Both return whether the rank of another task has changed. */
 bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns);
 bool ranks_remove(struct ranks *ranks, unsigned int id);
+/* Whether a table that another process wrote is safe to index with, given a sound @highest. */
+bool ranks_are_in_range(const struct ranks *ranks, unsigned int tasks);
 
 #endif
