@@ -12,6 +12,7 @@ add_library(litmus-gpu-objects OBJECT
 	src/device/cuda.c src/device/cuda_context.c src/device/cuda_driver.c src/device/cuda_kernels.c
 	src/device/cuda_memory.c src/device/cuda_shared.c src/device/emulated.c
 	src/device/interrupts.c src/device/transfer_table.c
+	src/domain/audit.c
 	src/domain/domain.c src/domain/mirror.c src/domain/platform.c src/domain/probe.c
 	src/domain/roster.c src/domain/run.c src/domain/segment.c src/domain/sysfs.c
 	src/domain/topology.c src/domain/watch.c
@@ -32,7 +33,7 @@ target_compile_options(litmus-gpu-objects PUBLIC
 	$<$<COMPILE_LANGUAGE:C>:-idirafter${PROJECT_SOURCE_DIR}/kernel-patches/files/include>)
 target_compile_definitions(litmus-gpu-objects PUBLIC _GNU_SOURCE)
 target_compile_options(litmus-gpu-objects PRIVATE -fno-semantic-interposition -fno-plt)
-target_link_libraries(litmus-gpu-objects PUBLIC gpusync Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(litmus-gpu-objects PUBLIC gpusync gpusync-check Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(litmus-gpu SHARED)
 target_link_libraries(litmus-gpu PRIVATE litmus-gpu-objects PUBLIC Threads::Threads)

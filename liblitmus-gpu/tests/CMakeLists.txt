@@ -19,6 +19,9 @@ rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 	priority_test.cpp share_test.cpp shared_test.cpp topology_test.cpp trace_test.cpp
 	survivor_test.cpp watch_test.cpp)
 
+rtgpu_add_test(lgpu-access-test LIBRARIES litmus-gpu-inspected
+	SOURCES access_test.cpp scale_test.cpp)
+
 add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
 target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)

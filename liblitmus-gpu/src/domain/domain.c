@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "domain/domain.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "domain/audit.h"
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 7
+#define SHARED_VERSION 8
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)
@@ -159,6 +159,23 @@ static int attach(struct lgpu_domain *domain, bool initialise)
 	return err;
 }
 
+/* FNV-1a */
+static uint64_t hash_more(uint64_t hash, const void *bytes, size_t count)
+{
+	for (const unsigned char *byte = bytes; count--; byte++)
+		hash = (hash ^ *byte) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+static uint64_t seal_of(const struct shared *shared)
+{
+	uint64_t hash =
+		hash_more(UINT64_C(0xcbf29ce484222325), shared, offsetof(struct shared, seal));
+
+	hash = hash_more(hash, &shared->ring_events, sizeof(shared->ring_events));
+	return hash_more(hash, &shared->platform, offsetof(struct platform, emulated));
+}
+
 static void initialise_shared(struct shared *shared, const struct shared *plan)
 {
 	struct slot *slots = (struct slot *)(shared + 1);
@@ -167,6 +184,7 @@ static void initialise_shared(struct shared *shared, const struct shared *plan)
 	shared->magic = SHARED_MAGIC;
 	shared->version = SHARED_VERSION;
 	shared->pid_namespace = pid_namespace();
+	shared->seal = seal_of(shared);
 	shared->end_ns = LGPU_FOREVER;
 	if (shared->platform.info.flags & LGPU_DOMAIN_FREE_RUNNING)
 		shared->start_ns = now_ns();
@@ -210,14 +228,22 @@ static int build(struct lgpu_domain *domain, const struct lgpu_domain_params *pa
 /* @shared is the start of the segment, or a copy of that. */
 static int check_header(const struct segment *segment, const struct shared *shared)
 {
-	if (segment->bytes < sizeof(*shared) || shared->magic != SHARED_MAGIC ||
-	    shared->version != SHARED_VERSION || !platform_is_sound(&shared->platform) ||
-	    !is_ring_size(shared->ring_events) ||
-	    segment->bytes != segment_bytes(&shared->platform, shared->ring_events))
-		return fail(LGPU_EDOMAIN,
-			    "the domain %s is damaged, or another version of the "
-			    "library made it",
-			    segment->name);
+	bool has_magic = segment->bytes >= offsetof(struct shared, top_rank) &&
+			 shared->magic == SHARED_MAGIC;
+
+	if (has_magic && shared->version != SHARED_VERSION)
+		return fail(
+			LGPU_EDOMAIN,
+			"another version of the library made the domain %s (layout %u, not %u): "
+			"run all its programs with one version",
+			segment->name, shared->version, SHARED_VERSION);
+	if (!has_magic || segment->bytes < sizeof(*shared) || shared->seal != seal_of(shared) ||
+	    !platform_is_sound(&shared->platform) || !is_ring_size(shared->ring_events))
+		return refuse_damaged(segment, "its header is not what its creator wrote");
+	if (segment->bytes != segment_bytes(&shared->platform, shared->ring_events))
+		return refuse_damaged(segment, "its file has the wrong size");
+	if (strncmp(shared->platform.info.name, segment->name, LGPU_NAME_SIZE) != 0)
+		return refuse_damaged(segment, "its file is another domain's, linked or renamed");
 	/* The mutexes and the scheduler calls name threads by their ids. */
 	if (shared->pid_namespace != pid_namespace())
 		return fail(EXDEV,
@@ -232,7 +258,7 @@ static int adopt(struct lgpu_domain *domain)
 	int err = segment_open(&domain->segment);
 	const struct shared *shared = domain->segment.memory;
 
-	err = err ?: check_header(&domain->segment, shared);
+	err = err ?: check_header(&domain->segment, shared) ?: audit_segment(&domain->segment);
 	if (!err && shared->platform.info.backend == LGPU_BACKEND_LITMUS)
 		err = plugin_open(&domain->plugin, &shared->platform.info, false);
 	return err ?: attach(domain, false);
@@ -246,7 +272,8 @@ int domain_lay_out_mirror(struct lgpu_domain *mirror)
 
 	if (!header)
 		return refuse(ENOMEM);
-	if (pread(segment->fd, header, sizeof(*header), 0) != sizeof(*header))
+	memset(header, 0, sizeof(*header));
+	if (pread(segment->fd, header, sizeof(*header), 0) < 0)
 		header->magic = 0;
 	err = check_header(segment, header);
 	if (!err) {
@@ -257,8 +284,7 @@ int domain_lay_out_mirror(struct lgpu_domain *mirror)
 		memcpy(segment->memory, header, sizeof(*header));
 	free(header);
 	if (!err && attach(mirror, true))
-		return fail(LGPU_EDOMAIN, "the domain %s is damaged: %s", segment->name,
-			    lgpu_last_error());
+		return refuse_damaged(segment, lgpu_last_error());
 	return err;
 }
 
@@ -353,14 +379,14 @@ int lgpu_domain_open(lgpu_domain **domain, const char *name)
 /* The domain of that name, or of $LGPU_DOMAIN, or else the user's default one, made if need be. */
 int lgpu_domain_join(lgpu_domain **domain, const char *name)
 {
-	char default_name[32];
+	char default_name[LGPU_NAME_SIZE];
 	struct lgpu_domain_params defaults = { default_name, .flags = LGPU_DOMAIN_FREE_RUNNING };
 	int err = -EEXIST;
 
 	name = name ?: getenv("LGPU_DOMAIN");
 	if (name && *name)
 		return lgpu_domain_open(domain, name);
-	snprintf(default_name, sizeof(default_name), "default-%u", geteuid());
+	segment_default_name(default_name);
 	/* Others may be making it, or leaving it last, at the same time. */
 	for (int attempt = 0; err == -EEXIST && attempt < JOIN_ATTEMPTS; attempt++) {
 		err = lgpu_domain_open(domain, default_name);

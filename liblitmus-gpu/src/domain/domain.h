@@ -26,6 +26,7 @@ struct shared {
 	uint32_t version; /* of this layout: all members run one version */
 	int32_t top_rank; /* 0: SCHED_FIFO is not used */
 	uint64_t pid_namespace;
+	uint64_t seal; /* a hash of all that is constant here */
 	uint32_t ring_events;
 	_Atomic uint32_t tracing;
 	pthread_mutex_t roster; /* held to declare or claim a slot */

@@ -40,6 +40,11 @@ int segment_set_name(struct segment *segment, const char *name)
 	return 0;
 }
 
+void segment_default_name(char *name)
+{
+	snprintf(name, LGPU_NAME_SIZE, "default-%u", geteuid());
+}
+
 static bool lock(int fd, int command, short type, enum lock_byte byte)
 {
 	struct flock range = { .l_type = type, .l_start = byte, .l_len = 1 };
@@ -101,6 +106,20 @@ int segment_create(struct segment *segment, size_t bytes, const char *group)
 	return (group ? admit_group(segment->fd, group) : 0) ?: map(segment, bytes);
 }
 
+static bool is_link(const struct segment *segment)
+{
+	struct stat status;
+
+	return !lstat(path_of(segment).text, &status) && S_ISLNK(status.st_mode);
+}
+
+static int refuse_link(const struct segment *segment)
+{
+	return fail(ELOOP,
+		    "%s is a symbolic link, and no domain: remove it, or choose another name",
+		    path_of(segment).text);
+}
+
 int segment_publish(struct segment *segment)
 {
 	char self[32];
@@ -108,9 +127,11 @@ int segment_publish(struct segment *segment)
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", segment->fd);
 	if (!linkat(AT_FDCWD, self, AT_FDCWD, path_of(segment).text, AT_SYMLINK_FOLLOW))
 		return 0;
-	if (errno == EEXIST)
-		return fail(EEXIST, "the domain %s is in use: choose another name", segment->name);
-	return fail_errno("cannot create %s", path_of(segment).text);
+	if (errno != EEXIST)
+		return fail_errno("cannot create %s", path_of(segment).text);
+	if (is_link(segment))
+		return refuse_link(segment);
+	return fail(EEXIST, "the domain %s is in use: choose another name", segment->name);
 }
 
 static int open_file(struct segment *segment, int mode, struct stat *status)
@@ -118,19 +139,37 @@ static int open_file(struct segment *segment, int mode, struct stat *status)
 	segment->fd = open(path_of(segment).text, mode | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (segment->fd < 0 && errno == ENOENT)
 		return fail(ENOENT, "there is no domain named %s", segment->name);
+	if (segment->fd < 0 && errno == ELOOP)
+		return refuse_link(segment);
+	if (segment->fd < 0 && errno == EACCES)
+		return fail(EACCES, "%s is another user's, and not shared with a group of ours",
+			    path_of(segment).text);
 	if (segment->fd < 0 || fstat(segment->fd, status))
 		return fail_errno("cannot open %s", path_of(segment).text);
 	return 0;
 }
 
-/* Members trust each other, so a file that a stranger laid out under this name is not joined. */
-static bool is_trusted(const struct stat *status)
+/*
+ * Members trust each other, so a file that a stranger laid out under this name is not joined. A
+ * user who names no domain has chosen to trust nobody. Returns what is wrong, or NULL.
+ */
+static const char *find_distrust(const struct segment *segment, const struct stat *status)
 {
-	if (!S_ISREG(status->st_mode) || status->st_mode & S_IWOTH)
-		return false;
-	return status->st_uid == geteuid() ||
-	       (status->st_mode & S_IWGRP &&
-		(status->st_gid == getegid() || group_member(status->st_gid)));
+	char default_name[LGPU_NAME_SIZE];
+
+	if (!S_ISREG(status->st_mode))
+		return "is not a plain file";
+	if (status->st_mode & S_IWOTH)
+		return "can be written by every user";
+	if (status->st_uid == geteuid())
+		return NULL;
+	segment_default_name(default_name);
+	if (!strcmp(segment->name, default_name))
+		return "is another user's: name a domain of your own";
+	if (status->st_mode & S_IWGRP &&
+	    (status->st_gid == getegid() || group_member(status->st_gid)))
+		return NULL;
+	return "is another user's, and not shared with a group of ours";
 }
 
 static bool peer_is_in_group(int socket, gid_t group)
@@ -163,11 +202,9 @@ bool segment_admits(const struct segment *segment, int socket)
 static int open_trusted(struct segment *segment, int mode, struct stat *status)
 {
 	int err = open_file(segment, mode, status);
+	const char *distrust = err ? NULL : find_distrust(segment, status);
 
-	if (!err && !is_trusted(status))
-		return fail(EACCES, "%s is another user's, and not shared with a group of ours",
-			    path_of(segment).text);
-	return err;
+	return distrust ? fail(EACCES, "%s %s", path_of(segment).text, distrust) : err;
 }
 
 /* By another process. */
@@ -198,7 +235,7 @@ int segment_open(struct segment *segment)
 	    !is_linked(segment->fd))
 		return fail(ENOENT, "the domain %s has ended", segment->name);
 	if (!status.st_size)
-		return refuse(LGPU_EDOMAIN);
+		return refuse_damaged(segment, "its file is empty");
 	return map(segment, (size_t)status.st_size);
 }
 

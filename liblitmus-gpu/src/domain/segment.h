@@ -20,7 +20,14 @@ struct segment {
 	size_t bytes;
 };
 
+static inline int refuse_damaged(const struct segment *segment, const char *how)
+{
+	return fail(LGPU_EDOMAIN, "the domain %s is damaged: %s", segment->name, how);
+}
+
 int segment_set_name(struct segment *segment, const char *name);
+/* The name of the user's default domain, in LGPU_NAME_SIZE bytes. */
+void segment_default_name(char *name);
 /* Zeroed, mapped and not yet visible. Its pages are holes until segment_reserve(). */
 int segment_create(struct segment *segment, size_t bytes, const char *group);
 int segment_publish(struct segment *segment);
