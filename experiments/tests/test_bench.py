@@ -25,7 +25,8 @@ def test_each_figure_stands_beside_its_target(cli):
     result = json.loads(cli("bench", "locks", "--json").stdout)
     assert (result["bench"], result["hardware"], result["figures"]) == ("locks", "a CPU", figures)
     assert result["raw"] == {"x_ns": [1, 2]}
-    assert [target["met"] for target in result["targets"].values()] == [True, False, None]
+    verdicts = [target["met"] for target in result["targets"].values()]
+    assert verdicts == [True, False, None, None]
 
 
 @pytest.mark.parametrize(("hardware", "met"), [("a card", True), ("emulated", None)])

@@ -13,6 +13,7 @@ endfunction()
 
 add_bench(costs costs.cpp)
 add_bench(locks locks.cpp)
+target_sources(bench-locks PRIVATE growth.cpp)
 add_bench(predictor predictor.cpp)
 # It checks the shared state from the inside, and so has the library's objects of its own.
 add_executable(bench-faults faults.cpp audit.c result.cpp)

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <optional>
 
+#include "growth.h"
 #include "handles.h"
 #include "handoff.h"
 #include "trace_file.h"
@@ -120,6 +121,7 @@ Result measure()
 	add_ratio(result, "handoff", handoffs[false]);
 	add_ratio(result, "one_cpu_handoff", handoffs[true]);
 	result.add("task_mib", memory_mib);
+	add_growth(result);
 
 	const Domain domain(emulated);
 	result.notes.push_back(domain.info().cpu_priorities_enforced ?

@@ -49,12 +49,13 @@ def _run_faults(kills: int = 10_000) -> BenchResult:
 
 BENCHES: Mapping[str, Bench] = {
     "locks": Bench(
-        "an engine lock's cost, alone and in a hand-over beside a PI mutex",
+        "an engine lock's cost, alone, in a hand-over beside a PI mutex, and among 1,000 tasks",
         partial(run_helper, "bench-locks"),
         [
             Target("engine_pair_ns", "<=", 150),
             Target("engine_pair_traced_ns", "<=", 300),
             Target("handoff_vs_pi_mutex", "<=", 1.5),
+            Target("growth", "<=", 3),
         ],
     ),
     "faults": Bench(
