@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 add_library(rtgpu-simulator SHARED
-	blocking.c check.c cpu.c engine.c graph.c job.c locks.c loop.c operation.c output.c
-	pcie.c pipeline.c setup.c share.c)
+	blocking.c budget.c check.c cpu.c engine.c graph.c job.c locks.c loop.c operation.c
+	output.c pcie.c pipeline.c setup.c share.c)
 # Of liblitmus-gpu it needs only the records of the trace.
 target_include_directories(rtgpu-simulator PUBLIC . ${PROJECT_SOURCE_DIR}/liblitmus-gpu/include)
 target_link_libraries(rtgpu-simulator PRIVATE gpusync)

@@ -67,6 +67,8 @@ static bool task_is_sound(const struct sim_params *params, u32 id)
 
 	if (params->work[id].nice < GPUSYNC_MIN_NICE || params->work[id].nice > GPUSYNC_MAX_NICE)
 		return false;
+	if ((u32)params->work[id].budget.on_overrun > LGPU_OVERRUN_POSTPONE)
+		return false;
 	if (task->gpu != NONE &&
 	    (task->gpu >= params->domain->gpus || params->gpus[task->gpu].cluster != task->cluster))
 		return false;

@@ -99,6 +99,8 @@ void job_release(struct sim *sim, struct task *task)
 		return;
 	}
 	task->priority = job->deadline_ns ?: BEST_EFFORT_NS + job->release_ns;
+	if (task->has_budget)
+		budget_begin_job(sim, task);
 	task->share = 1;
 	if (task->work->variation > 0)
 		task->share -= task->work->variation * 0x1p-53 *
@@ -178,26 +180,92 @@ static void complete(struct sim *sim, struct task *task)
 
 static void finish(struct sim *sim, struct task *task)
 {
-	task->job.finish_ns = sim->now_ns;
+	task->job.finish_ns = task->finished_ns = sim->now_ns;
+	if (task->has_budget)
+		budget_end_job(task);
 	trace(sim, task, LGPU_EVENT_JOB_FINISH, 0);
 	cpu_end_job(sim, task);
 	blocking_end_job(sim, task);
 	close_job(sim, task, LGPU_JOB_FINISHED);
 }
 
+static bool spends_cpu_in_token(const struct sim *sim, const struct task *task)
+{
+	return task->uses_gpu && sim->params.flags & SIM_CPU_IN_TOKEN;
+}
+
+static void start(struct sim *sim, struct task *task)
+{
+	u64 cpu_ns = spends_cpu_in_token(sim, task) ? 0 : varied_ns(task, task->work->cpu_ns);
+
+	task->job.start_ns = sim->now_ns;
+	trace(sim, task, LGPU_EVENT_JOB_START, task->job.release_ns);
+	if (is_ptask(task))
+		graph_take_inputs(sim, task);
+	if (task->has_budget) {
+		task->budget.cpu_left_ns = cpu_ns;
+		task->step = STEP_COMPUTE;
+	} else {
+		spend_cpu(task, cpu_ns, task->uses_gpu ? STEP_REQUEST_TOKEN : STEP_FINISH);
+	}
+}
+
+/* In bursts that end where the library's watchdog looks at the job. */
+static void compute(struct sim *sim, struct task *task)
+{
+	u64 *left_ns = &task->budget.cpu_left_ns;
+
+	if (!*left_ns && !task->uses_gpu) {
+		task->step = STEP_FINISH;
+	} else if (!*left_ns) {
+		if (budget_allows(sim, task, (struct gpusync_demand){ GPUSYNC_USE_TOKENS, 1 }))
+			task->step = STEP_REQUEST_TOKEN;
+	} else if (budget_allows(sim, task, GPUSYNC_NO_DEMAND)) {
+		spend_cpu(task, min_u64(*left_ns, budget_burst_ns(task)), STEP_COMPUTE);
+		*left_ns -= task->burst_ns;
+	}
+}
+
+static enum step first_step_of_operation(const struct sim *sim)
+{
+	return sim->domain->arbitration == LGPU_GPUSYNC ? STEP_REQUEST_ENGINES : STEP_SUBMIT;
+}
+
+static void begin_hold(struct sim *sim, struct task *task)
+{
+	u64 cpu_ns = spends_cpu_in_token(sim, task) ? varied_ns(task, task->work->cpu_ns) : 0;
+
+	locks_take_token(sim, task);
+	share_follow_token(sim, task);
+	task->hold_ns = 0;
+	if (task->has_budget)
+		budget_begin_hold(task);
+	if (task->has_yielded) {
+		task->has_yielded = false;
+		spend_cpu(task, sim->params.lock_ns, first_step_of_operation(sim));
+	} else {
+		operation_begin_hold(task);
+		spend_cpu(task, sim->params.lock_ns + cpu_ns, STEP_NEXT_OPERATION);
+	}
+}
+
+void job_end_hold(struct sim *sim, struct task *task)
+{
+	if (task->has_budget)
+		budget_end_hold(task);
+	locks_release_token(sim, task);
+	share_token_released(sim, task);
+	task->step = STEP_FINISH;
+}
+
 void job_step(struct sim *sim, struct task *task)
 {
-	bool locks_engines = sim->domain->arbitration == LGPU_GPUSYNC;
-	bool cpu_in_token = task->uses_gpu && sim->params.flags & SIM_CPU_IN_TOKEN;
-
 	switch (task->step) {
 	case STEP_START:
-		task->job.start_ns = sim->now_ns;
-		trace(sim, task, LGPU_EVENT_JOB_START, task->job.release_ns);
-		if (is_ptask(task))
-			graph_take_inputs(sim, task);
-		spend_cpu(task, cpu_in_token ? 0 : varied_ns(task, task->work->cpu_ns),
-			  task->uses_gpu ? STEP_REQUEST_TOKEN : STEP_FINISH);
+		start(sim, task);
+		break;
+	case STEP_COMPUTE:
+		compute(sim, task);
 		break;
 	case STEP_REQUEST_TOKEN:
 		if (share_throttles(sim, task))
@@ -206,23 +274,13 @@ void job_step(struct sim *sim, struct task *task)
 		locks_request_token(sim, task);
 		break;
 	case STEP_TOKEN_GRANTED:
-		locks_take_token(sim, task);
-		share_follow_token(sim, task);
-		operation_begin_hold(task);
-		task->hold_ns = 0;
-		spend_cpu(task,
-			  sim->params.lock_ns +
-				  (cpu_in_token ? varied_ns(task, task->work->cpu_ns) : 0),
-			  STEP_NEXT_OPERATION);
+		begin_hold(sim, task);
 		break;
 	case STEP_NEXT_OPERATION:
-		if (operation_plan_next(sim, task)) {
-			task->step = locks_engines ? STEP_REQUEST_ENGINES : STEP_SUBMIT;
-		} else {
-			locks_release_token(sim, task);
-			share_token_released(sim, task);
-			task->step = STEP_FINISH;
-		}
+		if (!operation_plan_next(sim, task))
+			job_end_hold(sim, task);
+		else if (!task->has_budget || budget_allows_operation(sim, task))
+			task->step = first_step_of_operation(sim);
 		break;
 	case STEP_REQUEST_ENGINES:
 		task->step = STEP_ENGINES_GRANTED;

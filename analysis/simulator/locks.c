@@ -88,7 +88,7 @@ void locks_take_token(struct sim *sim, struct task *task)
 
 	task->gpu = task->cluster->domain_gpu[gpusync_gpu_of(core, task->id)];
 	job->gpu = task->gpu;
-	job->tokens = 1;
+	job->tokens += job->tokens < UINT16_MAX;
 	job->distance = distance == GPUSYNC_NONE ? NO_DISTANCE : (u8)distance;
 	/* Without a sample the core charges 1 to 4 ns, only to rank the distances. */
 	job->predicted_hold_ns = charged_ns > GPUSYNC_DISTANCES ? charged_ns : 0;

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "gpusync.h"
+#include "gpusync_budget.h"
 #include "gpusync_share.h"
 #include "heap.h"
 #include "simulator.h"
@@ -31,6 +32,7 @@ enum task_state {
 /* What a job does next, once it has a CPU and its burst is over. */
 enum step {
 	STEP_START,
+	STEP_COMPUTE, /* under a budget: the next part of its CPU time */
 	STEP_REQUEST_TOKEN,
 	STEP_TOKEN_GRANTED,
 	STEP_NEXT_OPERATION,
@@ -79,8 +81,10 @@ struct operation {
 	u16 from_gpu; /* a copy's two ends; NONE is host memory */
 	u16 to_gpu;
 	bool is_pipelined;
-	bool is_last; /* chunk of its copy */
+	bool is_last; /* chunk of its copy, or of what a budget allows of that at once */
+	bool is_paid; /* with an earlier chunk of its pipeline */
 	u64 bytes;
+	u64 rest_bytes; /* of its copy, with this chunk */
 	u64 engine_ns; /* a kernel with its launch, or a chunk's set-up */
 };
 
@@ -124,6 +128,15 @@ struct fair_share {
 	u64 throttled_ns; /* since when; 0 if it is not */
 };
 
+struct budget {
+	struct gpusync_budget account;
+	u64 cpu_ns; /* the job's totals at its latest charge */
+	u64 hold_ns;
+	u64 cpu_left_ns; /* that the job has yet to spend outside the token */
+	u64 paid_chunks; /* still to come in its pipeline */
+	bool is_in_hold;
+};
+
 struct task {
 	enum task_state state;
 	enum step step;
@@ -133,6 +146,8 @@ struct task {
 	u16 gpu; /* of its token */
 	u16 state_gpu;
 	bool uses_gpu;
+	bool has_budget;
+	bool has_yielded; /* its token, and goes on with @operation when it has the next */
 	bool staged; /* a chunk of its state is in host memory */
 	struct cluster *cluster;
 	const struct lgpu_trace_task *timing;
@@ -143,6 +158,7 @@ struct task {
 	u64 running_ns;
 	u64 since_ns; /* when its wait or its operation began */
 	u64 idle_ns; /* when it was done with the job before */
+	u64 finished_ns; /* of its latest job that was not skipped */
 	u64 hold_ns; /* the predictor's sample so far */
 	double share; /* of its worst-case times that this job takes */
 	enum stage stage;
@@ -150,6 +166,7 @@ struct task {
 	u64 stage_done; /* bytes, or kernels */
 	struct sim_fetch fetch; /* what STAGE_STATE copies: the state, then each of the work's */
 	u64 fetches_begun;
+	u64 repeats_begun;
 
 	struct request request;
 	struct operation operation;
@@ -158,6 +175,7 @@ struct task {
 	struct blocking blocking;
 	struct fair_share fair;
 	struct ptask ptask;
+	struct budget budget;
 	struct lgpu_trace_job job;
 };
 
@@ -235,6 +253,17 @@ void job_release(struct sim *sim, struct task *task);
 void job_step(struct sim *sim, struct task *task);
 void job_begin_work(struct sim *sim, struct task *task);
 void job_end_work(struct sim *sim, struct task *task);
+void job_end_hold(struct sim *sim, struct task *task);
+
+/* budget.c. A job that is not allowed to go on has been given another step, or lost its CPU. */
+void budget_init(struct task *task);
+void budget_begin_job(const struct sim *sim, struct task *task);
+u64 budget_burst_ns(const struct task *task);
+bool budget_allows(struct sim *sim, struct task *task, struct gpusync_demand next);
+void budget_begin_hold(struct task *task);
+bool budget_allows_operation(struct sim *sim, struct task *task);
+void budget_end_hold(struct task *task);
+void budget_end_job(struct task *task);
 
 /* graph.c: precedence among ptasks */
 void graph_await_job(struct sim *sim, struct task *task, u64 earliest_ns);

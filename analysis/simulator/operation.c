@@ -25,12 +25,17 @@ static void plan_chunk(const struct sim *sim, struct task *task, enum lgpu_work 
 		.from_gpu = from_gpu,
 		.to_gpu = to_gpu,
 		.bytes = min_u64(total_bytes - task->stage_done, sim->domain->chunk_bytes),
+		.rest_bytes = total_bytes - task->stage_done,
 		.engine_ns =
 			to_gpu == NONE ? sim->params.outbound_setup_ns : sim->domain->copy_setup_ns,
 		.is_pipelined =
 			sim->domain->flags & LGPU_DOMAIN_PIPELINE && purpose != LGPU_WORK_MIGRATION,
 		.is_last = total_bytes - task->stage_done <= sim->domain->chunk_bytes,
 	};
+	if (task->budget.paid_chunks) {
+		operation->is_paid = true;
+		operation->is_last = !--task->budget.paid_chunks;
+	}
 	if (!task->stage_done)
 		operation->engine_ns += sim->params.cold_copy_ns;
 	if (to_gpu != NONE)
@@ -76,7 +81,7 @@ void operation_begin_hold(struct task *task)
 	task->stage = STAGE_STATE;
 	task->stage_done = 0;
 	task->fetch = (struct sim_fetch){ task->state_gpu, task->work->state_bytes };
-	task->fetches_begun = 0;
+	task->fetches_begun = task->repeats_begun = 0;
 }
 
 /* False when the hold has no more. */
@@ -86,9 +91,11 @@ bool operation_plan_next(const struct sim *sim, struct task *task)
 	const struct sim_work *work = task->work;
 
 	for (; task->stage_done >= stage_total(task); task->stage_done = 0) {
-		if (task->stage == STAGE_OUTPUT)
+		if (task->stage == STAGE_OUTPUT && task->repeats_begun++ == work->repeats)
 			return false;
-		if (task->stage == STAGE_STATE && task->fetches_begun < work->fetch_count)
+		if (task->stage == STAGE_OUTPUT)
+			task->stage = STAGE_INPUT;
+		else if (task->stage == STAGE_STATE && task->fetches_begun < work->fetch_count)
 			task->fetch = work->fetches[task->fetches_begun++];
 		else
 			task->stage++;

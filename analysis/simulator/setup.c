@@ -118,6 +118,7 @@ static int make_task(struct sim *sim, u16 id)
 		if (!task->ptask.made_ns)
 			return -ENOMEM;
 	}
+	budget_init(task);
 	job_await_first(sim, task);
 	return task->uses_gpu ? join_core(task) : 0;
 }

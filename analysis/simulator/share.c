@@ -47,11 +47,12 @@ bool share_throttles(struct sim *sim, struct task *task)
 		return true;
 	}
 	if (fair->throttled_ns) {
-		task->job.token_wait_ns = sim->now_ns - fair->throttled_ns;
+		task->job.token_wait_ns += sim->now_ns - fair->throttled_ns;
 		fair->throttled_ns = 0;
 		trace(sim, task, LGPU_EVENT_TOKEN_ABORT, LGPU_TRACE_THROTTLED);
 	}
-	fair->charged = (struct gpusync_usage){ .waited_ns = task->job.token_wait_ns };
+	fair->charged = totals_of(task);
+	fair->charged.used_ns = 0; /* as hold_ns will be at the grant */
 	return false;
 }
 

@@ -18,7 +18,7 @@ extern "C" {
 #define SIM_EXPORT __attribute__((visibility("default")))
 
 /* Changes with the structs below. */
-#define SIM_ABI 6
+#define SIM_ABI 7
 /* The clock at time 0. In a trace, a time of 0 stands for none. */
 #define SIM_EPOCH_NS UINT64_C(1000000000)
 /* No time that is given, nor that of one chunk, may be longer: 417 days. */
@@ -49,6 +49,8 @@ struct sim_work {
 	const uint64_t *kernels_ns;
 	uint64_t kernels;
 	uint64_t output_bytes;
+	uint64_t repeats; /* how many more times it does the last three, under the same token */
+	struct lgpu_budget budget;
 	double variation;
 	int64_t nice; /* of a best-effort task */
 

@@ -182,8 +182,8 @@ def at_the_limit(taskset, threads):
     return stretched(taskset, high)
 
 
-def worst_shares(taskset, seed, threads, kinds):
-    """The largest share of each bound that a job used, by (bounds, figure)."""
+def worst_shares(taskset, seed, threads, kinds, first=0):
+    """The largest share of each bound that a job used, by (bounds, figure), from task `first`."""
     longest_ns = max(task.period_ns or 10_000 * US for task in taskset.tasks)
     duration_ns = min(PERIODS_SIMULATED * longest_ns, 3 * 10**9)
     run = simulate(
@@ -191,7 +191,8 @@ def worst_shares(taskset, seed, threads, kinds):
     )
     shares = {}
     for bounds in kinds:
-        for index, task in enumerate(analyze(taskset, bounds=bounds, threads=threads).tasks):
+        tasks = analyze(taskset, bounds=bounds, threads=threads).tasks
+        for index, task in enumerate(tasks[first:], first):
             assert task.cluster == run.taskset.tasks[index].cluster
             jobs = run.jobs_of(index)
             waiting_since_ns = jobs["release_ns"][jobs["outcome"] == Outcome.UNFINISHED]

@@ -44,6 +44,8 @@ def tasks(draw):
             fields |= {"release": ts.Release.SPORADIC, "jitter_ns": draw(amounts)}
     if draw(st.booleans()):
         fields |= {"budget_ns": draw(positive), "on_overrun": draw(st.sampled_from(ts.OnOverrun))}
+        fields |= {"hold_budget_ns": draw(st.none() | positive)}
+        fields |= {key: draw(st.integers(1, 1000)) for key in ("overrun_cpu", "overrun_requests")}
     if draw(st.booleans()):
         fields["command"] = (draw(st.sampled_from(["app", "/bin/app"])), *draw(st.lists(texts)))
         fields |= {"cwd": draw(folders), "shim": draw(st.booleans())}

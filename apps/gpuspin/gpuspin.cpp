@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <random>
@@ -21,6 +22,12 @@ int check(int result)
 	return result;
 }
 
+// False if the job has exceeded its budget.
+bool goes_on(int result)
+{
+	return result != -LGPU_EOVERRUN && !check(result);
+}
+
 class Spinner {
 public:
 	explicit Spinner(Options given) : options(std::move(given)), random(options.seed)
@@ -34,9 +41,14 @@ public:
 		const uint64_t bytes = std::max(options.input_bytes, options.output_bytes);
 		lgpu_buffer *state = nullptr;
 		lgpu_task *started = nullptr;
+		lgpu_task_info info;
 
 		check(lgpu_task_start(&started, &params));
 		task.reset(started);
+		lgpu_task_get_info(started, &info);
+		is_signalled = info.on_overrun == LGPU_OVERRUN_SIGNAL;
+		if (is_signalled)
+			std::signal(SIGXCPU, SIG_IGN); // its jobs look for themselves
 		if (bytes) {
 			check(lgpu_buffer_create(started, &buffer, bytes, 0));
 			check(lgpu_host_alloc(started, &host, bytes));
@@ -56,22 +68,44 @@ public:
 	}
 
 private:
+	static uint64_t scaled(uint64_t worst_ns, double share)
+	{
+		return static_cast<uint64_t>(static_cast<double>(worst_ns) * share);
+	}
+
+	void compute(uint64_t duration_ns) const
+	{
+		lgpu_task_info info{};
+
+		for (const uint64_t start_ns = thread_cpu_ns();
+		     thread_cpu_ns() - start_ns < duration_ns && !info.overruns;)
+			lgpu_task_get_info(task.get(), &info);
+	}
+
+	int use_gpu(double share) const
+	{
+		int err = options.input_bytes ?
+				  lgpu_copy_in(task.get(), buffer, host, options.input_bytes) :
+				  0;
+
+		for (const uint64_t kernel_ns : options.kernels_ns)
+			err = err ? err :
+				    lgpu_execute_synthetic(task.get(), scaled(kernel_ns, share));
+		if (err || !options.output_bytes)
+			return err;
+		return lgpu_copy_out(task.get(), host, buffer, options.output_bytes);
+	}
+
 	void run_job(double share)
 	{
-		const auto scaled = [share](uint64_t worst_ns) {
-			return static_cast<uint64_t>(static_cast<double>(worst_ns) * share);
-		};
-
-		burn_cpu(scaled(options.cpu_ns));
-		if (!options.uses_gpu())
+		if (is_signalled)
+			compute(scaled(options.cpu_ns, share));
+		else
+			burn_cpu(scaled(options.cpu_ns, share));
+		if (!options.uses_gpu() || !goes_on(lgpu_token_acquire(task.get())))
 			return;
-		check(lgpu_token_acquire(task.get()));
-		if (options.input_bytes)
-			check(lgpu_copy_in(task.get(), buffer, host, options.input_bytes));
-		for (const uint64_t kernel_ns : options.kernels_ns)
-			check(lgpu_execute_synthetic(task.get(), scaled(kernel_ns)));
-		if (options.output_bytes)
-			check(lgpu_copy_out(task.get(), host, buffer, options.output_bytes));
+		for (uint64_t left = options.repeats; goes_on(use_gpu(share)) && left; left--)
+			;
 		check(lgpu_token_release(task.get()));
 	}
 
@@ -80,6 +114,7 @@ private:
 	std::unique_ptr<lgpu_task, int (*)(lgpu_task *)> task{ nullptr, lgpu_task_stop };
 	lgpu_buffer *buffer = nullptr;
 	void *host = nullptr;
+	bool is_signalled = false;
 };
 
 } // namespace

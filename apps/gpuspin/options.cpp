@@ -12,12 +12,14 @@ namespace rtgpu::gpuspin {
 const char *const usage = R"(Usage: gpuspin [OPTION...]
 A synthetic real-time task. Each job computes on the CPU, takes a token, copies its input in, runs
 its kernels and copies its output out. `rtgpu run` starts it for every task without a command.
+A job that is signalled for exceeding its budget ends at once.
 
   --cpu-ns N          CPU time per job, outside the token
   --input-bytes N     bytes copied in
   --kernels-ns N,N    how long each kernel keeps the GPU busy
   --output-bytes N    bytes copied out
   --state-bytes N     bytes that follow the task between GPUs
+  --repeats N         copy and run the kernels N more times, under the same token
   --variation F       jobs' CPU and kernel times are shorter by a random share up to F (0 to 1)
   --seed N            of that variation
   --jobs N            stop after N jobs
@@ -58,6 +60,7 @@ void set_option(Options &options, std::string_view option, std::string_view valu
 		{ "--input-bytes", &options.input_bytes },
 		{ "--output-bytes", &options.output_bytes },
 		{ "--state-bytes", &options.state_bytes },
+		{ "--repeats", &options.repeats },
 		{ "--seed", &options.seed },
 		{ "--period-ns", &options.period_ns },
 		{ "--jobs", &options.jobs },

@@ -15,6 +15,7 @@ struct Options {
 	std::vector<uint64_t> kernels_ns;
 	uint64_t output_bytes = 0;
 	uint64_t state_bytes = 0;
+	uint64_t repeats = 0;
 	uint64_t seed = 0;
 	uint64_t period_ns = 0; // 0: best-effort, unless a task set says otherwise
 	uint64_t jobs = 0; // 0: until told to stop

@@ -44,7 +44,8 @@ def _trace_bytes(task: Task, taskset: TaskSet, duration_ns: int) -> int:
     begun = released = -(-active_ns // max(job_ns, 1))
     if task.period_ns:
         released = -(-active_ns // (task.period_ns + task.jitter_ns // 2))
-    events = min(begun, released) * (2 + _EVENTS_PER_OPERATION * (chunks + len(cost.kernels_ns)))
+    operations = (chunks + len(cost.kernels_ns)) * min(begun, released * task.overrun_requests)
+    events = 2 * min(begun, released) + _EVENTS_PER_OPERATION * operations
     return released * JOB.itemsize + events * EVENT.itemsize
 
 

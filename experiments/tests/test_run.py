@@ -241,7 +241,6 @@ def test_without_sched_fifo_a_run_says_so_once_and_a_strict_one_refuses(cli):
         (ONE, ["--duration", "0s"], 2, "more than zero"),
         (ONE, ["--warmup", "1s"], 2, "leaves nothing"),
         (ONE.replace("ms", "ns"), [], 2, "at least 10us"),
-        (ONE + 'budget = "1ms"\non_overrun = "signal"', [], 2, "not available in this release"),
         (ONE + 'command = ["true"]\nshim = true', ["--threads"], 2, "process of its own"),
         (ONE + 'command = ["no-such-app"]', [], 2, "neither beside rtgpu nor on PATH"),
         (ONE + 'command = ["./set.toml"]', [], 2, "chmod +x"),

@@ -13,6 +13,9 @@
 #include "gpusync_types.h"
 
 #define GPUSYNC_LATEST_RELEASE_NS (1ULL << 61)
+/* A running job is looked at no more often. rtgpu_analysis/bounds/budgets.py has these too. */
+#define GPUSYNC_LOOKS_PER_BUDGET 8
+#define GPUSYNC_SHORTEST_LOOK_NS 100000ULL
 
 enum gpusync_resource {
 	GPUSYNC_USE_CPU,
@@ -69,6 +72,23 @@ static inline u64 gpusync_budget_left(const struct gpusync_budget *budget, u32 r
 	if (!limit)
 		return ~0ULL;
 	return used < limit ? limit - used : 0;
+}
+
+/* The most to ask for in one demand: what this instalment has left, or else all of the next. */
+static inline u64 gpusync_budget_at_once(const struct gpusync_budget *budget, u32 resource)
+{
+	return gpusync_budget_left(budget, resource) ?: budget->limit[resource];
+}
+
+/* For how long a job may run before the host looks at that time again; all ones without a limit. */
+static inline u64 gpusync_budget_until_look_ns(const struct gpusync_budget *budget, u32 resource)
+{
+	u64 least_ns = budget->limit[resource] / GPUSYNC_LOOKS_PER_BUDGET;
+	u64 left_ns = gpusync_budget_left(budget, resource);
+
+	if (least_ns < GPUSYNC_SHORTEST_LOOK_NS)
+		least_ns = GPUSYNC_SHORTEST_LOOK_NS;
+	return left_ns > least_ns ? left_ns : least_ns;
 }
 
 /* Moves on to the first instalment that has room for @next, and returns how far that is. */

@@ -139,6 +139,59 @@ TEST_F(SeveralCards, AFaultIsReportedWithItsCauseAndFreesTheEngine)
 	EXPECT_OK(lgpu_token_release(task));
 }
 
+TEST_F(SeveralCards, AFaultInAnyWorkLeavesNoEngineLockedAndTheTokenGoesWithTheTask)
+{
+	const Actor::Step kernel = [](lgpu_task *task) { return lgpu_execute_synthetic(task, 1); };
+	const Actor::Step by_hand = [](lgpu_task *task) {
+		lgpu_launch on;
+
+		EXPECT_OK(lock_execute(task));
+		EXPECT_OK(lgpu_engine_get_launch(task, &on));
+		return unlock_execute(task);
+	};
+	lgpu_buffer *buffer = nullptr;
+	const Actor::Step copy = [&](lgpu_task *task) {
+		return lgpu_copy_in(task, buffer, "0123456789a", 12);
+	};
+
+	for (const uint32_t flags : { 0, int{ LGPU_DOMAIN_PIPELINE } }) {
+		const Domain domain(free_running(cuda(
+			{ .flags = flags, .cards = 1, .tokens_per_gpu = 1, .chunk_bytes = 4 })));
+		Actor waiter(domain, due_in(1));
+		auto victim = std::make_unique<Actor>(domain, due_in(2), [&](lgpu_task *task) {
+			return lgpu_buffer_create(task, &buffer, 12, 0);
+		});
+
+		ASSERT_OK(victim->run(lgpu_token_acquire));
+		std::future<int> granted = waiter.block_in(lgpu_token_acquire);
+
+		standin::set_faulty(true);
+		for (const Actor::Step &work : { kernel, by_hand, copy }) {
+			EXPECT_EQ(victim->run(work), -LGPU_EDEVICE);
+			EXPECT_EQ(victim->inspect().owns[0], -1);
+		}
+		victim.reset();
+		standin::set_faulty(false);
+		EXPECT_OK(granted.get());
+		EXPECT_OK(waiter.run(kernel));
+		EXPECT_STREQ(inspect_invariants(domain), nullptr);
+	}
+}
+
+TEST_F(SeveralCards, ExhaustedMemoryIsReportedWithTheSizeAndLeavesTheTaskWhole)
+{
+	const Domain domain(free_running(cuda()));
+	const Task task(domain.name(), due_in(1));
+	lgpu_buffer *buffer = nullptr;
+
+	EXPECT_EQ(lgpu_buffer_create(task, &buffer, standin::card_bytes + 1, 0), -ENOMEM);
+	EXPECT_STREQ(lgpu_last_error(), "GPU 0 has no room for a buffer of 1073741825 bytes: "
+					"cuMemAlloc_v2: out of memory (CUDA error 2)");
+	buffer = task.buffer(2);
+	task.enter();
+	EXPECT_OK(lgpu_copy_in(task, buffer, "a", 2));
+}
+
 TEST_F(SeveralCards, TheDriversOwnThreadRanksNoLowerThanASleepingTokenHolder)
 {
 	const Domain domain(free_running(cuda()));

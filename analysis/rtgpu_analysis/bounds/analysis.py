@@ -3,12 +3,13 @@
 
 from collections.abc import Iterator
 
+from rtgpu_analysis.bounds.budgets import budget_notes
 from rtgpu_analysis.bounds.clusters import Cluster, split
 from rtgpu_analysis.bounds.graphs import bound_graph
 from rtgpu_analysis.bounds.model import Analysis, Bounds, ClusterBounds, TaskBounds
 from rtgpu_analysis.bounds.solve import Solution, solve
 from rtgpu_analysis.bounds.verdict import failing_tasks, reason_of
-from rtgpu_analysis.taskset import OnOverrun, TaskSet
+from rtgpu_analysis.taskset import TaskSet
 from rtgpu_analysis.taskset.keys import OVERHEADS
 
 
@@ -33,8 +34,6 @@ def _notes(taskset: TaskSet, bounds: Bounds, threads: bool) -> Iterator[str]:
             "under overtake the bounds assume that the card honours stream priorities, and that a "
             "kernel keeps to its cost beside a best-effort one"
         )
-    if any(task.on_overrun is OnOverrun.POSTPONE for task in taskset.tasks):
-        yield "the bounds assume that no job exhausts its budget and has its deadline postponed"
     if any(graph.command for graph in taskset.graphs):
         yield (
             "a graph's program is taken to push its inputs and pull its outputs in time, and to "
@@ -73,8 +72,8 @@ def analyze(taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = F
     """
     bounds = Bounds(bounds)
     tasks: dict[int, TaskBounds] = {}
-    clusters = []
-    for cluster in split(taskset):
+    parts, clusters = split(taskset), []
+    for cluster in parts:
         solution = solve(taskset, cluster, bounds, threads=threads)
         tasks.update(zip(cluster.indices, _task_bounds(cluster, solution), strict=True))
         clusters.append(
@@ -92,7 +91,7 @@ def analyze(taskset: TaskSet, *, bounds: Bounds = Bounds.SAFE, threads: bool = F
         bounds=bounds,
         tasks=tuple([tasks[index] for index in range(len(tasks))]),
         clusters=tuple(clusters),
-        notes=tuple(_notes(taskset, bounds, threads)),
+        notes=(*_notes(taskset, bounds, threads), *budget_notes(parts)),
         graphs=tuple(
             bound_graph(graph, [tasks[place].response_ns for place in taskset.ptasks_of(graph)])
             for graph in taskset.graphs

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rtgpu_analysis.bounds.jobs import Job
 from rtgpu_analysis.bounds.model import Blocking
+from rtgpu_analysis.taskset import OnOverrun
 
 
 class Overlap:
@@ -19,6 +20,8 @@ class Overlap:
             for index, (job, response_ns) in enumerate(zip(jobs, responses_ns, strict=True))
             if response_ns is not None and (task := job.task).period_ns and task.deadline_ns
         ]
+        # Their instalments run as early as they can, so only those of a given urgency are few.
+        self._early = {i for i, job in enumerate(jobs) if job.task.on_overrun is OnOverrun.POSTPONE}
         self._unbounded = [
             index
             for index, job in enumerate(jobs)
@@ -29,7 +32,7 @@ class Overlap:
         """Those released from their own response time before the job's release until its end."""
         own_ns, other_ns = self._responses_ns[own], self._responses_ns[other]
         period_ns = self._jobs[other].task.period_ns
-        if own_ns is None or other_ns is None or period_ns is None:
+        if own_ns is None or other_ns is None or period_ns is None or other in self._early:
             return None
         return (own_ns + other_ns) // period_ns + 1
 
@@ -38,11 +41,11 @@ class Overlap:
         own_ns, deadline_ns = self._responses_ns[own], self._jobs[own].task.deadline_ns
         if deadline_ns is None or any(per_job_ns[i] for i in self._unbounded if i != own):
             return None
-        work_ns = 0
+        work_ns, early = 0, self._early
         for other, response_ns, period_ns, late_ns, _ in self._timed:
             window_ns = late_ns + deadline_ns
             if window_ns >= 0 and other != own:
-                if own_ns is not None and own_ns + response_ns < window_ns:
+                if own_ns is not None and own_ns + response_ns < window_ns and other not in early:
                     window_ns = own_ns + response_ns
                 work_ns += (window_ns // period_ns + 1) * per_job_ns[other]
         return work_ns
@@ -53,7 +56,7 @@ class Overlap:
         While a job is pi-blocked some other holder advances, in whatever order locks are granted.
         """
         own_ns = self._responses_ns[own]
-        if own_ns is None or len(self._timed) < len(self._jobs):
+        if own_ns is None or len(self._timed) < len(self._jobs) or self._early - {own}:
             return blocking
         limit_ns = None if blocking is None else blocking.total_ns
         work_ns = 0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from rtgpu_analysis.bounds.budgets import as_enforced, overspending
 from rtgpu_analysis.bounds.clusters import Cluster
 from rtgpu_analysis.bounds.coarse import printed_blocking, safe_blocking
 from rtgpu_analysis.bounds.contention import Contention, contention_of
@@ -30,6 +31,7 @@ class Solution(NamedTuple):
     obstacle: str | None = None  # why some demand has no bound
     # If blocking grew with the response times until neither had a bound: the last finite figures.
     last_finite: "Solution | None" = None
+    overspending: str | None = None  # why a task has no bound although its instalments do
 
 
 def _unknown_costs(cluster: Cluster) -> str | None:
@@ -175,9 +177,22 @@ class _Solver:
         return self._given(safe_blocking(self._holders, contention), None)
 
 
+def _without_overspenders(solution: Solution, reasons: Sequence[str | None]) -> Solution:
+    if not any(reasons):
+        return solution
+    rows = zip(solution.responses.times_ns, reasons, strict=True)
+    times_ns = [None if reason else time_ns for time_ns, reason in rows]
+    return solution._replace(
+        responses=Responses(times_ns, solution.responses.utilisation, None),
+        overspending=next(filter(None, reasons)),
+    )
+
+
 def solve(taskset: TaskSet, cluster: Cluster, bounds: Bounds, *, threads: bool) -> Solution:
     # The paper gives each copy engine the whole bandwidth.
     priced = replace(cluster, link_sharers=1) if bounds is Bounds.PAPER else cluster
     model = CostModel(taskset, priced, threads=threads)
-    jobs = [model.job_of(task) for task in cluster.tasks]
-    return _Solver(cluster, jobs).solve(taskset.gpusync, taskset.costs, bounds, threads=threads)
+    costs, declared = taskset.costs, [model.job_of(task) for task in cluster.tasks]
+    jobs = [job and as_enforced(job, costs) for job in declared]
+    solution = _Solver(cluster, jobs).solve(taskset.gpusync, costs, bounds, threads=threads)
+    return _without_overspenders(solution, [job and overspending(job, costs) for job in declared])

@@ -124,7 +124,9 @@ def reason_of(cluster: Cluster, solution: Solution) -> str | None:
     if not failing:
         return None
     reason: str | None
-    if all(solution.responses.times_ns[index] is not None for index in failing):
+    if solution.overspending:
+        reason = solution.overspending
+    elif all(solution.responses.times_ns[index] is not None for index in failing):
         reason = _too_late(cluster, solution, failing[0])
     elif solution.responses.utilisation is not None:
         reason = _overload(cluster, solution)

@@ -11,15 +11,17 @@ from enum import IntFlag
 
 import numpy as np
 
-from rtgpu import paths
+from rtgpu import CHUNK_OFF, _structs, paths
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.simulation.records import Setup
-from rtgpu_analysis.taskset import Graph, JobCost, TaskSet
+from rtgpu_analysis.taskset import Graph, JobCost, Task, TaskSet
+from rtgpu_analysis.taskset.budget import budget_of
 from rtgpu_analysis.taskset.graph import channels_of
 from rtgpu_analysis.trace.model import EVENT, JOB, Ints, Records
+from rtgpu_analysis.units import LARGEST
 
 EPOCH_NS = 10**9
-_ABI = 6
+_ABI = 7
 _LIBRARY = "lib/librtgpu-simulator.so"
 
 
@@ -36,7 +38,8 @@ class _Work(ctypes.Structure):
         ("fetches", POINTER(c_uint64)),
         *((name, c_uint64) for name in ("fetch_count", "input_bytes")),
         ("kernels_ns", POINTER(c_uint64)),
-        *((name, c_uint64) for name in ("kernels", "output_bytes")),
+        *((name, c_uint64) for name in ("kernels", "output_bytes", "repeats")),
+        ("budget", _structs.Budget),
         ("variation", c_double),
         ("nice", c_int64),
         *(("producers", POINTER(c_uint64)), ("producer_count", c_uint64)),
@@ -110,9 +113,10 @@ def _words(values: Sequence[int]) -> "ctypes.Array[c_uint64]":
     return (c_uint64 * len(values))(*values)
 
 
-def _work(cost: JobCost, nice: int) -> _Work:
+def _work(task: Task, chunk_bytes: int) -> _Work:
+    cost = task.cost or JobCost()
     return _Work(
-        cpu_ns=cost.cpu_ns,
+        cpu_ns=min(cost.cpu_ns * task.overrun_cpu, LARGEST),
         state_bytes=cost.state_bytes,
         fetches=_words([word for fetch in cost.fetches for word in fetch]),
         fetch_count=len(cost.fetches),
@@ -120,8 +124,10 @@ def _work(cost: JobCost, nice: int) -> _Work:
         kernels_ns=_words(cost.kernels_ns),
         kernels=len(cost.kernels_ns),
         output_bytes=cost.output_bytes,
+        repeats=task.overrun_requests - 1,
+        budget=_structs.Budget(**vars(budget_of(task, chunk_bytes))),
         variation=cost.variation,
-        nice=nice,
+        nice=task.nice,
     )
 
 
@@ -146,8 +152,8 @@ def batches(
     taskset: TaskSet, setup: Setup, flags: Flags, duration_ns: int, seed: int
 ) -> Generator[Batch, None, None]:
     """Each takes a few milliseconds, so signals are handled in time."""
-    library, costs = _library(), taskset.costs
-    work = [_work(task.cost or JobCost(), task.nice) for task in taskset.tasks]
+    library, costs, chunk = _library(), taskset.costs, taskset.gpusync.chunk_bytes
+    work = [_work(task, CHUNK_OFF if chunk == "off" else chunk) for task in taskset.tasks]
     for graph in taskset.graphs:
         _connect(work, graph, taskset.ptasks_of(graph))
     params = _Params(

@@ -4,7 +4,7 @@
 from dataclasses import replace
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.taskset import OnOverrun, Platform, Task, TaskSet, Topology, place
+from rtgpu_analysis.taskset import Platform, Task, TaskSet, Topology, place
 
 ACROSS_HUBS = 3
 
@@ -40,8 +40,6 @@ def _check(task: Task) -> None:
             "a command is not run, so it cannot be simulated without its costs; describe a job "
             "with cpu, input, kernels, output and state",
         )
-    if task.on_overrun is not OnOverrun.REPORT:
-        raise refuse("on_overrun", f'"{task.on_overrun}" is not simulated; use "report"')
     if task.best_effort and not (
         cost.cpu_ns or cost.input_bytes or cost.output_bytes or any(cost.kernels_ns)
     ):

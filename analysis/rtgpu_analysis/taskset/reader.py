@@ -210,5 +210,5 @@ def _check_timing(table: Table, task: Task) -> None:
         raise table.error("nice", "it ranks best-effort tasks only; remove it")
     if task.jitter_ns and task.release is not Release.SPORADIC:
         raise table.error("jitter", 'periodic releases have none; add release = "sporadic"')
-    if "on_overrun" in table.entries and task.budget_ns is None:
+    if "on_overrun" in table.entries and not (task.budget_ns or task.hold_budget_ns):
         raise table.error("on_overrun", 'there is nothing to overrun; add budget = "5ms", say')

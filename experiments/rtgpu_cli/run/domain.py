@@ -10,6 +10,7 @@ from pathlib import Path
 import rtgpu
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.taskset import Task, TaskSet, Topology, place
+from rtgpu_analysis.taskset.budget import budget_of
 from rtgpu_analysis.taskset.model import MAX_TASKS
 from rtgpu_cli.options import BackendName, DeviceName
 from rtgpu_cli.run.options import RunOptions
@@ -164,6 +165,7 @@ def task_params(task: Task, info: rtgpu.DomainInfo) -> rtgpu.TaskParams:
         cluster=task.cluster,
         gpu=task.gpu,
         flags=rtgpu.TaskFlags.NONE if uses_gpu else rtgpu.TaskFlags.NO_GPU,
+        budget=budget_of(task, info.chunk_bytes),
     )
 
 

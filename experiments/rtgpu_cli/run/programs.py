@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from rtgpu import paths
 from rtgpu_analysis.taskset import Graph, JobCost, OnOverrun, Task, TaskSet
@@ -53,13 +54,24 @@ def plan(tasks: Sequence[Task], options: RunOptions, graphs: Sequence[Graph] = (
     return [_process(owner, task_ids[owner.name], options) for owner in owners]
 
 
+def _check_budget(task: Task, options: RunOptions) -> None:
+    def refuse(key: str, problem: str) -> NoReturn:
+        raise options.task_error(task, key, problem)
+
+    is_synthetic = not (task.command or task.started_by)
+    if task.shim and task.on_overrun is not OnOverrun.REPORT:
+        refuse("on_overrun", 'an unmodified program cannot be held to a budget; use "report"')
+    if task.shim and task.hold_budget_ns:
+        refuse("hold_budget", "the shim ends an unmodified program's holds itself; remove it")
+    if task.on_overrun is OnOverrun.SIGNAL and options.threads and not is_synthetic:
+        refuse("on_overrun", 'the signal would end every task; use "postpone", or no --threads')
+    for key in ("overrun_cpu", "overrun_requests"):
+        if getattr(task, key) > 1 and not is_synthetic:
+            refuse(key, "only a task without a command acts out an overrun; remove it")
+
+
 def _refuse_unavailable(task: Task, options: RunOptions) -> None:
-    if task.on_overrun is not OnOverrun.REPORT:
-        raise options.task_error(
-            task,
-            "on_overrun",
-            f'"{task.on_overrun}" is not available in this release; use "report"',
-        )
+    _check_budget(task, options)
     if task.shim and options.threads:
         raise options.task_error(
             task, "shim", "an unmodified program needs a process of its own; leave out --threads"
@@ -76,14 +88,16 @@ def _check_period_and_folder(task: Owner, options: RunOptions) -> None:
         )
 
 
-def _synthetic_arguments(cost: JobCost, seed: int) -> list[str]:
+def _synthetic_arguments(task: Task, seed: int) -> list[str]:
+    cost = task.cost or JobCost()
     given = {
-        "--cpu-ns": cost.cpu_ns,
+        "--cpu-ns": cost.cpu_ns * task.overrun_cpu,
         "--variation": cost.variation,
         "--input-bytes": cost.input_bytes,
         "--kernels-ns": ",".join(map(str, cost.kernels_ns)),
         "--output-bytes": cost.output_bytes,
         "--state-bytes": cost.state_bytes,
+        "--repeats": task.overrun_requests - 1,
         "--seed": seed,
     }
     return [word for option, value in given.items() if value for word in (option, str(value))]
@@ -113,7 +127,7 @@ def _command(owner: Owner, task_id: int) -> Sequence[str]:
         return owner.command
     if isinstance(owner, Graph):
         return [_SYNTHETIC_GRAPH, *_graph_arguments(owner, task_id + 1)]
-    return [_SYNTHETIC, *_synthetic_arguments(owner.cost or JobCost(), task_id + 1)]
+    return [_SYNTHETIC, *_synthetic_arguments(owner, task_id + 1)]
 
 
 def _locate(task: Owner, options: RunOptions) -> str:

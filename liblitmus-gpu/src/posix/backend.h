@@ -10,6 +10,8 @@ int posix_ready(struct member *member);
 int posix_job_begin(struct member *member, uint64_t deadline_ns);
 /* For a job without a request. @self is @member, or NULL if another thread calls. */
 int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct member *self);
+/* Takes such a job out of SCHED_FIFO, or puts it back. Any thread may call. */
+void posix_job_set_background(const struct member *member, bool in_background);
 int posix_job_end(struct member *member);
 
 int posix_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns);

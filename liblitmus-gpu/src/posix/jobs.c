@@ -81,6 +81,19 @@ int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct
 	return 0;
 }
 
+/* The job keeps its place among the ranks, so a step that moves it may bring it back early. */
+void posix_job_set_background(const struct member *member, bool in_background)
+{
+	const struct cluster_view *view = member->cluster;
+
+	if (!view->top_rank || cluster_lock(view, LGPU_FOREVER))
+		return;
+	if (task_set_has(&view->shared->pending, member->id))
+		slot_apply_rank(view, member->slot,
+				in_background ? 0 : atomic_load(&member->slot->rank));
+	cluster_unlock_with_effects(view, NULL);
+}
+
 int posix_job_end(struct member *member)
 {
 	int err = cluster_lock(member->cluster, member->timeout_ns);

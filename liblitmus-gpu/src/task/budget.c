@@ -11,9 +11,6 @@
 
 #include "task/task.h"
 
-/* The watchdog looks no more often. rtgpu_analysis/taskset/budget.py has the same figures. */
-#define LOOKS_PER_BUDGET 8
-#define SHORTEST_LOOK_NS (100 * NS_PER_US)
 /* On litmus a thread can change no deadline but its own, so the watchdog has to ask it to. */
 #define POSTPONE_SIGNAL (SIGRTMAX - 7)
 
@@ -113,25 +110,42 @@ static int reschedule(struct lgpu_task *task, struct member *self)
 	return err;
 }
 
-static uint64_t until_exceeded_ns(const struct budget *budget, enum gpusync_resource resource)
-{
-	uint64_t limit_ns = budget->account.limit[resource];
-
-	return max_u64(gpusync_budget_left(&budget->account, resource),
-		       max_u64(limit_ns / LOOKS_PER_BUDGET, SHORTEST_LOOK_NS));
-}
-
 /* When there can next be something for the watchdog to do. */
 static uint64_t next_look_ns(const struct budget *budget)
 {
-	uint64_t cpu_ns = until_exceeded_ns(budget, GPUSYNC_USE_CPU);
+	uint64_t cpu_ns = gpusync_budget_until_look_ns(&budget->account, GPUSYNC_USE_CPU);
+	uint64_t hold_ns = gpusync_budget_until_look_ns(&budget->account, GPUSYNC_USE_HOLD);
 
 	if (budget->on_overrun == LGPU_OVERRUN_POSTPONE)
 		return budget->is_in_hold ? LGPU_FOREVER : cpu_ns;
 	if (atomic_load(&budget->overruns))
 		return LGPU_FOREVER;
-	return budget->is_in_hold ? min_u64(cpu_ns, until_exceeded_ns(budget, GPUSYNC_USE_HOLD)) :
-				    cpu_ns;
+	return budget->is_in_hold ? min_u64(cpu_ns, hold_ns) : cpu_ns;
+}
+
+static void leave_background(struct lgpu_task *task)
+{
+	if (task->budget.is_in_background)
+		posix_job_set_background(&task->member, false);
+	task->budget.is_in_background = false;
+}
+
+/*
+ * A job that computes ahead of its instalment's release does so outside SCHED_FIFO, or it would use
+ * up the kernel's allowance of real-time CPU time, and have every task throttled. Returns for how
+ * long.
+ */
+static uint64_t stay_in_background(struct lgpu_task *task)
+{
+	uint64_t early_ns = sub_saturating(task->budget.account.release_ns, now_ns());
+
+	if (!early_ns || task->member.on_litmus) {
+		leave_background(task);
+		return LGPU_FOREVER;
+	}
+	posix_job_set_background(&task->member, true);
+	task->budget.is_in_background = true;
+	return early_ns;
 }
 
 static uint64_t look(void *arg, uint64_t clock_cpu_ns)
@@ -139,14 +153,18 @@ static uint64_t look(void *arg, uint64_t clock_cpu_ns)
 	struct lgpu_task *task = arg;
 	struct budget *budget = &task->budget;
 	uint64_t cpu_ns = sub_saturating(clock_cpu_ns, budget->clock_cpu_ns);
+	bool is_exceeded;
 
 	budget->clock_cpu_ns += cpu_ns;
 	charge(budget, cpu_ns, 0);
-	if (judge(task, GPUSYNC_NO_DEMAND) && budget->on_overrun == LGPU_OVERRUN_POSTPONE) {
+	is_exceeded = judge(task, GPUSYNC_NO_DEMAND);
+	if (budget->on_overrun != LGPU_OVERRUN_POSTPONE)
+		return next_look_ns(budget);
+	if (is_exceeded) {
 		next_instalment(task, GPUSYNC_NO_DEMAND);
 		reschedule(task, NULL);
 	}
-	return next_look_ns(budget);
+	return min_u64(next_look_ns(budget), stay_in_background(task));
 }
 
 int budget_start(struct lgpu_task *task)
@@ -185,6 +203,7 @@ void budget_settle(struct lgpu_task *task)
 
 	watchdog_clear(&budget->watchdog);
 	tell_kernel(task);
+	leave_background(task);
 	usage = task_usage(task);
 	charge(budget, sub_saturating(usage.cpu_ns, budget->charged.cpu_ns),
 	       usage.gpu_ns - budget->charged.gpu_ns);
@@ -257,13 +276,10 @@ int budget_request(struct lgpu_task *task, enum gpusync_resource resource, uint6
 
 uint64_t budget_chunks_at_once(struct lgpu_task *task)
 {
-	const struct gpusync_budget *account = &task->budget.account;
-
 	if (task->budget.on_overrun != LGPU_OVERRUN_POSTPONE)
 		return UINT64_MAX;
 	budget_settle(task);
-	return gpusync_budget_left(account, GPUSYNC_USE_CHUNKS) ?:
-								  account->limit[GPUSYNC_USE_CHUNKS];
+	return gpusync_budget_at_once(&task->budget.account, GPUSYNC_USE_CHUNKS);
 }
 
 /* False also if a job has finished since, as that may have been pending then. */

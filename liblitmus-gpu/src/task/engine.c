@@ -46,7 +46,7 @@ static int take_stream_back(struct lgpu_task *task)
 	struct span span = held_span(task, task->lent_ns);
 
 	task->lent_ns = 0;
-	return span_wait(task, &span);
+	return note_failure(task, span_wait(task, &span));
 }
 
 static int submit(struct lgpu_task *task, struct work work, struct span *span, enum fence fence)
@@ -131,7 +131,7 @@ int run_work(struct lgpu_task *task, const struct work *work, enum lgpu_work pur
 {
 	return within_budget(task, requests_for(work_engine(work)),
 			     task->held_engine == NO_ENGINE && purpose != LGPU_WORK_MIGRATION,
-			     run(task, work, purpose));
+			     note_failure(task, run(task, work, purpose)));
 }
 
 int lgpu_execute(lgpu_task *task, lgpu_kernel_fn *fn, void *arg)

@@ -29,6 +29,14 @@ static void close_job(struct lgpu_task *task)
 				0);
 }
 
+static int move_on(struct lgpu_task *task)
+{
+	close_job(task);
+	lookahead_end_job(task);
+	task->phase = TASK_BETWEEN_JOBS;
+	return backend_job_end(&task->member);
+}
+
 int job_finish_at(struct lgpu_task *task, uint64_t finish_ns)
 {
 	struct lgpu_trace_job *job = &task->job;
@@ -50,10 +58,21 @@ int job_finish_at(struct lgpu_task *task, uint64_t finish_ns)
 	count(&member->slot->jobs);
 	if (job->deadline_ns && job->finish_ns > job->deadline_ns)
 		count(&member->slot->misses);
-	close_job(task);
-	lookahead_end_job(task);
-	task->phase = TASK_BETWEEN_JOBS;
-	return backend_job_end(member);
+	return move_on(task);
+}
+
+void job_end_last(struct lgpu_task *task)
+{
+	if (!task->has_failed) {
+		job_finish(task);
+		return;
+	}
+	if (task->budget.applies)
+		budget_end_job(task);
+	trace_event(&task->member.tracer, LGPU_EVENT_JOB_FINISH, now_ns(), ABOUT_NOTHING, 0);
+	task->job = job_record(task_params(task), task->job.job, task->job.release_ns,
+			       LGPU_JOB_UNFINISHED);
+	move_on(task);
 }
 
 static int job_begin(struct lgpu_task *task)
@@ -73,6 +92,7 @@ static int job_begin(struct lgpu_task *task)
 	if (is_tracing(&member->tracer))
 		task->job_cpu_ns = task_usage(task).cpu_ns;
 	task->phase = TASK_IN_JOB;
+	task->has_failed = false;
 	return task->budget.applies ? budget_begin_job(task) : 0;
 }
 

@@ -69,6 +69,9 @@ static int buffer_place(struct lgpu_task *task, struct lgpu_buffer *buffer, unsi
 	else if (!region->host)
 		err = task->ops->region_open(task->queue, gpu, buffer->flags & LGPU_BUFFER_MAPPED,
 					     buffer->size, region);
+	if (err == -ENOMEM && !(buffer->flags & LGPU_BUFFER_HPIN))
+		return fail(ENOMEM, "GPU %u has no room for a buffer of %zu bytes: %s", gpu,
+			    buffer->size, lgpu_last_error());
 	if (!err)
 		buffer->address[gpu] = region ? region->device : memory;
 	return err;

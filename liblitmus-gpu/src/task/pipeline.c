@@ -303,5 +303,5 @@ int run_pipelined(struct lgpu_task *task, const struct work *whole, enum lgpu_wo
 			hold(&line);
 		hand_over(&line);
 	}
-	return line.err;
+	return note_failure(task, line.err);
 }

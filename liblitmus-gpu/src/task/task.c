@@ -154,7 +154,7 @@ int lgpu_task_leave(lgpu_task *task)
 	if (holds_token(task))
 		lgpu_token_release(task);
 	if (task->phase == TASK_IN_JOB)
-		job_finish(task);
+		job_end_last(task);
 	/* A task that leaves before the end of the run misses none of the jobs that it left. */
 	if (task->phase != TASK_RUN_OVER)
 		atomic_store(&task->member.slot->open_release_ns, 0);

@@ -83,6 +83,7 @@ struct budget {
 	_Atomic uint64_t untold_release_ns; /* litmus: the kernel has yet to hear of this, or 0 */
 	enum lgpu_on_overrun on_overrun;
 	bool is_in_hold;
+	bool is_in_background;
 	struct gpusync_budget account;
 	struct usage charged; /* the task's running totals at its latest charge */
 	uint64_t clock_cpu_ns; /* its CPU clock then */
@@ -94,6 +95,7 @@ struct lgpu_task {
 	struct member member;
 	enum task_phase phase;
 	bool locks_engines;
+	bool has_failed; /* the device has, in this job */
 	bool has_yielded; /* @token is given up, though the program holds it. See budget.c */
 	int held_engine; /* an enum lgpu_engine that the program locked, or NO_ENGINE */
 	uint64_t lent_ns; /* when that engine's stream was lent; 0 if it was not */
@@ -173,6 +175,14 @@ static inline void account_idle(struct lgpu_task *task, uint64_t since_ns)
 	task->job.engine_wait_ns += idle_ns;
 }
 
+/* Passes on the result of work on the GPU. */
+static inline int note_failure(struct lgpu_task *task, int result)
+{
+	if (unlikely(result == -LGPU_EDEVICE))
+		task->has_failed = true;
+	return result;
+}
+
 static inline void read_cpu_clock(struct lgpu_task *task)
 {
 	uint64_t time_ns = now_ns(), passed_ns = time_ns - task->clock_read_ns;
@@ -212,6 +222,8 @@ void thread_restore(const struct thread_settings *settings);
 
 /* job.c */
 int job_finish_at(struct lgpu_task *task, uint64_t finish_ns);
+/* As the task leaves. A job in which the device failed is not recorded as finished. */
+void job_end_last(struct lgpu_task *task);
 /* @arrival_ns is 0 unless events drive the task. */
 int wait_for_job(struct lgpu_task *task, uint64_t arrival_ns);
 

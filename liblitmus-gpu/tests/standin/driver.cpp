@@ -148,6 +148,8 @@ int queue_copy(Copy copy, void *to, const void *from, cu_stream stream)
 		return complain("a copy of pageable memory, or of another card's");
 	if (!may_read(stream->card, from) || !may_read(stream->card, to))
 		return complain("a copy of memory to which the card was given no access");
+	if (const char *most = getenv("STANDIN_COPIES"))
+		driver.faulty = driver.log.copies.size() >= std::stoul(most);
 	driver.log.copies.push_back(copy);
 	if (driver.observer)
 		driver.observer(copy);
@@ -255,9 +257,10 @@ int cuDriverGetVersion(int *version)
 {
 	return answer(version, 12000);
 }
-int cuGetErrorString(int, const char **text)
+int cuGetErrorString(int error, const char **text)
 {
-	return answer(text, "a stand-in failure");
+	return answer(text,
+		      error == CUABI_ERROR_OUT_OF_MEMORY ? "out of memory" : "a stand-in failure");
 }
 int cuDeviceGetCount(int *count)
 {
@@ -269,7 +272,7 @@ int cuDeviceGet(int *device, int card)
 }
 int cuDeviceTotalMem_v2(size_t *bytes, int)
 {
-	return answer(bytes, 1U << 30);
+	return answer(bytes, card_bytes);
 }
 int cuDeviceCanAccessPeer(int *can, int a, int b)
 {
@@ -401,6 +404,8 @@ int cuEventSynchronize(cu_event event)
 
 int cuMemAlloc_v2(cu_address *address, size_t size)
 {
+	if (size > card_bytes)
+		return CUABI_ERROR_OUT_OF_MEMORY;
 	return answer(address, reinterpret_cast<cu_address>(allocate(current->card, size)));
 }
 

@@ -11,6 +11,7 @@
 namespace standin {
 
 constexpr int cards = 4;
+constexpr size_t card_bytes = 1 << 30; // no allocation may be larger
 
 // Cards 0 and 1 are peers, and so are 2 and 3.
 constexpr bool are_peers(int a, int b)
@@ -41,7 +42,7 @@ struct Log {
 Log take_log();
 // Called on the copying thread, when a copy is queued and again when it is carried out.
 void observe_copies(std::function<void(const Copy &)> observer);
-// Each copy then fails, as after a fault on the card.
+// Each copy then fails, as after a fault on the card. $STANDIN_COPIES makes it so after that many.
 void set_faulty(bool faulty);
 // The thread that the driver starts for itself.
 int event_thread();
