@@ -1,12 +1,20 @@
 # SPDX-License-Identifier: MIT
 import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_cli.report import report
 from rtgpu_cli.run.folder import ResultsFolder
 
 ONE = '[[task]]\nname = "a"\nperiod = "50ms"\nkernels = ["1ms"]\n'
+FROZEN = Path(__file__).parents[2] / "analysis/tests/fixtures/results-1"
+IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+SMALL_DISK = "mkdir -p disk; mount -t tmpfs -o size=1m none disk"
 
 
 def contents(folder):
@@ -37,6 +45,44 @@ def test_a_failed_write_leaves_the_earlier_results_whole(cli):
     resource.prlimit(runner.pid, resource.RLIMIT_FSIZE, (100, 100))
     assert "the earlier results are untouched" in cli.finish(runner, 3).stderr
     assert before.items() <= contents(cli.out).items()
+
+
+@pytest.mark.parametrize(
+    ("command", "room", "status", "message"),
+    [
+        ("run set.toml --duration 1s --force -o", 0, 3, "No space left"),
+        ("run set.toml --duration 1s --force -o", 24_000, 3, "earlier results are untouched"),
+        ("simulate set.toml --force -o", 24_000, 2, "no room"),
+        ("simulate set.toml -o", 900_000, 2, "--force"),
+        ("report", 8192, 3, "No space left"),
+    ],
+)
+def test_a_full_disk_gives_an_error_and_keeps_earlier_results(cli, command, room, status, message):
+    def on_the_disk(script):
+        words = [*IN_OWN_MOUNTS, f"{SMALL_DISK}\n{script}", sys.executable, FROZEN]
+        options = {"capture_output": True, "text": True, "timeout": 150}
+        return subprocess.run(words, cwd=cli.folder, env=cli.env, check=False, **options)
+
+    if not shutil.which("unshare") or on_the_disk("").returncode or resource.getpagesize() > 4096:
+        pytest.skip("needs user namespaces, and pages of 4 KiB")
+    (cli.folder / "set.toml").write_text("platform = { cpus = 1 }\n" + ONE.replace("50ms", "5ms"))
+    done = on_the_disk(
+        f'cp -r "$1" disk/out; head -c {room} /dev/zero >disk/room\n'
+        "cat /dev/zero >disk/full 2>/dev/null || rm disk/room\n"
+        f'"$0" -m rtgpu_cli {command} disk/out || status=$?\n'
+        "cp -r disk/out out; exit $status"
+    )
+    assert done.returncode == status, done.stderr
+    assert message in done.stderr
+    for file in FROZEN.iterdir():
+        assert (cli.out / file.name).read_bytes() == file.read_bytes()
+
+
+def test_a_report_points_to_what_an_unfinished_forced_run_has_recorded(tmp_path, capsys):
+    shutil.copytree(FROZEN, tmp_path / ".incomplete")
+    with pytest.raises(InputError, match="no trace"):
+        report([tmp_path], None)
+    assert f"what it recorded is in {tmp_path}/.incomplete" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["taskset.toml", "summary.json", "logs"])
