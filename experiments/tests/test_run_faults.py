@@ -152,6 +152,7 @@ def test_a_killed_runner_leaves_no_descendant_however_it_hides(cli):
     (cli.folder / "spin.py").write_text(
         "import contextlib, os, signal, time\n"
         "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+        "while not os.path.exists('released'): time.sleep(0.02)\n"
         "open('spinning', 'w').close()\n"
         "with contextlib.suppress(OSError):\n"
         "    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))\n"
@@ -164,6 +165,7 @@ def test_a_killed_runner_leaves_no_descendant_however_it_hides(cli):
         'sleep 600 & "$GPUSPIN"',
     )
     runner = released(cli.start_run(ODD, duration="1h", process_group=0))
+    (cli.folder / "released").touch()
     cli.wait_until((cli.folder / "spinning").exists)
     os.killpg(runner.pid, signal.SIGKILL)
     cli.finish(runner, -signal.SIGKILL)

@@ -73,7 +73,7 @@ def test_real_time_threads_that_together_reach_the_limit_of_a_cpu_are_reported(t
     [
         ([(os.SCHED_FIFO, 0, 0.9)], [0, 0]),
         ([(os.SCHED_FIFO, 0, 0.5), (os.SCHED_OTHER, 0, 0.5)], [0, 1]),
-        ([(os.SCHED_FIFO, 0, 0.5), (os.SCHED_FIFO, 0, 0.5)], [0.5, 0.5]),
+        ([(os.SCHED_FIFO, 0, 0.5), (os.SCHED_FIFO, 0, 0.45)], [0.5, 0.55]),
         ([(os.SCHED_FIFO, 2, 0.95)], [1, 1, 0]),
         ([(os.SCHED_FIFO, 0, 1)], [0, 1]),
     ],
