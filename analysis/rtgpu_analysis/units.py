@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from rtgpu_analysis.errors import InputError
 
@@ -111,6 +112,7 @@ def _parse(text: str, kind: _Kind) -> int:
     return round(value)
 
 
+@lru_cache(maxsize=1024)  # a set may have a million kernels, mostly alike
 def parse_time(text: str) -> int:
     """Nanoseconds, from "50ms", "50 ms" or "0.05s"."""
     return _parse(text, _A_TIME)

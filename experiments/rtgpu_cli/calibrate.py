@@ -16,15 +16,13 @@ from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.taskset import Costs
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS, SLOWDOWNS
+from rtgpu_analysis.taskset.versions import CALIBRATION_FORMAT, CALIBRATION_HEADING
 from rtgpu_cli import reference_run, terminal
 from rtgpu_cli.benches.native import run_helper
 from rtgpu_cli.benches.recording import record
 from rtgpu_cli.benches.result import BenchResult
 from rtgpu_cli.options import CostStatistic, DeviceName
 
-FORMAT = 1
-# The version is in a comment because a key could not be pasted into the middle of a task set.
-_HEADING = "# rtgpu calibrate, format "
 _JSON_HEADING = '{\n  "bench": "costs",'
 _PERCENT = {CostStatistic.P50: 50, CostStatistic.P99: 99, CostStatistic.MAX: 100}
 
@@ -96,7 +94,7 @@ def _as_toml(result: BenchResult, statistic: CostStatistic) -> str:
     comments = [f"Hardware: {result.hardware}. Overheads: {statistic}.", *result.notes]
     if result.is_emulated:
         comments.insert(1, "The device is emulated: these are not a GPU's costs.")
-    lines = [f"{_HEADING}{FORMAT}"]
+    lines = [f"{CALIBRATION_HEADING}{CALIBRATION_FORMAT}"]
     lines += [f"# {terminal.printable(line)}" for text in comments for line in text.splitlines()]
     lines += [
         "[costs]",
@@ -111,7 +109,7 @@ def _check_output(output: Path) -> None:
     if output.is_file():
         text = output.read_text("utf-8", errors="replace")
         tables = [line for line in text.splitlines() if line.lstrip().startswith("[")]
-        is_ours = text.startswith(_HEADING) and tables == ["[costs]"]
+        is_ours = text.startswith(CALIBRATION_HEADING) and tables == ["[costs]"]
         if text and not is_ours and not text.startswith(_JSON_HEADING):
             raise InputError(
                 f"-o {output}: it holds more than an earlier calibration; name a new file, and "
@@ -126,7 +124,11 @@ def calibrate(
         _check_output(output)
     result = measure(device)
     if as_json:
-        extra = {"format": FORMAT, "statistic": statistic, "costs": cost_table(result, statistic)}
+        extra = {
+            "format": CALIBRATION_FORMAT,
+            "statistic": statistic,
+            "costs": cost_table(result, statistic),
+        }
         text = terminal.as_json(result.for_json() | extra)
     else:
         text = _as_toml(result, statistic)

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.draft import Draft
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 BLANK = r"(?:\s++|/\*(?s:.*?)\*/|(?://|\#)[^\n]*+)*+"
 _TOKEN = re.compile(BLANK + r'("(?:[^"\\\n]|\\.)*+"|[-+.\w]++|\S|\Z)')
 _DEEPEST = 32
+# Of the items under these keys. Reading all that a file can hold would take seconds.
+_LIMITS = {(0, "tasks"): MAX_TASKS, (2, "cpus"): MAX_CPUS, (4, "cpus"): MAX_CPUS}  # by depth
 
 
 class Member(NamedTuple):
@@ -72,18 +75,22 @@ class _Parser:
             raise self._unexpected("nothing after the last }")
         return value
 
-    def _value(self, depth: int) -> object:
+    def _value(self, depth: int, key: str = "") -> object:
         if depth > _DEEPEST:
             raise self._draft.error(self._line, "a value is too deeply nested; remove it")
         if self._accept("{"):
-            return Object(tuple(self._member(depth) for _ in self._items("}")))
+            return Object(tuple(self._member(depth) for _ in self._items("}", depth, key)))
         if self._accept("["):
-            return [self._value(depth + 1) for _ in self._items("]")]
+            return [self._value(depth + 1) for _ in self._items("]", depth, key)]
         return self._scalar("a number, true, false, or a text in double quotes")
 
-    def _items(self, closer: str) -> Iterator[None]:
+    def _items(self, closer: str, depth: int, key: str) -> Iterator[None]:
         """Yields at the start of each item, which the caller then consumes."""
+        most, count = _LIMITS.get((depth - 1, key)), 0
         while not self._accept(closer):
+            if count == most:
+                raise self._draft.error(self._line, f"the limit is {most} {key}; remove some")
+            count += 1
             yield
             if not self._accept(",") and self._token != closer:
                 raise self._unexpected(f"a comma or {closer}")
@@ -97,7 +104,7 @@ class _Parser:
             return Member(key, None, line)
         if not self._accept(":"):
             raise self._unexpected("a colon")
-        return Member(key, self._value(depth + 1), line)
+        return Member(key, self._value(depth + 1, key), line)
 
     def _scalar(self, wanted: str) -> object:
         try:

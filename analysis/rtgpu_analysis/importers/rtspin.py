@@ -65,6 +65,14 @@ def _arguments(command: Command, draft: Draft) -> Sequence[str] | None:
     return None
 
 
+def _partitions(command: Command, text: str) -> bool:
+    """Whether it activates a partitioned plugin, by setsched or by an echo into /proc/litmus."""
+    programs = {_program(word) for word in command.words[:-1]}
+    return command.words[-1].upper() in _PARTITIONED and (
+        "setsched" in programs or ("echo" in programs and "litmus/active_plugin" in text)
+    )
+
+
 def read(text: str, draft: Draft) -> None:
     launches = []
     is_partitioned = False
@@ -72,7 +80,7 @@ def read(text: str, draft: Draft) -> None:
         arguments = _arguments(command, draft)
         if arguments is None:
             program = _program(command.words[0])
-            is_partitioned |= program == "setsched" and command.words[-1].upper() in _PARTITIONED
+            is_partitioned |= _partitions(command, text)
             if any(_program(word) == "rtspin" for word in command.words) or program == "rt_launch":
                 draft.dropped.add(f"line {command.line}, {shown(' '.join(command.words))}")
             else:

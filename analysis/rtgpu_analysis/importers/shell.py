@@ -158,15 +158,27 @@ class _Script:
         return tuple(field for word in words for field in self._expand(word))
 
 
+def _nesting(command: Command) -> int:
+    return (command.words[0] in _OPENERS) - (command.words[0] in _CLOSERS)
+
+
 def _end_of_block(commands: Sequence[Command], start: int) -> int:
     depth = 0
     for index in range(start, len(commands)):
-        word = commands[index].words[0]
-        depth += (word in _OPENERS) - (word in _CLOSERS)
+        depth += _nesting(commands[index])
         if not depth:
             return index
     return len(commands)
 
 
 def commands_of(text: str, draft: Draft) -> Iterator[Command]:
-    return _Script(draft).run([*_split(text, draft)], None, 0)
+    """A block at a time, so that a script of too many tasks is refused without reading it all."""
+    script, depth = _Script(draft), 0
+    block: list[Command] = []
+    for command in _split(text, draft):
+        block.append(command)
+        depth = max(depth + _nesting(command), 0)
+        if not depth:
+            yield from script.run(block, None, 0)
+            block = []
+    yield from script.run(block, None, 0)

@@ -53,8 +53,11 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
     line, start = 1, 0
     try:
         for row in reader:
+            if not any(row):  # a spreadsheet may save a million of them
+                line, start = reader.line_num + 1, source.tell()
+                continue
             # An open quote would take the rest of the file into one cell.
-            if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
+            if draft and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
             if result.filled:

@@ -20,6 +20,7 @@ from rtgpu_analysis.taskset import (
     format_taskset,
     parse_taskset,
 )
+from rtgpu_analysis.taskset.scheduler import Scheduler, scheduled_by
 
 Settings = Mapping[str, object]  # values that have been read, by dotted name
 
@@ -45,7 +46,7 @@ def make_case(base: Settings, changes: Settings) -> Case:
     bandwidth = Costs(**_fields(base, "costs")).copy_bandwidth_bytes_per_s
     recipe = Recipe(**_fields(settings, "tasks"), copy_bandwidth_bytes_per_s=bandwidth)
     _check_recipe(recipe)
-    platform = Platform(**_fields(settings, "platform"))
+    platform = _platform(**_fields(settings, "platform"))
     gpusync = GpuSync(**_fields(settings, "gpusync"))
     _check_tables(platform, gpusync)
     return Case(
@@ -55,6 +56,13 @@ def make_case(base: Settings, changes: Settings) -> Case:
         costs=Costs(**_fields(settings, "costs")),
         **_fields(settings, "analysis"),
     )
+
+
+def _platform(scheduler: Scheduler | None = None, **fields: Any) -> Platform:
+    try:
+        return scheduled_by(scheduler, Platform(**fields))
+    except InputError as error:
+        raise InputError(f"platform.scheduler: {error}") from None
 
 
 def takes(generator: Generator, name: str) -> bool:

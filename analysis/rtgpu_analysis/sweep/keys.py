@@ -93,7 +93,7 @@ ANALYSIS: Keys = {
 TABLES: Mapping[str, Keys] = {
     "tasks": TASKS,
     "analysis": ANALYSIS,
-    "platform": keys.PLATFORM,
+    "platform": keys.TABLES["platform"],
     "gpusync": keys.GPUSYNC,
     "costs": keys.COSTS,
 }

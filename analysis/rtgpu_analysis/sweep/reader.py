@@ -11,9 +11,9 @@ from rtgpu_analysis.sweep import keys
 from rtgpu_analysis.sweep.cases import Settings, make_case, takes
 from rtgpu_analysis.sweep.study import Axis, Case, Curve, Study
 from rtgpu_analysis.taskset import values
-from rtgpu_analysis.taskset.model import FORMAT
 from rtgpu_analysis.taskset.source import Source, read_text
 from rtgpu_analysis.taskset.values import shown
+from rtgpu_analysis.taskset.versions import check_versions
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ class _Reader:
 
     def _error(self, name: str, problem: str, curve: str | None = None) -> InputError:
         place = f"{self._source.name}: {curve}," if curve else f"{self._place(name)}:"
-        return InputError(f"{place} {name[:80]}: {problem}")
+        return InputError(f"{place} {name[:80] if name.isprintable() else shown(name)}: {problem}")
 
     def _read(
         self, name: str, read: values.Reader[T], value: object, curve: str | None = None
@@ -122,7 +122,7 @@ class _Reader:
             raise InputError(
                 f"{self._source.name}: this is a task set; a study has [axis] and [tasks] tables"
             )
-        self._read("format", values.integer(FORMAT, FORMAT), document.get("format", FORMAT))
+        check_versions(self._source, document)
         for name, value in document.items():
             if name not in _TOP_KEYS:
                 homes = [f"[{table}]" for table, known in keys.TABLES.items() if name in known]

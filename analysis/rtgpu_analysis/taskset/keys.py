@@ -8,6 +8,7 @@ from typing import Any
 from rtgpu_analysis import units
 from rtgpu_analysis.taskset import model, values
 from rtgpu_analysis.taskset.model import MAX_CAPACITY, MAX_CPUS, MAX_GPUS, MAX_TASKS
+from rtgpu_analysis.taskset.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -138,9 +139,10 @@ PTASK: Keys = {"name": TASK["name"], "after": Key("after", values.names), "gpu":
 PTASK_COST = _some(JOB_COST, "cpu variation input kernels output")
 PTASK_PLACE = _some(TASK, "cluster")
 
+# A scheduler only sets or checks the cluster size.
 # A [[task]] table is read into a Task, its JobCost, and the number of copies to make.
 TABLES: Mapping[str, Keys] = {
-    "platform": PLATFORM,
+    "platform": {**PLATFORM, "scheduler": Key("scheduler", values.choice(Scheduler))},
     "gpusync": GPUSYNC,
     "costs": COSTS,
     "task": {**TASK, **JOB_COST, "count": Key("count", values.integer(1, MAX_TASKS))},

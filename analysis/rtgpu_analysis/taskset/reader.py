@@ -10,7 +10,6 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.graph_reader import read_graphs
 from rtgpu_analysis.taskset.model import (
-    FORMAT,
     MAX_GPUS,
     MAX_TASKS,
     Costs,
@@ -22,8 +21,10 @@ from rtgpu_analysis.taskset.model import (
     TaskSet,
 )
 from rtgpu_analysis.taskset.overrides import Override, parse_override
+from rtgpu_analysis.taskset.scheduler import scheduled_by
 from rtgpu_analysis.taskset.source import Source, read_text
 from rtgpu_analysis.taskset.table import Table, check_pins, located, unknown_target
+from rtgpu_analysis.taskset.versions import check_versions
 
 _REAL_TIME_KEYS = ("period", "deadline", "release", "jitter", "on_late", "max_tardiness")
 
@@ -66,13 +67,7 @@ def _check_top_level(source: Source, document: dict[str, Any]) -> None:
     def refuse(key: str, problem: str) -> InputError:
         return InputError(f"{source.place(None, 0, key)}: {problem}")
 
-    # First, since a later format's new keys are not misspellings.
-    version = document.get("format", FORMAT)
-    if isinstance(version, bool) or version not in (FORMAT, str(FORMAT)):
-        raise refuse(
-            "format",
-            f"format {values.shown(version)} is unknown; write format = {FORMAT}, or update rtgpu",
-        )
+    check_versions(source, document)
     for key, value in document.items():
         if key in ("task", "graph"):
             if not isinstance(value, list) or not all(isinstance(task, dict) for task in value):
@@ -88,6 +83,11 @@ def _check_top_level(source: Source, document: dict[str, Any]) -> None:
 
 def _read_platform(table: Table) -> Platform:
     platform = Platform(**table.fields(keys.PLATFORM))
+    scheduler = table.read("scheduler") if "scheduler" in table.entries else None
+    try:
+        platform = scheduled_by(scheduler, platform)
+    except InputError as error:
+        raise table.error("scheduler", str(error)) from None
     cpus, size = platform.cpu_count, platform.cluster_size
     if cpus and size and cpus % size:
         raise table.error("cluster_size", f"{size} does not divide {cpus} CPUs; choose a divisor")

@@ -21,6 +21,8 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF8, "utf-8"),
 )
 _TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]", re.MULTILINE)
+_LISTED_TABLE = re.compile(r"\n[ \t]*+\[\[[ \t]*+[a-z]|[\[,]\s*+\{[ \t]*+\w++[ \t]*+=")
+_ENDLESS_LIST = re.compile(r"(kernels|cpus|values)[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}")
 _ENDLESS_DOTTED_KEY = re.compile(r"^(?:[^.,=#\n]*+\.){64}", re.MULTILINE)
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
@@ -83,10 +85,20 @@ class Source:
     def of(cls, name: str, text: str) -> "Source":
         return cls(name, re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
 
-    def parse(self) -> dict[str, Any]:
-        # tomllib would take seconds over either of these, only for the result to be refused.
+    def _refuse_excess(self) -> None:
+        """tomllib would take seconds over these, only for the result to be refused."""
         if len(_TASK_HEADER.findall(self.text)) > MAX_TASKS:
             raise InputError(f"{self.name}: the limit is {MAX_TASKS} tasks; remove some")
+        if len(_LISTED_TABLE.findall(self.text)) > 2 * MAX_TASKS:  # each may be in a graph
+            raise InputError(f"{self.name}: it has over {MAX_TASKS} tasks or tables; remove some")
+        if match := _ENDLESS_LIST.search(self.text):
+            line = 1 + self.text.count("\n", 0, match.start())
+            raise InputError(
+                f"{self.name}:{line}: {match[1]}: the list is far too long; shorten it"
+            )
+
+    def parse(self) -> dict[str, Any]:
+        self._refuse_excess()
         too_deep = InputError(f"{self.name}: a value is too long or too deeply nested; remove it")
         if _ENDLESS_DOTTED_KEY.search(self.text):
             raise too_deep
