@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <fcntl.h>
 #include <filesystem>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,6 +39,51 @@ bool is_standard_output(const std::string &path)
 	       named.st_dev == output.st_dev && named.st_ino == output.st_ino;
 }
 
+// Null unless @bytes begin with the mark of UTF-32 or UTF-16, the first of which can begin with
+// the second's.
+const char *wide_encoding(std::string_view bytes)
+{
+	using namespace std::string_view_literals;
+	if (bytes.starts_with("\xff\xfe\0\0"sv) || bytes.starts_with("\0\0\xfe\xff"sv))
+		return "UTF-32";
+	return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") ? "UTF-16" : nullptr;
+}
+
+std::string to_utf8(std::string bytes, const char *encoding, const std::string &path)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	if (intptr_t(converter) == -1)
+		throw BadInput(path + ": this system cannot read " + encoding +
+			       "; save the file as UTF-8");
+	std::string text(bytes.size() / 2 * 3, '\0');
+	char *from = bytes.data(), *to = text.data();
+	size_t left = bytes.size(), room = text.size();
+	iconv(converter, &from, &left, &to, &room);
+	iconv_close(converter);
+	if (left != 0)
+		throw BadInput(path + ": is not whole " + encoding + " text; save it as UTF-8");
+	text.resize(text.size() - room);
+	return text;
+}
+
+std::string tidied(std::string_view rest)
+{
+	constexpr std::pair<std::string_view, std::string_view> replacements[] = {
+		{ "\xef\xbb\xbf", "" }, { "\r\r\n", "\n" },	 { "\r\n", "\n" }, { "\r", "\n" },
+		{ "\xc2\xa0", " " },	{ "\xe2\x88\x92", "-" }, { "\x1a", "" },
+	};
+	std::string text;
+	while (!rest.empty()) {
+		const auto *found = std::ranges::find_if(replacements, [&](const auto &pair) {
+			return rest[0] == pair.first[0] && rest.starts_with(pair.first);
+		});
+		const bool is_replaced = found != std::end(replacements);
+		text += is_replaced ? found->second : rest.substr(0, 1);
+		rest.remove_prefix(is_replaced ? found->first.size() : 1);
+	}
+	return text;
+}
+
 } // namespace
 
 File open_input(const std::string &path)
@@ -47,6 +93,38 @@ File open_input(const std::string &path)
 		throw BadInput(path + ": cannot be read (" + describe_errno(errno) +
 			       "); check its name and permissions");
 	return file;
+}
+
+bool has_byte_order_mark(std::string_view bytes)
+{
+	return wide_encoding(bytes) || bytes.starts_with("\xef\xbb\xbf");
+}
+
+std::string read_text(const std::string &path, size_t most_bytes, const std::string &if_too_large)
+{
+	const File file = open_input(path);
+	struct stat status {};
+	if (fstat(fileno(file.get()), &status) == 0 && size_t(status.st_size) > most_bytes)
+		throw BadInput(path + ": " + if_too_large);
+
+	std::string bytes;
+	char block[4096];
+	for (size_t count = sizeof(block); count == sizeof(block) && bytes.size() <= most_bytes;) {
+		count = std::fread(block, 1, sizeof(block), file.get());
+		bytes.append(block, count);
+	}
+	if (bytes.size() > most_bytes) // a pipe has no size beforehand
+		throw BadInput(path + ": " + if_too_large);
+	if (std::ferror(file.get()))
+		throw BadInput(path + ": cannot be read (" + describe_errno(errno) +
+			       "); name a text file");
+	if (const char *encoding = wide_encoding(bytes))
+		bytes = to_utf8(std::move(bytes), encoding, path);
+	if (const size_t at = bytes.find('\0'); at != bytes.npos)
+		throw BadInput(path + ":" +
+			       std::to_string(1 + std::count(&bytes[0], &bytes[at], '\n')) +
+			       ": there is a NUL character; save the file as text, in UTF-8");
+	return tidied(bytes);
 }
 
 std::string with_task_name(std::string path, std::string name)

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace rtgpu {
 
@@ -15,6 +16,11 @@ using File = std::unique_ptr<FILE, FileCloser>;
 
 // Throws BadInput.
 File open_input(const std::string &path);
+
+bool has_byte_order_mark(std::string_view bytes);
+// As UTF-8, whatever its byte-order mark says, with one kind of line end, of space and of minus
+// sign. Throws BadInput, which ends with @if_too_large if the file has over @most_bytes.
+std::string read_text(const std::string &path, size_t most_bytes, const std::string &if_too_large);
 
 // @path with the task's @name for each {task}.
 std::string with_task_name(std::string path, std::string name);

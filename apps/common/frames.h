@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/size.h"
 
 #include <cstdio>
@@ -14,6 +15,8 @@ namespace rtgpu {
 bool has_image_suffix(const std::string &name);
 // The paths of such files, in natural order. Hidden ones are left out.
 std::vector<std::string> list_frames(const std::string &folder);
+// Text with a byte-order mark is given as plain text.
+File open_frame(const std::string &path);
 
 // Such as "640x480".
 std::string describe(Size size);
@@ -30,6 +33,8 @@ public:
 	int sample();
 	// Of a binary file: the next samples as they are stored.
 	void read_bytes(void *to, size_t bytes);
+	// After the last sample. A surplus shows that the header does not describe the pixels.
+	void expect_end();
 
 	Size size{};
 	int channels = 1;
@@ -41,6 +46,7 @@ private:
 	int byte();
 	int text_byte();
 	int number();
+	void skip_late_comments();
 
 	FILE *file;
 	const std::string &name;

@@ -13,6 +13,11 @@ bool is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
+unsigned char lower(char c)
+{
+	return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c;
+}
+
 // Takes a run of digits from the front of @text, and returns it without leading zeros.
 std::string_view take_digits(std::string_view &text)
 {
@@ -33,11 +38,9 @@ std::string_view trim(std::string_view text)
 
 std::string to_lower(std::string_view text)
 {
-	std::string lower(text);
-	for (char &c : lower)
-		if (c >= 'A' && c <= 'Z')
-			c += 'a' - 'A';
-	return lower;
+	std::string lowered(text);
+	std::ranges::transform(text, lowered.begin(), lower);
+	return lowered;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator)
@@ -100,8 +103,8 @@ bool is_naturally_before(std::string_view a, std::string_view b)
 			const std::string_view n = take_digits(b);
 			if (m != n)
 				return m.size() != n.size() ? m.size() < n.size() : m < n;
-		} else if (a[0] != b[0]) {
-			return a < b;
+		} else if (lower(a[0]) != lower(b[0])) {
+			return lower(a[0]) < lower(b[0]);
 		} else {
 			a.remove_prefix(1);
 			b.remove_prefix(1);

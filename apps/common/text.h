@@ -20,7 +20,7 @@ std::string format_number(double value);
 std::string quote(std::string_view text);
 // With nothing that a terminal would act on.
 std::string printable(std::string_view text);
-// Runs of digits compare as numbers, so that frame2 comes before frame10.
+// Runs of digits compare as numbers, and letters in either case, so frame2 is before Frame10.
 bool is_naturally_before(std::string_view a, std::string_view b);
 
 } // namespace rtgpu

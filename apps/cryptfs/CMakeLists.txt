@@ -49,7 +49,8 @@ if(RTGPU_TESTS)
 	target_link_libraries(cryptfs-device-tests PUBLIC cryptfs-core GTest::gmock)
 	rtgpu_test_code(cryptfs-device-tests)
 
-	rtgpu_add_test(cryptfs-test LIBRARIES cryptfs-device-tests SOURCES tests/volume_test.cpp)
+	rtgpu_add_test(cryptfs-test LIBRARIES cryptfs-device-tests fuzz-support
+		SOURCES tests/fuzz_test.cpp tests/volume_test.cpp)
 	target_compile_definitions(cryptfs-test PRIVATE
 		FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/tests/format-1")
 	if(NOT RTGPU_SANITIZE)

@@ -35,6 +35,8 @@ endfunction()
 
 if(RTGPU_TESTS)
 	add_gesture_test(gesture-test tests/gesture_test.cpp)
+	target_sources(gesture-test PRIVATE tests/input_test.cpp)
+	target_link_libraries(gesture-test PRIVATE fuzz-support)
 	if(NOT RTGPU_SANITIZE)
 		add_gesture_test(gesture-gpu-test tests/gpu_test.cpp LABELS gpu)
 	endif()

@@ -38,8 +38,9 @@ if(RTGPU_TESTS)
 	target_compile_options(klt-test-support PRIVATE -O1)
 
 	rtgpu_add_test(klt-test LIBRARIES klt-test-support SOURCES
-		tests/command_test.cpp tests/frames_test.cpp tests/gyro_test.cpp
+		tests/command_test.cpp tests/frames_test.cpp tests/fuzz_test.cpp tests/gyro_test.cpp
 		tests/selection_test.cpp tests/sharing_test.cpp tests/tracking_test.cpp)
+	target_link_libraries(klt-test PRIVATE fuzz-support)
 	if(NOT RTGPU_SANITIZE)
 		rtgpu_add_test(klt-gpu-test LIBRARIES klt-test-support SOURCES tests/gpu_test.cpp
 			LABELS gpu)

@@ -15,7 +15,15 @@ using Vector = std::array<double, 3>;
 using Rows = std::vector<Table::Row>;
 
 enum Kind { rates, rotations };
-constexpr ColumnNames kinds[] = { { "time", "wx", "wy", "wz" }, { "frame", "rx", "ry", "rz" } };
+constexpr double degrees = 180 / std::numbers::pi;
+constexpr Unit of_time[] = { { "s", 1 },	 { "sec", 1 },	     { "ms", 1e3 }, { "us", 1e6 },
+			     { "\u00b5s", 1e6 }, { "\u03bcs", 1e6 }, { "ns", 1e9 } };
+constexpr Unit of_rate[] = { { "rad/s", 1 }, { "deg/s", degrees }, { "\u00b0/s", degrees } };
+constexpr Unit of_angle[] = { { "rad", 1 }, { "deg", degrees }, { "\u00b0", degrees } };
+constexpr Columns kinds[] = {
+	{ { { "time", of_time }, { "wx", of_rate }, { "wy", of_rate }, { "wz", of_rate } } },
+	{ { { "frame", {} }, { "rx", of_angle }, { "ry", of_angle }, { "rz", of_angle } } },
+};
 
 constexpr Matrix identity{ { { 1, 0, 0 }, { 0, 1, 0 }, { 0, 0, 1 } } };
 

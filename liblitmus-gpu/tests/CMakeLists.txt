@@ -23,6 +23,13 @@ rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 rtgpu_add_test(lgpu-access-test LIBRARIES litmus-gpu-inspected
 	SOURCES access_test.cpp scale_test.cpp)
 
+add_library(fuzz-support INTERFACE)
+target_include_directories(fuzz-support INTERFACE fuzz)
+rtgpu_add_test(lgpu-transfer-table-test SOURCES transfer_table_test.cpp
+	LIBRARIES litmus-gpu-objects fuzz-support)
+target_compile_definitions(lgpu-transfer-table-test PRIVATE
+	FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/transfers-format-1.csv")
+
 add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
 target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)

@@ -11,12 +11,14 @@ namespace rtgpu::gesture {
 namespace {
 
 constexpr int least_cell_mm = 2, most_cell_mm = 20;
+constexpr int format = 1;
 
 struct Key {
 	std::string name;
 	double *values;
 	size_t count;
 	double least, most;
+	int line = 0; // that has given it
 };
 
 // The ranges keep a Projection's products within 63 bits.
@@ -39,32 +41,78 @@ std::vector<Key> keys_of(Calibration &c)
 	return keys;
 }
 
+std::string_view unquoted(std::string_view text)
+{
+	text = trim(text);
+	const bool is_quoted =
+		text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0];
+	return is_quoted ? trim(text.substr(1, text.size() - 2)) : text;
+}
+
+// Without the quotes and spaces that TOML allows around its parts.
+std::string dotted(std::string_view text)
+{
+	std::string name;
+	for (const std::string_view part : split(text, '.'))
+		name.append(unquoted(part)) += '.';
+	name.pop_back();
+	return name;
+}
+
+// Infinite unless it is one. TOML groups digits with underscores.
+double to_number(std::string_view text)
+{
+	std::string digits(unquoted(text));
+	std::erase(digits, '_');
+	return parse_number(digits).value_or(INFINITY);
+}
+
 bool read_values(const Key &key, std::string_view text)
 {
-	if (text.starts_with('[') && text.ends_with(']'))
-		text = text.substr(1, text.size() - 2);
-	const std::vector<std::string_view> parts = split(text, ',');
+	const bool is_list = text.starts_with('[') && text.ends_with(']');
+	std::vector<std::string_view> parts =
+		split(is_list ? text.substr(1, text.size() - 2) : text, ',');
+	if (is_list && trim(parts.back()).empty())
+		parts.pop_back();
 	if (parts.size() != key.count)
 		return false;
 	for (size_t i = 0; i < key.count; i++) {
-		key.values[i] = parse_number(trim(parts[i])).value_or(INFINITY);
+		key.values[i] = to_number(parts[i]);
 		if (key.values[i] < key.least || key.values[i] > key.most)
 			return false;
 	}
 	return true;
 }
 
-void set(const std::vector<Key> &keys, const std::string &name, std::string_view text,
+void check_format(std::string_view text, const std::string &place)
+{
+	const double version = to_number(text);
+
+	if (std::isfinite(version) && version > format)
+		throw BadInput(place + "format " + format_number(version) +
+			       " is of a later release; update gesture");
+	if (version != format)
+		throw BadInput(place + "format is " + quote(text) + "; give " +
+			       std::to_string(format));
+}
+
+void set(std::vector<Key> &keys, const std::string &name, std::string_view text, int line,
 	 const std::string &place)
 {
-	for (const Key &key : keys) {
+	if (name == "format")
+		return check_format(text, place);
+	for (Key &key : keys) {
 		if (key.name != name)
 			continue;
+		if (key.line)
+			throw BadInput(place + name + " is on line " + std::to_string(key.line) +
+				       " too; remove one");
+		key.line = line;
 		if (read_values(key, text))
 			return;
 		throw BadInput(place + name + " is " + quote(text) + "; give " +
 			       (key.count == 1 ? "a number" :
-						 "one line of " + std::to_string(key.count) +
+						 "a list of " + std::to_string(key.count) +
 							 " numbers between commas, each") +
 			       " from " + format_number(key.least) + " to " +
 			       format_number(key.most));
@@ -132,21 +180,35 @@ Calibration::Calibration(Size frame_size) : frame(frame_size)
 
 void Calibration::read(std::string_view text, const std::string &name)
 {
-	const std::vector<Key> keys = keys_of(*this);
+	const std::vector<std::string_view> lines = split(text, '\n');
+	std::vector<Key> keys = keys_of(*this);
 	std::string table;
-	int number = 0;
+	size_t taken = 0;
+	const auto next_line = [&] {
+		const std::string_view line = lines[taken++];
 
-	for (std::string_view line : split(text, '\n')) {
-		const std::string place = name + ", line " + std::to_string(++number) + ": ";
+		return trim(line.substr(0, line.find('#')));
+	};
 
-		line = trim(line.substr(0, line.find('#')));
-		if (const size_t equals = line.find('='); equals != line.npos)
-			set(keys, table + std::string(trim(line.substr(0, equals))),
-			    trim(line.substr(equals + 1)), place);
-		else if (line.starts_with('[') && line.ends_with(']'))
-			table = std::string(trim(line.substr(1, line.size() - 2))) + '.';
-		else if (!line.empty())
-			throw BadInput(place + quote(line) + " is not of the form KEY = VALUE");
+	while (taken < lines.size()) {
+		const std::string_view line = next_line();
+		const int number = int(taken);
+		const std::string place = name + ", line " + std::to_string(number) + ": ";
+
+		if (const size_t equals = line.find('='); equals != line.npos) {
+			std::string value(trim(line.substr(equals + 1)));
+
+			while (value.starts_with('[') && !value.ends_with(']') &&
+			       taken < lines.size())
+				value.append(" ").append(next_line());
+			set(keys, table + dotted(line.substr(0, equals)), value, number, place);
+		} else if (line.starts_with('[') && line.ends_with(']')) {
+			table = dotted(line.substr(1, line.size() - 2)) + '.';
+		} else if (!line.empty()) {
+			throw BadInput(
+				place + quote(line) +
+				" is not understood; write KEY = VALUE, or [camera0] or [camera1]");
+		}
 	}
 	check(*this, name);
 }
@@ -154,7 +216,7 @@ void Calibration::read(std::string_view text, const std::string &name)
 std::string Calibration::text() const
 {
 	Calibration copy = *this;
-	std::string lines;
+	std::string lines = "format = " + std::to_string(format) + "\n";
 
 	for (const Key &key : keys_of(copy)) {
 		lines += key.name + (key.count > 1 ? " = [" : " = ");

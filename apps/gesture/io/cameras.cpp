@@ -25,13 +25,8 @@ bool exists(const std::string &path)
 // A 16-bit PGM or PNG file, of which the header has been read.
 class DepthFile {
 public:
-	explicit DepthFile(const std::string &file_path) : path(file_path)
+	explicit DepthFile(const std::string &file_path) : path(file_path), file(open_frame(path))
 	{
-		struct stat status {};
-
-		if (!stat(path.c_str(), &status) && !S_ISREG(status.st_mode))
-			throw damaged_frame(path, "this is not a plain file");
-		file = open_input(path);
 		const int first = std::ungetc(std::getc(file.get()), file.get());
 		if (first == 'P') {
 			pgm = std::make_unique<NetpbmReader>(file.get(), path, most_frame_side);
@@ -70,6 +65,8 @@ public:
 			for (size_t i = 0; i < count; i++)
 				to[i] = be16toh(to[i]);
 		}
+		if (pgm)
+			pgm->expect_end();
 	}
 
 	Size size{};
@@ -163,17 +160,6 @@ std::vector<Files> list_cameras(std::vector<std::string> folders, uint64_t most_
 	return files;
 }
 
-std::string read_text(const std::string &path)
-{
-	const File file = open_input(path);
-	std::string text(1 << 16, '\0');
-
-	text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-	if (!std::feof(file.get()))
-		throw BadInput(path + ": is not a calibration; name a text file of under 64 KiB");
-	return text;
-}
-
 } // namespace
 
 std::string Input::calibration_path() const
@@ -197,7 +183,10 @@ std::unique_ptr<Cameras> open_folders(const Input &input)
 	if (path.empty())
 		calibration.read("", files[0][0]);
 	else
-		calibration.read(read_text(path), path);
+		calibration.read(
+			read_text(path, 1 << 16,
+				  "is not a calibration; name a text file of under 64 KiB"),
+			path);
 	if (input.depth_scale > 0)
 		calibration.depth_scale = input.depth_scale;
 	if (input.fps > 0)

@@ -26,11 +26,8 @@ Image read_compressed(FILE *file, const std::string &path)
 	return image;
 }
 
-} // namespace
-
-Image read_netpbm(FILE *file, const std::string &name)
+Image read_pixels(NetpbmReader &reader)
 {
-	NetpbmReader reader(file, name, max_frame_side);
 	Image image{ reader.size, std::vector<uint8_t>(reader.size.area()) };
 	if (!reader.is_text && reader.channels == 1 && reader.white == UINT8_MAX) {
 		reader.read_bytes(image.pixels.data(), image.pixels.size());
@@ -45,14 +42,27 @@ Image read_netpbm(FILE *file, const std::string &name)
 	return image;
 }
 
+} // namespace
+
+Image read_netpbm(FILE *file, const std::string &name)
+{
+	NetpbmReader reader(file, name, max_frame_side);
+	return read_pixels(reader);
+}
+
 Image read_image(const std::string &path)
 {
-	const File file = open_input(path);
+	const File file = open_frame(path);
 	const int first = std::getc(file.get());
 	if (first == EOF)
 		throw damaged_frame(path, "the file is empty");
 	std::ungetc(first, file.get());
-	return first == 'P' ? read_netpbm(file.get(), path) : read_compressed(file.get(), path);
+	if (first != 'P')
+		return read_compressed(file.get(), path);
+	NetpbmReader reader(file.get(), path, max_frame_side);
+	Image image = read_pixels(reader);
+	reader.expect_end();
+	return image;
 }
 
 } // namespace rtgpu::klt

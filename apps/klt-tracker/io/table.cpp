@@ -13,58 +13,6 @@ namespace {
 constexpr size_t most_bytes = size_t(256) << 20;
 constexpr size_t most_lines_before_header = 1000;
 
-std::string read_bytes(const std::string &path)
-{
-	const File file = open_input(path);
-	std::string bytes;
-	char block[4096];
-	while (const size_t count = std::fread(block, 1, sizeof(block), file.get())) {
-		bytes.append(block, count);
-		if (bytes.size() > most_bytes)
-			throw BadInput(
-				path +
-				": is larger than 256 MiB; keep only the rows that the frames need");
-	}
-	if (std::ferror(file.get()))
-		throw BadInput(path + ": cannot be read (" + describe_errno(errno) +
-			       "); name a CSV file");
-	return bytes;
-}
-
-// Names and numbers are ASCII, so of UTF-16 nothing else needs to survive.
-std::string narrow(std::string_view utf16, bool is_big_endian)
-{
-	std::string text;
-	for (size_t i = 2; i + 1 < utf16.size(); i += 2) {
-		const char low = utf16[i + is_big_endian];
-		text += utf16[i + !is_big_endian] == 0 && (low & 0x80) == 0 ? low : '?';
-	}
-	return text;
-}
-
-// Without a byte-order mark, and with one kind of line end and of space.
-std::string read_text(const std::string &path)
-{
-	std::string bytes = read_bytes(path);
-	if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-		bytes = narrow(bytes, bytes[0] == '\xfe');
-
-	constexpr std::pair<std::string_view, std::string_view> replacements[] = {
-		{ "\xef\xbb\xbf", "" }, { "\r\n", "\n" },	 { "\r", "\n" },
-		{ "\xc2\xa0", " " },	{ "\xe2\x88\x92", "-" }, { "\x1a", "" },
-	};
-	std::string text;
-	for (std::string_view rest = bytes; !rest.empty();) {
-		const auto *found = std::ranges::find_if(replacements, [&](const auto &pair) {
-			return rest.starts_with(pair.first);
-		});
-		const bool is_replaced = found != std::end(replacements);
-		text += is_replaced ? found->second : rest.substr(0, 1);
-		rest.remove_prefix(is_replaced ? found->first.size() : 1);
-	}
-	return text;
-}
-
 std::vector<std::string> split_fields(std::string_view line, char separator)
 {
 	std::vector<std::string> fields(1);
@@ -93,29 +41,121 @@ bool is_comment(std::string_view first_field)
 	return first_field.starts_with('#') && !is_error;
 }
 
+// Without its brackets, if it has any.
+std::string_view bare(std::string_view unit)
+{
+	const bool has_brackets = (unit.starts_with('(') && unit.ends_with(')')) ||
+				  (unit.starts_with('[') && unit.ends_with(']'));
+	return has_brackets ? trim(unit.substr(1, unit.size() - 2)) : unit;
+}
+
+const Unit *find_unit(const Column &column, std::string_view text)
+{
+	const auto unit = std::ranges::find(column.units, to_lower(bare(trim(text))), &Unit::name);
+	return unit == column.units.end() ? nullptr : &*unit;
+}
+
+// The unit of "time (ms)" or "time_ms", which may be unknown or empty. Nothing for another column.
+std::optional<std::string_view> unit_in(std::string_view heading, const Column &column)
+{
+	if (!heading.starts_with(column.name))
+		return {};
+	const std::string_view rest = trim(heading.substr(column.name.size()));
+	if (rest.starts_with('_') && find_unit(column, rest.substr(1)))
+		return rest.substr(1);
+	if (rest.empty() || bare(rest) != rest)
+		return bare(rest);
+	return {};
+}
+
 struct Header {
-	size_t kind;
+	const Columns *kind;
 	char separator;
 	std::vector<std::string> names;
-	std::array<size_t, 4> columns;
+	std::array<size_t, 4> places;
+	std::array<const Unit *, 4> units;
 };
 
-std::optional<Header> parse_header(std::string_view line, std::span<const ColumnNames> kinds)
+// A column's plain name goes before any other heading that would do.
+size_t locate(const std::vector<std::string> &names, const Column &column)
+{
+	auto found = std::ranges::find(names, column.name);
+	if (found == names.end())
+		found = std::ranges::find_if(
+			names, [&](const auto &name) { return unit_in(name, column).has_value(); });
+	return found - names.begin();
+}
+
+std::optional<Header> parse_header(std::string_view line, std::span<const Columns> kinds)
 {
 	if (line.starts_with('#'))
 		line.remove_prefix(1);
 	for (const char separator : { ',', ';', '\t', '|', ' ' }) {
-		Header header{ 0, separator, split_fields(to_lower(line), separator), {} };
-		for (; header.kind < kinds.size(); header.kind++) {
-			const auto locate = [&](std::string_view name) {
-				return std::ranges::find(header.names, name) - header.names.begin();
-			};
-			std::ranges::transform(kinds[header.kind], header.columns.begin(), locate);
-			if (std::ranges::max(header.columns) < header.names.size())
+		Header header{
+			nullptr, separator, split_fields(to_lower(line), separator), {}, {}
+		};
+		for (const Columns &kind : kinds) {
+			header.kind = &kind;
+			for (size_t i = 0; i < kind.size(); i++)
+				header.places[i] = locate(header.names, kind[i]);
+			if (std::ranges::max(header.places) < header.names.size())
 				return header;
 		}
 	}
 	return {};
+}
+
+void read_units_of_headings(Header &header, const std::string &place)
+{
+	for (size_t i = 0; i < header.places.size(); i++) {
+		const Column &column = (*header.kind)[i];
+		const std::string &heading = header.names[header.places[i]];
+		if (std::ranges::count(header.names, heading) > 1)
+			throw BadInput(place + "two columns are named " + quote(heading) +
+				       "; rename one");
+		const std::string_view unit = unit_in(heading, column).value_or("");
+		header.units[i] = find_unit(column, unit);
+		if (header.units[i] || unit.empty())
+			continue;
+		std::string problem = quote(heading) + " has an unknown unit; give ";
+		for (const Unit &each : column.units)
+			problem.append(each.name).append(", ");
+		throw BadInput(place + problem.append(column.units.empty() ? "none" : "or none"));
+	}
+}
+
+// False unless @fields have a unit for each column that takes one, and no other than its heading's.
+bool read_row_of_units(Header &header, std::vector<std::string> fields)
+{
+	std::array<const Unit *, 4> units{};
+	fields.resize(header.names.size());
+	for (size_t i = 0; i < units.size(); i++) {
+		const Column &column = (*header.kind)[i];
+		units[i] = find_unit(column, fields[header.places[i]]);
+		if ((!units[i] && !column.units.empty()) ||
+		    (header.units[i] && header.units[i] != units[i]))
+			return false;
+	}
+	header.units = units;
+	return true;
+}
+
+std::optional<double> parse_cell(std::string_view cell, const Column &column, const Unit *unit,
+				 char separator)
+{
+	const size_t length = cell.find_last_of("0123456789.") + 1;
+	if (length != cell.size())
+		unit = find_unit(column, cell.substr(length));
+	if (length != cell.size() && !unit)
+		return {};
+	std::string digits(cell.substr(0, length));
+	// Where commas separate the cells, 1,500 is more likely to be thousands.
+	const bool may_group = separator == ',' && digits.find(',') == digits.size() - 4 &&
+			       !digits.starts_with("0,") && !digits.starts_with("-0,");
+	if (!may_group)
+		std::ranges::replace(digits, ',', '.');
+	const std::optional<double> value = parse_number(digits);
+	return value && unit ? *value / unit->per_base_unit : value;
 }
 
 std::array<double, 4> parse_row(std::vector<std::string> fields, const Header &header,
@@ -129,13 +169,12 @@ std::array<double, 4> parse_row(std::vector<std::string> fields, const Header &h
 
 	std::array<double, 4> values{};
 	for (size_t i = 0; i < values.size(); i++) {
-		const std::string &field = fields[header.columns[i]];
-		std::string digits = field;
-		if (header.separator != ',')
-			std::ranges::replace(digits, ',', '.');
-		const std::optional<double> value = parse_number(digits);
+		const Column &column = (*header.kind)[i];
+		const std::string &field = fields[header.places[i]];
+		const std::optional<double> value =
+			parse_cell(field, column, header.units[i], header.separator);
 		if (!value)
-			throw BadInput(place + header.names[header.columns[i]] + " is " +
+			throw BadInput(place + std::string(column.name) + " is " +
 				       (field.empty() ? "missing" : quote(field)) +
 				       "; write a number such as 0.25, or take the row out");
 		values[i] = *value;
@@ -143,22 +182,24 @@ std::array<double, 4> parse_row(std::vector<std::string> fields, const Header &h
 	return values;
 }
 
-std::string list_headers(std::span<const ColumnNames> kinds)
+std::string list_headers(std::span<const Columns> kinds)
 {
 	std::string list;
-	for (const ColumnNames &names : kinds) {
+	for (const Columns &columns : kinds) {
 		list += list.empty() ? "" : " or ";
-		for (const std::string_view &name : names)
-			list.append(name).append(&name == &names.back() ? "" : ",");
+		for (const Column &column : columns)
+			list.append(column.name).append(&column == &columns.back() ? "" : ",");
 	}
 	return list;
 }
 
 } // namespace
 
-Table read_table(const std::string &path, std::span<const ColumnNames> kinds)
+Table read_table(const std::string &path, std::span<const Columns> kinds)
 {
-	const std::string text = read_text(path);
+	const std::string text =
+		read_text(path, most_bytes,
+			  "is larger than 256 MiB; keep only the rows that the frames need");
 	const std::vector<std::string_view> lines = split(text, '\n');
 	const auto place = [&](size_t line) { return path + ":" + std::to_string(line) + ": "; };
 
@@ -169,17 +210,15 @@ Table read_table(const std::string &path, std::span<const ColumnNames> kinds)
 	if (!header)
 		throw BadInput(path + ": no line names the columns; begin the file with " +
 			       list_headers(kinds));
-	for (const std::string_view name : kinds[header->kind])
-		if (std::ranges::count(header->names, name) > 1)
-			throw BadInput(place(line) + "two columns are named " + quote(name) +
-				       "; rename one");
+	read_units_of_headings(*header, place(line));
 
-	Table table{ header->kind, {} };
+	Table table{ size_t(header->kind - kinds.data()), {} };
 	while (line < lines.size()) {
 		std::vector<std::string> fields = split_fields(lines[line++], header->separator);
-		if (!fields.empty() && !is_comment(fields[0]))
-			table.rows.push_back(
-				{ line, parse_row(std::move(fields), *header, place(line)) });
+		if (fields.empty() || is_comment(fields[0]) ||
+		    (table.rows.empty() && read_row_of_units(*header, fields)))
+			continue;
+		table.rows.push_back({ line, parse_row(std::move(fields), *header, place(line)) });
 	}
 	if (table.rows.empty())
 		throw BadInput(path + ": has no rows below its header; add the measurements");

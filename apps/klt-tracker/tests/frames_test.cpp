@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "common/stb.h"
+#include "fuzz.h"
 #include "io/clip.h"
 #include "tests/support.h"
 
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 namespace rtgpu::klt {
@@ -48,6 +50,35 @@ TEST_F(Frames, PgmIsReadAsTextOrBinaryWithCommentsAtAnyDepth)
 	EXPECT_THAT(pixels_of("P5 2 1 1023\n\x01\0\x03\xff"s), ElementsAre(64, 255));
 }
 
+TEST_F(Frames, NoLineEndOrCommentAfterTheHeaderIsTakenForPixels)
+{
+	for (const std::string &bytes :
+	     { "P5\r\n2 1\r\n255\r\n#\n"s, "P5 2 1 255\r\n#\n\n"s, "P5 2 1 255\n# a\n# b\n#\n"s,
+	       "P5 2 1 255 # 8 bits\n#\n"s, "P5 2 1 255\n#\n"s, "P5 2 1 255\n#\n\n"s,
+	       "P5 2 1 255\n#\nP5 1 1 255\nx"s })
+		EXPECT_THAT(pixels_of(bytes), ElementsAre('#', '\n')) << bytes;
+}
+
+TEST_F(Frames, ATextPgmIsReadAsAnEditorSavesIt)
+{
+	const std::string text = "P2\r\n2 1\r\n255\r\n7 200\r\n# the end\r\n";
+	EXPECT_THAT(pixels_of("\xef\xbb\xbf" + text), ElementsAre(7, 200));
+	EXPECT_THAT(pixels_of(fuzz::as_utf16(text)), ElementsAre(7, 200));
+}
+
+TEST_F(Frames, NoFlippedBitOfAPngGivesOtherPixels)
+{
+	const std::vector<uint8_t> pixels{ 1, 20, 30, 90, 200, 255 };
+	const std::string png = to_png({ 3, 2 }, 1, pixels);
+	const fuzz::MemoryFile file;
+	ASSERT_EQ(pixels_of(png), pixels);
+	for (size_t bit = 0; bit < 8 * png.size(); bit++) {
+		std::string flipped = png;
+		flipped[bit / 8] ^= 1 << bit % 8;
+		EXPECT_THROW(read_image(file.holding(flipped)), BadInput) << bit;
+	}
+}
+
 TEST_F(Frames, ColourBecomesTheSameGreyInPpmAndPng)
 {
 	const std::vector<uint8_t> rgb{ 255, 0, 0, 0, 255, 0, 0, 0, 255 };
@@ -71,6 +102,10 @@ TEST_F(Frames, ADamagedPictureIsRefusedByName)
 		{ "P5 1 1 0\nx", "greatest grey level" },
 		{ "P5 99999999999999 4 255\n", "damaged" },
 		{ "P5 9000 4 255\n", "9000x4 is too large" },
+		{ "P5 2 1 255\nabcd", "more pixels than the 2x1" },
+		{ "P2 2 1 255 1 2 3", "more pixels than the 2x1" },
+		{ "P5\r\n3 1\r\n255\r\na\r\nb", "copied as text" },
+		{ "\xef\xbb\xbfP5 1 1 255\nx", "saved as text" },
 		{ "<html>", "not a PGM" },
 		{ png.substr(0, png.size() / 2), "cut off" },
 	};
@@ -91,6 +126,31 @@ TEST_F(Frames, AFolderIsReadInNumericOrderWithoutItsOtherFiles)
 	EXPECT_EQ(load(scratch / "in"),
 		  (std::vector<std::vector<uint8_t>>{ { 1 }, { 2 }, { 3 }, { 4 } }));
 	EXPECT_EQ(load(scratch / "in", 2).size(), 2U);
+}
+
+TEST_F(Frames, LetterCaseDoesNotChangeTheOrder)
+{
+	scratch.write("in/Frame10.pgm", "P2 1 1 255 2");
+	scratch.write("in/frame9.pgm", "P2 1 1 255 1");
+	EXPECT_EQ(load(scratch / "in"), (std::vector<std::vector<uint8_t>>{ { 1 }, { 2 } }));
+}
+
+TEST_F(Frames, OneFrameUnderTwoNumberingsIsRefused)
+{
+	for (const char *name : { "f10", "f100", "f1.05", "f1.5", "f0" })
+		scratch.write("in/"s + name + ".pgm", "P2 1 1 255 1");
+	EXPECT_EQ(load(scratch / "in").size(), 5U);
+	scratch.write("in/f0010.pgm", "P2 1 1 255 1");
+	EXPECT_THAT([&] { load(scratch / "in"); },
+		    is_refused_with("f10.pgm: is the same frame as", "f0010.pgm"));
+}
+
+TEST_F(Frames, APipeAmongThemIsRefusedAndNotWaitedFor)
+{
+	scratch.write("in/1.pgm", "P2 1 1 255 1");
+	ASSERT_EQ(mkfifo((scratch / "in/2.pgm").c_str(), 0600), 0);
+	EXPECT_THAT([&] { load(scratch / "in"); },
+		    is_refused_with("2.pgm: this is not a plain file"));
 }
 
 TEST_F(Frames, MixedSizesAreRefused)

@@ -81,6 +81,22 @@ TEST_F(GyroFile, IsReadAsLoggersAndSpreadsheetsWriteIt)
 		EXPECT_LT(distance(move(read(text), centre), panned), 1e-3) << text;
 }
 
+TEST_F(GyroFile, UnitsMayBeInTheHeadingsBelowThemOrInTheCells)
+{
+	options.frames_per_s = 10;
+	for (const char *text :
+	     { "time_ms,wx,wy [deg/s],wz (rad/s)\n0,0,0,0\n100,0,114.59156,0\n",
+	       "Time;wx;wy;wz\n(µs);rad/s;°/s;rad/s\n0;0;0;0\n100000;0;114,59156;0\n",
+	       "time (ns),wx,wy,wz\n0,0,0,0\n50 ms,0,1,0\n\"0,075s\",0,\"1,5\",0\n1e8,0,2rad/s,0\n",
+	       "time_ms,time,wx,wy,wz\n7,0,0,0,0\n9,0.1,0,2,0\n" })
+		EXPECT_LT(distance(move(read(text), centre), panned), 1e-3) << text;
+	expect_refusal("time (ticks),wx,wy,wz\n0,0,0,0\n",
+		       ":1: 'time (ticks)' has an unknown unit; give s,");
+	expect_refusal("time_ms,wx,wy,wz\ns,rad/s,rad/s,rad/s\n0,0,0,0\n", ":2: time is 's'");
+	expect_refusal("time,wx,wy,wz\n0,5ms,0,0\n", ":2: wx is '5ms'");
+	expect_refusal("time_ms,wx,wy,wz\n\"1,500\",0,0,0\n", ":2: time is '1,500'");
+}
+
 TEST_F(GyroFile, BadRotationsAreRefusedWithTheirLine)
 {
 	expect_refusal("1,0,0,0\n", "time,wx,wy,wz or frame,rx,ry,rz");

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The table behind LGPU_METHOD_AUTO, and its file: two fixed lines, then a line for each size. */
+/* The table behind LGPU_METHOD_AUTO, and its file: a title, the columns' names, and a row a size.
+ */
 #include "device/transfer_table.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -12,9 +14,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TITLE "# rtgpu transfer table, format 1"
+#include "util.h"
+
+#define FORMAT 1
+#define TITLE "rtgpu transfer table"
 #define COLUMNS "bytes,dma_in_ns,dma_out_ns,iorw_in_ns,iorw_out_ns"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define PADDING " \t\""
+#define SEPARATORS ",;\t"
+#define MAX_FILE_BYTES 65536
 #define MAX_VALUE (UINT64_C(1) << 48)
 #define CURE "run rtgpu calibrate again, or delete the file"
 
@@ -103,69 +111,170 @@ int lgpu_transfer_table_path(const char *hardware, char *path, size_t size)
 				       fail(ENAMETOOLONG, "the transfer table's path is too long");
 }
 
-static bool parse_row(const char *text, struct lgpu_transfer_row *row)
+/* A spreadsheet may have changed the separator, quoted the cells, and added empty rows and cells.
+ */
+struct parser {
+	const char *path;
+	unsigned int line;
+	bool has_title;
+	char separator[2]; /* empty above the columns' names */
+	struct transfer_table *table;
+};
+
+#define bad_line(parser, problem, ...) \
+	fail(EINVAL, "%s:%u: " problem "; " CURE, (parser)->path, (parser)->line, ##__VA_ARGS__)
+
+static bool is_empty(const char *rest)
 {
+	return !rest || !rest[strspn(rest, PADDING SEPARATORS)];
+}
+
+/* With the space, as a spreadsheet's errors are such as #DIV/0!. */
+static bool is_comment(const char *line)
+{
+	return !strncmp(line + strspn(line, PADDING), "# ", 2);
+}
+
+static char *next_cell(char **rest, const char *separator)
+{
+	char *cell = strsep(rest, separator), *end;
+
+	if (!cell)
+		return NULL;
+	cell += strspn(cell, PADDING);
+	for (end = cell + strlen(cell); end > cell && strchr(PADDING, end[-1]); end--)
+		end[-1] = '\0';
+	return cell;
+}
+
+/* Decimals must be zeros, and not three of them, which could be thousands. */
+static bool parse_whole(const char *cell, uint64_t *value)
+{
+	size_t zeros;
+	char *end;
+
+	if (!cell || !isdigit((unsigned char)*cell))
+		return false;
+	*value = strtoull(cell, &end, 10);
+	if (*end != '.' && *end != ',')
+		return !*end;
+	zeros = strspn(++end, "0");
+	return !end[zeros] && zeros != 3;
+}
+
+static int parse_row(struct parser *parser, char *line)
+{
+	struct transfer_table *table = parser->table;
+	struct lgpu_transfer_row *row = &table->rows[table->count];
+	bool is_whole = true;
+
+	if (table->count == LGPU_MAX_TRANSFER_ROWS)
+		return bad_line(parser, "more than %d sizes", LGPU_MAX_TRANSFER_ROWS);
+
 	uint64_t *values[] = { &row->bytes, &row->dma_ns[LGPU_IN], &row->dma_ns[LGPU_OUT],
 			       &row->iorw_ns[LGPU_IN], &row->iorw_ns[LGPU_OUT] };
 
-	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
-		char *end;
+	for (size_t i = 0; is_whole && i < ARRAY_SIZE(values); i++)
+		is_whole = parse_whole(next_cell(&line, parser->separator), values[i]);
+	if (!is_whole || !is_empty(line) || !row_is_sound(table->rows, table->count))
+		return bad_line(parser, "expected a size above the one before and four times, "
+					"all whole and positive");
+	table->count++;
+	return 0;
+}
 
-		if (i && *text++ != ',')
-			return false;
-		text += strspn(text, " \t");
-		if (!isdigit((unsigned char)*text))
-			return false;
-		*values[i] = strtoull(text, &end, 10);
-		text = end + strspn(end, " \t");
+/* Any other line above the columns' names is the user's own title. */
+static int parse_heading(struct parser *parser, char *line)
+{
+	const char *title = strstr(line, TITLE), *version = title ? strstr(title, "format ") : NULL;
+	char separator[] = { line[strcspn(line, SEPARATORS)], '\0' };
+	char columns[] = COLUMNS, *names = columns, *name;
+
+	if (version) {
+		unsigned long format = strtoul(version + strlen("format "), NULL, 10);
+
+		if (format > FORMAT)
+			return bad_line(parser, "format %lu is of a later release of rtgpu",
+					format);
+		parser->has_title = format == FORMAT;
+		return 0;
 	}
-	return !*text;
+	if (strcasecmp(next_cell(&line, separator), strsep(&names, ",")) != 0)
+		return 0;
+	if (!parser->has_title)
+		return bad_line(parser, "expected '# " TITLE ", format %d' above this", FORMAT);
+	while ((name = strsep(&names, ",")))
+		if (strcasecmp(next_cell(&line, separator) ?: "", name) != 0)
+			return bad_line(parser, "expected the columns " COLUMNS);
+	parser->separator[0] = separator[0];
+	return 0;
 }
 
-static char *trim(char *line)
+static int parse(struct transfer_table *table, char *text, const char *path)
 {
-	size_t length = strlen(line);
+	struct parser parser = { .path = path, .table = table };
 
-	while (length && isspace((unsigned char)line[length - 1]))
-		line[--length] = '\0';
-	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		line += strlen(BYTE_ORDER_MARK);
-	return line + strspn(line, " \t");
+	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		text += strlen(BYTE_ORDER_MARK);
+	for (table->count = 0; *text;) {
+		char *line = text, *end = line + strcspn(line, "\r\n");
+		int err = 0;
+
+		text = end + (end[0] == '\r' && end[1] == '\n') + (*end != '\0');
+		*end = '\0';
+		parser.line++;
+		if (!parser.separator[0])
+			err = parse_heading(&parser, line);
+		else if (!is_empty(line) && !is_comment(line))
+			err = parse_row(&parser, line);
+		if (err)
+			return err;
+	}
+	if (!table->count)
+		return fail(EINVAL, "%s: the transfer table has no rows under " COLUMNS "; " CURE,
+			    path);
+	return 0;
 }
 
-static int parse(struct transfer_table *table, FILE *file, const char *path)
+/* Gives the length of @text, which has @room bytes, or -1. */
+static ssize_t from_utf16(char *text, size_t room, char *bytes, size_t size)
 {
-	static const char *const heading[] = { TITLE, COLUMNS };
-	unsigned int number = 0, headed = 0;
-	char line[LGPU_TEXT_SIZE];
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	char *end = text;
 
-	for (table->count = 0; fgets(line, sizeof(line), file);) {
-		const char *text = trim(line);
+	if ((intptr_t)converter == -1)
+		return -1;
+	iconv(converter, &bytes, &size, &end, &room);
+	iconv_close(converter);
+	return size ? -1 : end - text;
+}
 
-		number++;
-		if (!*text)
-			continue;
-		if (headed < ARRAY_SIZE(heading)) {
-			if (strcmp(text, heading[headed]) != 0)
-				return fail(EINVAL, "%s:%u: expected '%s'; " CURE, path, number,
-					    heading[headed]);
-			headed++;
-		} else if (table->count == LGPU_MAX_TRANSFER_ROWS) {
-			return fail(EINVAL, "%s:%u: more than %d sizes; " CURE, path, number,
-				    LGPU_MAX_TRANSFER_ROWS);
-		} else if (!parse_row(text, &table->rows[table->count]) ||
-			   !row_is_sound(table->rows, table->count)) {
-			return fail(EINVAL,
-				    "%s:%u: expected a size above the one before and four times, "
-				    "all whole and positive; " CURE,
-				    path, number);
-		} else {
-			table->count++;
-		}
+static int read_table(struct transfer_table *table, FILE *file, const char *path)
+{
+	struct {
+		char bytes[MAX_FILE_BYTES + 1], utf8[MAX_FILE_BYTES / 2 * 3 + 1];
+	} *buffers = calloc(1, sizeof(*buffers));
+	ssize_t length;
+	char *text;
+	int err;
+
+	if (!buffers)
+		return fail_errno("cannot read %s", path);
+	text = buffers->bytes;
+	length = (ssize_t)fread(text, 1, MAX_FILE_BYTES, file);
+	if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2)) {
+		text = buffers->utf8;
+		length = from_utf16(text, sizeof(buffers->utf8) - 1, buffers->bytes, length);
 	}
 	if (ferror(file))
-		return fail_errno("cannot read %s", path);
-	return table->count ? 0 : fail(EINVAL, "%s: the transfer table has no rows; " CURE, path);
+		err = fail_errno("cannot read %s", path);
+	else if (!feof(file) || length != (ssize_t)strlen(text))
+		err = fail(EINVAL, "%s: the transfer table is not text of under 64 KiB; " CURE,
+			   path);
+	else
+		err = parse(table, text, path);
+	free(buffers);
+	return err;
 }
 
 int transfer_table_load(struct transfer_table *table, const char *hardware)
@@ -184,7 +293,7 @@ int transfer_table_load(struct transfer_table *table, const char *hardware)
 	file = fopen(path, "re");
 	if (!file)
 		return fail_errno("cannot read %s", path);
-	err = parse(table, file, path);
+	err = read_table(table, file, path);
 	fclose(file);
 	return err;
 }
@@ -201,7 +310,7 @@ static void make_folders_of(char *path)
 
 static bool print(int fd, const struct lgpu_transfer_row *rows, unsigned int count)
 {
-	bool printed = dprintf(fd, TITLE "\n" COLUMNS "\n") > 0;
+	bool printed = dprintf(fd, "# " TITLE ", format %d\n" COLUMNS "\n", FORMAT) > 0;
 
 	for (const struct lgpu_transfer_row *row = rows; printed && row < rows + count; row++)
 		printed =

@@ -2,7 +2,7 @@
 #ifndef LGPU_TRANSFER_TABLE_H
 #define LGPU_TRANSFER_TABLE_H
 
-#include "util.h"
+#include "litmus_gpu_domain.h"
 
 struct transfer_table {
 	uint32_t count;
