@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -157,6 +158,7 @@ protected:
 		if (!domain && getpid() == parent)
 			domain.emplace(lgpu_domain_params{
 				.name = name.c_str(),
+				.group = group,
 				.flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_NO_CPU_PRIORITIES,
 				.device = tested == Tested::emulated ? LGPU_DEVICE_EMULATED :
 								       LGPU_DEVICE_CUDA });
@@ -165,6 +167,7 @@ protected:
 
 	const pid_t parent = getpid();
 	const std::string name = bench::unique_name();
+	const char *group = nullptr;
 	std::optional<bench::Domain> domain;
 };
 
@@ -507,6 +510,32 @@ TEST_F(Named, AnotherUserIsTurnedAway)
 
 	stranger.go();
 	EXPECT_EQ(stranger.wait(), 0);
+}
+
+TEST_F(Named, AnotherUserComesInOnlyThroughTheDomainsGroup)
+{
+	constexpr gid_t shared = 65534;
+
+	if (geteuid() || !getgrgid(shared))
+		GTEST_SKIP() << "only root can be two users";
+	Process stranger([&] {
+		const Runtime runtime = join();
+
+		ASSERT_EQ(setgroups(0, nullptr) + seteuid(65534), 0);
+		EXPECT_THROW(NamedChannel::input(runtime, "../in"), Error);
+		ASSERT_EQ(seteuid(0) + setgroups(1, &shared) + seteuid(65534), 0);
+		NamedChannel in = NamedChannel::input(runtime, "../in");
+
+		push(in, 41);
+		ASSERT_EQ(seteuid(0), 0);
+	});
+
+	group = getgrgid(shared)->gr_name;
+	Adder adder(join(), { .name = "../in" }, {}); // a name is no path
+
+	stranger.go();
+	EXPECT_EQ(stranger.wait(), 0);
+	EXPECT_EQ(value_of(adder.out.pull(std::chrono::seconds(30))), 42);
 }
 
 TEST_F(Named, CProgramsJoinChannelsToo)
