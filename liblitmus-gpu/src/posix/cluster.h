@@ -19,6 +19,13 @@
 /* Values of slot.grant, the futex on which a task waits for a lock. */
 enum grant { GRANT_DONE, GRANT_AWAITED, GRANT_AWAITED_ASLEEP };
 
+/* Values of slot.settling: a task sets its own rank after it has unlocked. */
+enum settling {
+	SETTLED,
+	SETTLING_DOWN, /* until then it is too high, if anything, so it will get to finish */
+	SETTLING_UP, /* it may be preempted below its rank, so each sweep sets that for it */
+};
+
 /* Bits of slot.abandoned: what a task gave up while the mutex could not be had. */
 enum abandoned {
 	ABANDONED_NOTHING = 0,

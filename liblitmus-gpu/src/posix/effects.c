@@ -38,11 +38,14 @@ void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, i
 void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again)
 {
 	struct slot *slot = &view->slots[id];
-	int rank = rank_due(view, id);
+	int rank = rank_due(view, id), before = load_relaxed(&slot->rank);
+	uint32_t down = SETTLING_DOWN;
 
-	if (rank == load_relaxed(&slot->rank) && !again)
+	if (rank == before && !again)
 		return;
 	atomic_store(&slot->rank, rank);
+	if (rank >= before)
+		atomic_compare_exchange_strong(&slot->settling, &down, SETTLING_UP);
 	/* A dead task's thread id may be a stranger's by now. */
 	if (slot_is_alive(slot) && !load_relaxed(&slot->run_over))
 		slot_apply_rank(view, slot, rank);
@@ -61,7 +64,7 @@ static void settle_own_rank(const struct cluster_view *view, struct slot *slot)
 		rank = atomic_load(&slot->rank);
 		slot_apply_rank(view, slot, rank);
 	} while (atomic_load(&slot->rank) != rank);
-	atomic_store(&slot->settling, false);
+	atomic_store(&slot->settling, SETTLED);
 }
 
 static void grant(struct slot *slot, uint64_t time_ns, struct wakeups *wakeups)
@@ -118,8 +121,7 @@ void cluster_apply_effects(const struct cluster_view *view, bool all)
 	apply(view, NULL, all, NULL);
 }
 
-/* Or one of the jobs that the caller raises would preempt it, before a more urgent one is raised.
- */
+/* Lest a job that the caller raises preempt it before a more urgent one has been raised. */
 static void rise_first(const struct cluster_view *view, unsigned int id)
 {
 	struct slot *slot = &view->slots[id];
@@ -141,11 +143,12 @@ void cluster_unlock_with_effects(const struct cluster_view *view, struct member 
 		rise_first(view, self->id);
 	apply(view, self, false, &wakeups);
 	if (self && view->top_rank) {
-		int rank = rank_due(view, self->id);
+		int rank = rank_due(view, self->id), before = load_relaxed(&self->slot->rank);
+		enum settling way = rank > before ? SETTLING_UP : SETTLING_DOWN;
 
-		own_rank_moved = rank != load_relaxed(&self->slot->rank);
+		own_rank_moved = rank != before;
 		store_relaxed(&self->slot->rank, rank);
-		store_relaxed(&self->slot->settling, own_rank_moved);
+		store_relaxed(&self->slot->settling, own_rank_moved ? way : SETTLED);
 	}
 	pthread_mutex_unlock(&view->shared->mutex);
 

@@ -87,7 +87,7 @@ void cluster_sweep(const struct cluster_view *view)
 		struct slot *slot = &view->slots[id];
 
 		evict_if_dead(view, id);
-		if (slot_is_running(slot) && atomic_load(&slot->settling))
+		if (slot_is_running(slot) && atomic_load(&slot->settling) == SETTLING_UP)
 			slot_apply_rank(view, slot, atomic_load(&slot->rank));
 	}
 }
