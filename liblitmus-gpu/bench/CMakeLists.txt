@@ -16,7 +16,7 @@ add_bench(locks locks.cpp)
 target_sources(bench-locks PRIVATE growth.cpp)
 add_bench(predictor predictor.cpp)
 # It checks the shared state from the inside, and so has the library's objects of its own.
-add_executable(bench-faults faults.cpp audit.c result.cpp)
+add_executable(bench-faults faults.cpp checkup.c result.cpp)
 target_link_libraries(bench-faults PRIVATE litmus-gpu-objects gpusync-check)
 rtgpu_install_helper(bench-faults)
 if(RTGPU_HAVE_NVCC)

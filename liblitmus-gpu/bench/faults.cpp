@@ -12,7 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "audit.h"
+#include "checkup.h"
 #include "handles.h"
 #include "result.h"
 
@@ -126,7 +126,7 @@ private:
 	{
 		const int victim = board.victim;
 
-		return victim != nobody && audit_is_known_dead(domain, victim);
+		return victim != nobody && checkup_is_known_dead(domain, victim);
 	}
 
 	void note_recovery() const
@@ -195,7 +195,7 @@ private:
 struct Tally {
 	unsigned int kills = 0, hangs = 0, invariant_failures = 0, in_mutex = 0, between_jobs = 0;
 	bool is_real_time = false;
-	std::map<audit_role, unsigned int> by_role;
+	std::map<checkup_role, unsigned int> by_role;
 	Samples recovery_ms, sleeper_ms, large_recovery_ms, large_exit_ms;
 	std::vector<std::string> notes;
 
@@ -225,13 +225,13 @@ public:
 
 	~Arena()
 	{
-		tally.in_mutex += audit_deaths_in_mutex(domain);
+		tally.in_mutex += checkup_deaths_in_mutex(domain);
 		munmap(&board, sizeof(board));
 	}
 
 	void start()
 	{
-		const sched_param param = { audit_top_rank(domain) };
+		const sched_param param = { checkup_top_rank(domain) };
 
 		tally.is_real_time =
 			!sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &param);
@@ -242,7 +242,7 @@ public:
 	}
 
 	// Returns the place of the victim, which a new worker with that much memory has taken.
-	unsigned int kill_any(audit_role role, size_t successor_bytes)
+	unsigned int kill_any(checkup_role role, size_t successor_bytes)
 	{
 		unsigned int index = random() % tasks;
 
@@ -261,9 +261,9 @@ public:
 	{
 		await("the large task gets no token", [&] {
 			nap();
-			return has(index, AUDIT_HOLDER);
+			return has(index, CHECKUP_HOLDER);
 		});
-		tally.large_exit_ms.push_back(kill(index, AUDIT_HOLDER, tally.large_recovery_ms));
+		tally.large_exit_ms.push_back(kill(index, CHECKUP_HOLDER, tally.large_recovery_ms));
 		replace(index, 0);
 	}
 
@@ -273,7 +273,7 @@ public:
 		for (auto &worker : workers)
 			await("a task does not stop", [&] { return worker->has_ended(); });
 		require_health();
-		require(audit_leaks(domain));
+		require(checkup_leaks(domain));
 	}
 
 private:
@@ -311,7 +311,7 @@ private:
 			await("a survivor finishes no job",
 			      [&] { return board.workers[index].jobs > before[index]; });
 		require_health();
-		require(audit_state(domain));
+		require(checkup_state(domain));
 	}
 
 	void spawn(unsigned int index, size_t bytes)
@@ -333,7 +333,7 @@ private:
 		lgpu_task_status status;
 
 		check(lgpu_domain_get_task(domain, id, &status));
-		require(status.state == LGPU_TASK_DIED ? audit_state(domain) :
+		require(status.state == LGPU_TASK_DIED ? checkup_state(domain) :
 							 "a dead task is taken to be alive");
 		board.owner.compare_exchange_strong(id, nobody);
 		board.victim = nobody;
@@ -351,13 +351,13 @@ private:
 		late_ns = lgpu_now_ns() - due_ns;
 	}
 
-	bool has(unsigned int index, audit_role role) const
+	bool has(unsigned int index, checkup_role role) const
 	{
-		return audit_role_of(domain, board.workers[index].id) == role;
+		return checkup_role_of(domain, board.workers[index].id) == role;
 	}
 
 	// Returns how long the process took to end. The survivors get no help from this one.
-	double kill(unsigned int index, audit_role role, Samples &recovery_ms)
+	double kill(unsigned int index, checkup_role role, Samples &recovery_ms)
 	{
 		const int id = board.workers[index].id;
 
@@ -375,9 +375,9 @@ private:
 		workers[index].reset();
 		// One that had just ended its job bars nobody, so nobody looks for it.
 		await("the death is not noticed", [&] {
-			return board.recovered_ns ||
-			       (lgpu_now_ns() > ended_ns + 10 * ms &&
-				!audit_is_in_job(domain, id) && !audit_is_known_dead(domain, id));
+			return board.recovered_ns || (lgpu_now_ns() > ended_ns + 10 * ms &&
+						      !checkup_is_in_job(domain, id) &&
+						      !checkup_is_known_dead(domain, id));
 		});
 		if (board.recovered_ns)
 			recovery_ms.push_back(to_ms(board.recovered_ns - killed_ns));
@@ -402,7 +402,7 @@ private:
 
 void run_arena(Tally &tally, unsigned int kills)
 {
-	constexpr audit_role roles[] = { AUDIT_HOLDER, AUDIT_WAITER, AUDIT_DONOR };
+	constexpr checkup_role roles[] = { CHECKUP_HOLDER, CHECKUP_WAITER, CHECKUP_DONOR };
 	Arena arena(tally);
 
 	arena.start();
@@ -451,9 +451,9 @@ Result measure(unsigned int kills)
 					     { "large_exit", &tally.large_exit_ms } })
 		if (!samples->empty())
 			result.add_distribution(name, "ms", *samples);
-	result.add("holders_killed", tally.by_role[AUDIT_HOLDER]);
-	result.add("waiters_killed", tally.by_role[AUDIT_WAITER]);
-	result.add("donors_killed", tally.by_role[AUDIT_DONOR]);
+	result.add("holders_killed", tally.by_role[CHECKUP_HOLDER]);
+	result.add("waiters_killed", tally.by_role[CHECKUP_WAITER]);
+	result.add("donors_killed", tally.by_role[CHECKUP_DONOR]);
 	result.add("killed_inside_mutex", tally.in_mutex);
 	result.add("killed_between_jobs", tally.between_jobs);
 	result.notes = std::move(tally.notes);

@@ -5,7 +5,7 @@ target_link_libraries(lgpu-mapping-peer PRIVATE litmus-gpu-objects)
 
 # The library's own objects, with what the tests need to look inside them.
 add_library(litmus-gpu-inspected STATIC inspect.c support.cpp transfer_checks.cpp
-	../bench/audit.c ../bench/trace_file.cpp)
+	../bench/checkup.c ../bench/trace_file.cpp)
 add_dependencies(litmus-gpu-inspected lgpu-mapping-peer)
 target_compile_definitions(litmus-gpu-inspected PRIVATE
 	MAPPING_PEER="$<TARGET_FILE:lgpu-mapping-peer>")

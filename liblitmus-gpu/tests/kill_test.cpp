@@ -10,7 +10,7 @@
 #include <cstring>
 #include <map>
 
-#include "audit.h"
+#include "checkup.h"
 #include "puppet.h"
 #include "stepping.h"
 #include "support.h"
@@ -90,33 +90,36 @@ public:
 	Puppet &victim() { return puppets.back(); }
 
 	// A survivor that makes @call, and has that role then.
-	void survivor(const lgpu_task_params &params, Call call, audit_role role)
+	void survivor(const lgpu_task_params &params, Call call, checkup_role role)
 	{
 		const unsigned int held = stepping_held_waiters();
 		Actor &actor = survivors.emplace_back(domain, params, [](lgpu_task *task) {
 			return lgpu_task_set_timeout(task, 20 * second); // so that a hang ends
 		});
 
-		if (role == AUDIT_WAITER || role == AUDIT_DONOR) {
+		if (role == CHECKUP_WAITER || role == CHECKUP_DONOR) {
 			calls.push_back(actor.begin(call));
 			while (stepping_held_waiters() == held && !has_returned(calls.back()))
 				sleep_for(20 * us);
 		} else {
 			check(actor.run(call));
 		}
-		ASSERT_EQ(audit_role_of(domain, actor.id), role);
+		ASSERT_EQ(checkup_role_of(domain, actor.id), role);
 	}
 
 	void kill_and_check()
 	{
 		puppets.clear();
-		ASSERT_STREQ(audit_state(domain), nullptr);
+		ASSERT_OK(stepping_check_as_newcomer(domain));
+		if (survivors.empty())
+			return check_that_nothing_is_left();
+		ASSERT_STREQ(checkup_state(domain), nullptr);
 		for (Actor &actor : survivors)
 			calls.push_back(actor.begin(carry_on));
 		stepping_hold_waiters(false);
 		for (auto &call : calls)
 			ASSERT_EQ(call.get(), 0);
-		ASSERT_STREQ(audit_state(domain), nullptr);
+		ASSERT_STREQ(checkup_state(domain), nullptr);
 		survivors.clear();
 		check_that_nothing_is_left();
 	}
@@ -148,7 +151,7 @@ private:
 
 			ASSERT_GE(lgpu_domain_declare(domain, &heir), 0) << lgpu_last_error();
 		}
-		ASSERT_STREQ(audit_leaks(domain), nullptr);
+		ASSERT_STREQ(checkup_leaks(domain), nullptr);
 	}
 
 	std::list<Puppet> puppets;
@@ -161,6 +164,7 @@ struct Update {
 	std::function<void(Scene &)> set_up;
 	Call call;
 	int result;
+	bool takes_mutex = true;
 };
 
 struct Instruction {
@@ -175,7 +179,7 @@ std::vector<Instruction> learn_path(const Update &update)
 	std::vector<Instruction> path;
 	std::map<uintptr_t, unsigned int> visits;
 	size_t bytes = 0;
-	const auto *memory = static_cast<const char *>(audit_memory(scene.domain, &bytes));
+	const auto *memory = static_cast<const char *>(checkup_memory(scene.domain, &bytes));
 	bool had_effect = true;
 
 	update.set_up(scene);
@@ -225,7 +229,7 @@ bool kill_before(const Update &update, const std::vector<Instruction> &path, siz
 		victim.step();
 	EXPECT_EQ(victim.next_address(), path[point].address) << "the victim took another path";
 	scene.kill_and_check();
-	return audit_deaths_in_mutex(scene.domain);
+	return checkup_deaths_in_mutex(scene.domain);
 }
 
 class KillAtEveryStep : public testing::Test {
@@ -249,7 +253,7 @@ protected:
 				kills++;
 			}
 		}
-		EXPECT_GT(inside, 0U);
+		EXPECT_EQ(inside > 0, update.takes_mutex);
 		std::printf("%zu instructions, %u kills, %u with a recovery of the state mutex\n",
 			    path.size(), kills, inside);
 	}
@@ -258,9 +262,9 @@ protected:
 // One token, and so room for one waiter behind its holder. The rest donate, or wait in PQ.
 void queue_behind_a_holder(Scene &scene)
 {
-	scene.survivor(due_in(7), lgpu_token_acquire, AUDIT_WAITER);
-	scene.survivor(due_in(10), lgpu_token_acquire, AUDIT_WAITER);
-	scene.survivor(due_in(5), lgpu_token_acquire, AUDIT_DONOR);
+	scene.survivor(due_in(7), lgpu_token_acquire, CHECKUP_WAITER);
+	scene.survivor(due_in(10), lgpu_token_acquire, CHECKUP_WAITER);
+	scene.survivor(due_in(5), lgpu_token_acquire, CHECKUP_DONOR);
 }
 
 void hold_a_contended_token(Scene &scene)
@@ -272,8 +276,8 @@ void hold_a_contended_token(Scene &scene)
 void own_a_contended_engine(Scene &scene)
 {
 	scene.puppet(due_in(9), in_turn<begin_job, own_engine>);
-	scene.survivor(due_in(3), own_engine, AUDIT_WAITER);
-	scene.survivor(due_in(1), lgpu_token_acquire, AUDIT_DONOR);
+	scene.survivor(due_in(3), own_engine, CHECKUP_WAITER);
+	scene.survivor(due_in(1), lgpu_token_acquire, CHECKUP_DONOR);
 }
 
 TEST_F(KillAtEveryStep, OfStartingATask)
@@ -282,7 +286,7 @@ TEST_F(KillAtEveryStep, OfStartingATask)
 		[](Scene &scene) {
 			// Without a device, whose helper thread would not repeat exactly.
 			scene.puppet({ .period_ns = second, .flags = LGPU_TASK_NO_GPU });
-			scene.survivor(due_in(1), lgpu_token_acquire, AUDIT_HOLDER);
+			scene.survivor(due_in(1), lgpu_token_acquire, CHECKUP_HOLDER);
 		},
 		Puppet::start });
 }
@@ -295,8 +299,8 @@ TEST_F(KillAtEveryStep, OfLeavingWithAnEngineAndAToken)
 void be_among_other_jobs(Scene &scene)
 {
 	scene.puppet(due_in(2), begin_job);
-	scene.survivor(due_in(3), lgpu_token_acquire, AUDIT_HOLDER);
-	scene.survivor(due_in(1), lgpu_token_acquire, AUDIT_WAITER);
+	scene.survivor(due_in(3), lgpu_token_acquire, CHECKUP_HOLDER);
+	scene.survivor(due_in(1), lgpu_token_acquire, CHECKUP_WAITER);
 }
 
 TEST_F(KillAtEveryStep, OfEndingAJobAndBeginningTheNext)
@@ -309,12 +313,19 @@ TEST_F(KillAtEveryStep, OfPostponingADeadline)
 	prove({ {}, be_among_other_jobs, stepping_postpone });
 }
 
+TEST_F(KillAtEveryStep, OfCountingAJobWithoutTheMutex)
+{
+	prove({ .set_up = [](Scene &scene) { scene.puppet(due_in(1), Puppet::start); },
+		.call = stepping_count_a_job,
+		.takes_mutex = false });
+}
+
 TEST_F(KillAtEveryStep, OfABestEffortHoldAndItsFairShare)
 {
 	prove({ { .tokens_per_gpu = 2 },
 		[](Scene &scene) {
 			scene.puppet(best_effort, in_turn<begin_job, whole_hold>);
-			scene.survivor(best_effort, lgpu_token_acquire, AUDIT_HOLDER);
+			scene.survivor(best_effort, lgpu_token_acquire, CHECKUP_HOLDER);
 		},
 		whole_hold });
 }
@@ -324,7 +335,7 @@ TEST_F(KillAtEveryStep, OfQueueingForATokenAndTimingOut)
 	prove({ {},
 		[](Scene &scene) {
 			scene.puppet(due_in(1), begin_job);
-			scene.survivor(due_in(9), lgpu_token_acquire, AUDIT_HOLDER);
+			scene.survivor(due_in(9), lgpu_token_acquire, CHECKUP_HOLDER);
 		},
 		impatiently<lgpu_token_acquire>,
 		-ETIMEDOUT });
@@ -335,9 +346,9 @@ TEST_F(KillAtEveryStep, OfDisplacingADonorAndTimingOut)
 	prove({ {},
 		[](Scene &scene) {
 			scene.puppet(due_in(1), begin_job);
-			scene.survivor(due_in(9), lgpu_token_acquire, AUDIT_HOLDER);
+			scene.survivor(due_in(9), lgpu_token_acquire, CHECKUP_HOLDER);
 			queue_behind_a_holder(scene);
-			scene.survivor(due_in(4), lgpu_token_acquire, AUDIT_DONOR);
+			scene.survivor(due_in(4), lgpu_token_acquire, CHECKUP_DONOR);
 		},
 		impatiently<lgpu_token_acquire>,
 		-ETIMEDOUT });
@@ -353,8 +364,8 @@ TEST_F(KillAtEveryStep, OfHandingATokenToADonor)
 	prove({ { .cards = 2 },
 		[](Scene &scene) {
 			scene.puppet(due_in(9), in_turn<begin_job, lgpu_token_acquire>);
-			scene.survivor(due_in(8), lgpu_token_acquire, AUDIT_HOLDER);
-			scene.survivor(due_in(1), lgpu_token_acquire, AUDIT_DONOR);
+			scene.survivor(due_in(8), lgpu_token_acquire, CHECKUP_HOLDER);
+			scene.survivor(due_in(1), lgpu_token_acquire, CHECKUP_DONOR);
 		},
 		lgpu_token_release });
 }
@@ -364,8 +375,8 @@ TEST_F(KillAtEveryStep, OfQueueingForAnEngineAndTimingOut)
 	prove({ { .tokens_per_gpu = 3, .engine_order = LGPU_ORDER_PRIORITY },
 		[](Scene &scene) {
 			scene.puppet(due_in(1), in_turn<begin_job, lgpu_token_acquire>);
-			scene.survivor(best_effort, own_engine, AUDIT_HOLDER);
-			scene.survivor(due_in(5), own_engine, AUDIT_WAITER);
+			scene.survivor(best_effort, own_engine, CHECKUP_HOLDER);
+			scene.survivor(due_in(5), own_engine, CHECKUP_WAITER);
 		},
 		impatiently<lock_execute>,
 		-ETIMEDOUT });
@@ -378,7 +389,7 @@ void be_about_to_migrate(Scene &scene, Call on_gpu_0)
 
 	pinned.gpu = LGPU_PIN(0);
 	scene.puppet(due_in(1), in_turn<begin_job, lgpu_token_acquire, lgpu_token_release>);
-	scene.survivor(pinned, on_gpu_0, AUDIT_HOLDER);
+	scene.survivor(pinned, on_gpu_0, CHECKUP_HOLDER);
 	check(scene.victim().run(lgpu_token_acquire));
 }
 

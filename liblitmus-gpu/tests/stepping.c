@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "stepping.h"
 
+#include "domain/audit.h"
 #include "task/task.h"
 
 #define TICK_NS (20 * NS_PER_US)
@@ -52,6 +53,11 @@ int __wrap_futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, u
 	return __real_futex_wait_interruptible(word, expected, until_ns, interrupt, since_ns);
 }
 
+int stepping_check_as_newcomer(lgpu_domain *domain)
+{
+	return audit_segment(&domain->segment);
+}
+
 static struct engine_set migration_of(const struct lgpu_task *task)
 {
 	return work_engines(task->platform, &(struct work){ WORK_COPY_PEER, task->token.gpu });
@@ -70,6 +76,13 @@ int stepping_unlock_migration(lgpu_task *task)
 int stepping_postpone(lgpu_task *task)
 {
 	return posix_job_postpone(&task->member, task->job.deadline_ns + DAY_NS, &task->member);
+}
+
+int stepping_count_a_job(lgpu_task *task)
+{
+	cluster_count_job(task->member.cluster, task->member.slot, true);
+	cluster_count_job(task->member.cluster, task->member.slot, false);
+	return 0;
 }
 
 int stepping_abandon_all(lgpu_task *task)

@@ -3,7 +3,7 @@
 #ifndef LGPU_STEPPING_H
 #define LGPU_STEPPING_H
 
-#include <litmus_gpu.h>
+#include <litmus_gpu_domain.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -16,12 +16,17 @@ void stepping_use_counted_time(void);
 void stepping_hold_waiters(bool hold);
 unsigned int stepping_held_waiters(void);
 
+/* What another process checks before it joins the domain. */
+int stepping_check_as_newcomer(lgpu_domain *domain);
+
 /* The two locks of a migration from GPU 0 to the token's, without the copy. */
 int stepping_lock_migration(lgpu_task *task);
 int stepping_unlock_migration(lgpu_task *task);
 
 /* What an overrun does under LGPU_OVERRUN_POSTPONE: the job's deadline moves by a day. */
 int stepping_postpone(lgpu_task *task);
+/* What the litmus backend does in shared memory for a job's beginning and its end. */
+int stepping_count_a_job(lgpu_task *task);
 /* As if it had ended its hold and its job while a stopped task kept the state mutex. */
 int stepping_abandon_all(lgpu_task *task);
 

@@ -2,6 +2,7 @@
 // What the others see when a member is stopped, forks, or leaves its id or its domain behind.
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include <linux/sched.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 
 #include <litmus_gpu_lease.h>
 
-#include "audit.h"
+#include "checkup.h"
 #include "support.h"
 
 namespace {
@@ -129,6 +130,35 @@ TEST(Death, AKilledTaskFreesItsMemoryWithoutARealTimePriority)
 	EXPECT_GT(rank_of_thread(victim.process), 0);
 	EXPECT_EQ(status_of(domain, 0).state, LGPU_TASK_DIED);
 	EXPECT_EQ(rank_of_thread(victim.process), 0);
+}
+
+pid_t find_thread(const std::string &wanted)
+{
+	for (const auto &thread : std::filesystem::directory_iterator("/proc/self/task"))
+		if (std::string name;
+		    std::ifstream(thread.path() / "comm") >> name && name == wanted)
+			return std::stoi(thread.path().filename());
+	return 0;
+}
+
+TEST(Death, OnASoleCpuAnOrdinaryThreadEndsAfterTheTasks)
+{
+	const Domain domain(free_running({ .backend = LGPU_BACKEND_POSIX, .cpu_count = 1 }));
+	cpu_set_t cpus;
+
+	if (!domain.info().cpu_priorities_enforced)
+		GTEST_SKIP() << "SCHED_FIFO is refused here";
+	{
+		const Task task(domain.name(), due_in(1));
+		const pid_t rearguard = find_thread("lgpu-rearguard");
+
+		task.enter();
+		ASSERT_NE(rearguard, 0);
+		EXPECT_EQ(sched_getscheduler(rearguard), SCHED_OTHER);
+		ASSERT_EQ(sched_getaffinity(rearguard, sizeof(cpus), &cpus), 0);
+		EXPECT_TRUE(CPU_COUNT(&cpus) == 1 && CPU_ISSET(domain.info().cpus[0], &cpus));
+	}
+	EXPECT_TRUE(eventually([] { return !find_thread("lgpu-rearguard"); }));
 }
 
 class DeadCreator : public testing::Test {
@@ -295,7 +325,7 @@ TEST_P(StoppedInTheMutex, AWaiterTimesOutAndCanStop)
 	auto result = waiter->begin(lock_execute);
 
 	eventually([&] {
-		return audit_role_of(domain, waiter->id) == AUDIT_WAITER ||
+		return waiter->inspect().waits ||
 		       result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 	});
 	stop();
@@ -309,7 +339,7 @@ TEST_P(StoppedInTheMutex, AWaiterTimesOutAndCanStop)
 	waiter.reset();
 
 	continue_or_kill();
-	EXPECT_STREQ(audit_state(domain), nullptr);
+	EXPECT_STREQ(checkup_state(domain), nullptr);
 	EXPECT_EQ(status_of(domain, 1).state, LGPU_TASK_STOPPED);
 	EXPECT_EQ(owner.inspect().effective, owner.id);
 }
@@ -332,8 +362,8 @@ TEST_P(StoppedInTheMutex, WhatAHolderGivesBackIsHandedOnAfterwards)
 	continue_or_kill();
 	EXPECT_OK(engine.get());
 	EXPECT_OK(token.get());
-	EXPECT_FALSE(audit_is_in_job(domain, owner.id));
-	EXPECT_STREQ(audit_state(domain), nullptr);
+	EXPECT_FALSE(checkup_is_in_job(domain, owner.id));
+	EXPECT_STREQ(checkup_state(domain), nullptr);
 	ASSERT_OK(outsider.run(lgpu_token_release));
 	EXPECT_OK(owner.run(lgpu_job_wait));
 	EXPECT_OK(owner.run([](lgpu_task *task) {

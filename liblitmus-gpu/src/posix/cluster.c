@@ -158,10 +158,35 @@ void cluster_end_job(const struct cluster_view *view, unsigned int id)
 	cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
 }
 
+static uint32_t count_bits(const struct cluster_view *view)
+{
+	uint32_t count = 0;
+
+	for (unsigned int i = 0; 64 * i < domain_info(view->domain)->max_tasks; i++)
+		count += (uint32_t)__builtin_popcountll(atomic_load(&view->shared->counted[i]));
+	return count;
+}
+
+/* It counts afresh, as a death could part an increment from its mark. The mark covers all of it. */
 void cluster_count_job(const struct cluster_view *view, struct slot *slot, bool is_pending)
 {
-	if (atomic_exchange(&slot->counted, is_pending) != is_pending)
-		atomic_fetch_add(&view->shared->pending_count, is_pending ? 1 : -1);
+	struct cluster *cluster = view->shared;
+	unsigned int id = (unsigned int)(slot - view->slots);
+	uint32_t count;
+
+	if (is_pending) {
+		atomic_store(&slot->counted, true);
+		atomic_fetch_or(&cluster->counted[id / 64], bit(id % 64));
+	} else if (atomic_load(&slot->counted)) {
+		atomic_fetch_and(&cluster->counted[id / 64], ~bit(id % 64));
+	} else {
+		return;
+	}
+	do { /* or it might overwrite a newer count */
+		count = count_bits(view);
+		atomic_store(&cluster->pending_count, count);
+	} while (count_bits(view) != count);
+	atomic_store(&slot->counted, is_pending);
 }
 
 void cluster_evict(const struct cluster_view *view, unsigned int id)
@@ -190,12 +215,12 @@ void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t
 {
 	const struct gpusync *core = &view->core;
 
-	if (what & ABANDONED_ENGINES) {
+	if (view->gpus && what & ABANDONED_ENGINES) {
 		gpusync_engine_abort(core, id);
 		gpusync_engine_release_all(core, id);
 		gpusync_undo_commit(core->log);
 	}
-	if (what & (ABANDONED_TOKEN | ABANDONED_HOLD)) {
+	if (view->gpus && what & (ABANDONED_TOKEN | ABANDONED_HOLD)) {
 		withdraw_token(core, id, what & ABANDONED_HOLD);
 		gpusync_undo_commit(core->log);
 	}

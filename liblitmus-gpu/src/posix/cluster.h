@@ -60,6 +60,7 @@ struct cluster {
 	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
 	_Atomic uint64_t next_sweep_ns;
 	struct task_set pending; /* tasks that are inside a job */
+	_Atomic uint64_t counted[TASK_WORDS]; /* the same on litmus, where no mutex guards it */
 	struct ranks ranks;
 };
 

@@ -98,7 +98,7 @@ static void leave(struct lgpu_task *task)
 {
 	watchdog_stop(&task->budget.watchdog);
 	backend_leave(&task->member);
-	thread_restore(&task->before);
+	thread_restore(task);
 	current_task = NULL;
 }
 

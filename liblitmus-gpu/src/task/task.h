@@ -47,6 +47,12 @@ struct thread_settings {
 	long timer_slack_ns;
 };
 
+/* See thread.c. */
+struct rearguard {
+	pthread_t thread;
+	_Atomic uint32_t is_needed; /* futex */
+};
+
 /* Running totals, from which the cost of a job or of a token hold is a difference. */
 struct usage {
 	uint64_t cpu_ns; /* the thread's CPU time, less its busy waiting */
@@ -138,6 +144,7 @@ struct lgpu_task {
 	struct host_memory staging;
 	struct lgpu_buffer *window; /* of LGPU_METHOD_MEMWND */
 	struct thread_settings before;
+	struct rearguard rearguard;
 };
 
 extern _Thread_local struct lgpu_task *current_task;
@@ -215,10 +222,10 @@ static inline void *task_state_address(const struct lgpu_task *task, unsigned in
 
 /* thread.c */
 int thread_save(struct thread_settings *settings);
-int thread_enter_cluster(const struct lgpu_task *task);
+int thread_enter_cluster(struct lgpu_task *task);
 int thread_become_ready(const struct lgpu_task *task);
 void thread_leave_real_time(const struct thread_settings *settings);
-void thread_restore(const struct thread_settings *settings);
+void thread_restore(struct lgpu_task *task);
 
 /* job.c */
 int job_finish_at(struct lgpu_task *task, uint64_t finish_ns);

@@ -16,8 +16,45 @@ int thread_save(struct thread_settings *settings)
 	return 0;
 }
 
+static void *stay_behind(void *arg)
+{
+	struct rearguard *rearguard = arg;
+
+	while (atomic_load(&rearguard->is_needed))
+		futex_wait(&rearguard->is_needed, true, LGPU_FOREVER);
+	return NULL;
+}
+
+/*
+ * The last thread of a killed process frees its memory, some 100 ms per GiB. At the task's rank
+ * that would keep the waiters off a cluster's only CPU, so none could notice the death. A thread
+ * that sleeps on the same CPU, and is not real-time, ends after the task's and takes that work
+ * over.
+ */
+static int post_rearguard(struct rearguard *rearguard)
+{
+	int err;
+
+	atomic_store(&rearguard->is_needed, true);
+	err = start_thread(&rearguard->thread, "lgpu-rearguard", stay_behind, rearguard);
+	if (err)
+		atomic_store(&rearguard->is_needed, false);
+	return err;
+}
+
+static void relieve_rearguard(struct rearguard *rearguard, const cpu_set_t *cpus)
+{
+	if (!atomic_load(&rearguard->is_needed))
+		return;
+	/* Jobs may fill the cluster's CPU. */
+	pthread_setaffinity_np(rearguard->thread, sizeof(*cpus), cpus);
+	atomic_store(&rearguard->is_needed, false);
+	futex_wake_all(&rearguard->is_needed);
+	pthread_join(rearguard->thread, NULL);
+}
+
 /* Before any allocation, so that pinned memory comes from the cluster's NUMA node. */
-int thread_enter_cluster(const struct lgpu_task *task)
+int thread_enter_cluster(struct lgpu_task *task)
 {
 	const struct cluster_view *cluster = task->member.cluster;
 	const uint32_t *numbers = &task->platform->info.cpus[cluster->index * cluster->cpus];
@@ -28,6 +65,8 @@ int thread_enter_cluster(const struct lgpu_task *task)
 		CPU_SET(numbers[i], &cpus);
 	if (sched_setaffinity(0, sizeof(cpus), &cpus))
 		return fail_errno("cannot run on the CPUs of cluster %u", cluster->index);
+	if (cluster->cpus == 1 && cluster->top_rank && !task->member.on_litmus)
+		return post_rearguard(&task->rearguard);
 	return 0;
 }
 
@@ -50,10 +89,13 @@ void thread_leave_real_time(const struct thread_settings *settings)
 		sched_setscheduler(0, settings->policy | SCHED_RESET_ON_FORK, &settings->param);
 }
 
-void thread_restore(const struct thread_settings *settings)
+void thread_restore(struct lgpu_task *task)
 {
+	const struct thread_settings *settings = &task->before;
+
 	thread_leave_real_time(settings);
 	setpriority(PRIO_PROCESS, 0, settings->nice);
 	prctl(PR_SET_TIMERSLACK, settings->timer_slack_ns);
 	sched_setaffinity(0, sizeof(settings->cpus), &settings->cpus);
+	relieve_rearguard(&task->rearguard, &settings->cpus);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "audit.h"
+#include "checkup.h"
 
 #include <sched.h>
 
@@ -8,38 +8,38 @@
 
 #define PATIENCE_NS (10 * NS_PER_S)
 
-enum audit_role audit_role_of(lgpu_domain *domain, int id)
+enum checkup_role checkup_role_of(lgpu_domain *domain, int id)
 {
 	const struct gpusync *core = &domain->clusters->core;
 
 	if (gpusync_place_of(core, id) == GPUSYNC_DONOR)
-		return AUDIT_DONOR;
+		return CHECKUP_DONOR;
 	if (gpusync_waits(core, id))
-		return AUDIT_WAITER;
-	return gpusync_holds_token(core, id) ? AUDIT_HOLDER : AUDIT_BYSTANDER;
+		return CHECKUP_WAITER;
+	return gpusync_holds_token(core, id) ? CHECKUP_HOLDER : CHECKUP_BYSTANDER;
 }
 
-bool audit_is_in_job(lgpu_domain *domain, int id)
+bool checkup_is_in_job(lgpu_domain *domain, int id)
 {
 	return task_set_has(&domain->clusters->shared->pending, id);
 }
 
-bool audit_is_known_dead(lgpu_domain *domain, int id)
+bool checkup_is_known_dead(lgpu_domain *domain, int id)
 {
 	return load_acquire(&domain->slots[id].state) == LGPU_TASK_DIED;
 }
 
-unsigned int audit_deaths_in_mutex(lgpu_domain *domain)
+unsigned int checkup_deaths_in_mutex(lgpu_domain *domain)
 {
 	return load_relaxed(&domain->clusters->shared->recoveries);
 }
 
-int audit_top_rank(lgpu_domain *domain)
+int checkup_top_rank(lgpu_domain *domain)
 {
 	return domain->clusters->top_rank;
 }
 
-const void *audit_memory(lgpu_domain *domain, size_t *bytes)
+const void *checkup_memory(lgpu_domain *domain, size_t *bytes)
 {
 	*bytes = domain->rings_offset;
 	return domain->shared;
@@ -137,12 +137,12 @@ static const char *under_mutex(lgpu_domain *domain,
 	return wrong;
 }
 
-const char *audit_state(lgpu_domain *domain)
+const char *checkup_state(lgpu_domain *domain)
 {
 	return under_mutex(domain, check_state);
 }
 
-const char *audit_leaks(lgpu_domain *domain)
+const char *checkup_leaks(lgpu_domain *domain)
 {
 	return under_mutex(domain, check_leaks);
 }
