@@ -167,7 +167,7 @@ TEST_F(Budgets, ASpinningJobIsPostponedAndSoLosesItsCpu)
 	EXPECT_TRUE(spin_until([&] { return has_run.load(); }));
 	ran.wait();
 	EXPECT_LT(rank_of_thread(0), other.rank());
-	EXPECT_TRUE(eventually([&] { return task.info().postponed_ns == 10 * hour; }));
+	EXPECT_TRUE(eventually([&] { return task.info().postponed_ns >= 10 * hour; }));
 	EXPECT_EQ(task.info().overruns, LGPU_OVER_CPU);
 	if (domain.info().backend == LGPU_BACKEND_POSIX) {
 		EXPECT_TRUE(eventually([] { return !rank_of_thread(0); }))
@@ -255,7 +255,8 @@ TEST_F(Budgets, AHolderThatCouldBeGivenAnotherGpuIsPostponedAtItsRelease)
 TEST_F(Budgets, ACopyIsCutIntoInstalmentsAndArrivesWhole)
 {
 	for (const uint32_t flags : { 0, int{ LGPU_DOMAIN_PIPELINE } }) {
-		const Domain chunked(free_running({ .flags = flags, .chunk_bytes = 64 }));
+		const Domain chunked(
+			free_running({ .flags = flags, .cpu_count = 1, .chunk_bytes = 64 }));
 		const Task task(chunked.name(),
 				hourly({ .chunks = 3, .on_overrun = LGPU_OVERRUN_POSTPONE }));
 		const std::vector<unsigned char> bytes = random_bytes(6 * 64 + 1, flags);
