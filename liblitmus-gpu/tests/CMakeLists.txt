@@ -52,7 +52,8 @@ if(NOT RTGPU_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 	rtgpu_add_test(lgpu-kill-test SOURCES kill_test.cpp puppet.cpp stepping.c
 		LIBRARIES litmus-gpu-inspected)
 	target_link_options(lgpu-kill-test PRIVATE
-		LINKER:--wrap=clock_gettime,--wrap=futex_wait_interruptible,-z,now)
+		LINKER:--wrap=calloc,--wrap=free,--wrap=clock_gettime,--wrap=futex_wait_interruptible
+		LINKER:-z,now)
 endif()
 
 if(RTGPU_HAVE_NVCC)

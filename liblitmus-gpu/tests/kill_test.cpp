@@ -325,7 +325,10 @@ TEST_F(KillAtEveryStep, OfABestEffortHoldAndItsFairShare)
 	prove({ { .tokens_per_gpu = 2 },
 		[](Scene &scene) {
 			scene.puppet(best_effort, in_turn<begin_job, whole_hold>);
-			scene.survivor(best_effort, lgpu_token_acquire, CHECKUP_HOLDER);
+			scene.survivor(due_in(1), lgpu_token_acquire, CHECKUP_HOLDER);
+			// It uses the buckets only later: its real clock would vary the victim's
+			// path.
+			scene.survivor(best_effort, lgpu_job_wait, CHECKUP_BYSTANDER);
 		},
 		whole_hold });
 }

@@ -46,10 +46,10 @@ void poke(pid_t pid, const volatile void *address, long word)
 	own_params = params;
 	own_params.domain = domain_name;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	stepping_make_repeatable();
 	if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) ||
 	    lgpu_domain_open(&own_domain, domain_name))
 		_exit(1);
-	stepping_use_counted_time();
 	for (;;) {
 		asm volatile("int3");
 		last_result = next_call(own_task);

@@ -7,14 +7,16 @@
 #define TICK_NS (20 * NS_PER_US)
 #define DAY_NS (86400 * NS_PER_S)
 
+void *__real_calloc(size_t count, size_t size);
+void __real_free(void *memory);
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __real_futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
 				    struct interrupt *interrupt, uint64_t since_ns);
 
-static uint64_t counted_ns;
+static uint64_t counted_ns; /* 0 unless the process is to repeat */
 static _Atomic uint32_t holds, held;
 
-void stepping_use_counted_time(void)
+void stepping_make_repeatable(void)
 {
 	counted_ns = now_ns();
 }
@@ -26,6 +28,24 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 	counted_ns += TICK_NS;
 	*time = to_timespec(counted_ns);
 	return 0;
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	static _Alignas(CACHE_LINE) char arena[MIB];
+	static size_t used;
+	size_t bytes = align_up(count * size, CACHE_LINE);
+
+	if (!counted_ns)
+		return __real_calloc(count, size);
+	used += bytes;
+	return used <= sizeof(arena) ? arena + used - bytes : NULL;
+}
+
+void __wrap_free(void *memory)
+{
+	if (!counted_ns)
+		__real_free(memory);
 }
 
 void stepping_hold_waiters(bool hold)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What kill_test.cpp needs of the library's insides. The linker wraps two of its calls for this. */
+/* What kill_test.cpp needs of the library's insides. The linker wraps some calls for this. */
 #ifndef LGPU_STEPPING_H
 #define LGPU_STEPPING_H
 
@@ -9,8 +9,11 @@
 extern "C" {
 #endif
 
-/* From now on this process's clocks advance only by being read, so that it repeats exactly. */
-void stepping_use_counted_time(void);
+/*
+ * Makes this process take the same path each time: its clocks advance only by being read, and what
+ * the library allocates does not come from the heap that the process has inherited.
+ */
+void stepping_make_repeatable(void);
 
 /* While they are held, this process's waiters sleep on, whatever their futexes and timers say. */
 void stepping_hold_waiters(bool hold);
