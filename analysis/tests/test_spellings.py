@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import ImportOptions, import_file, import_text
+from rtgpu_analysis.simulation import resolve
 from rtgpu_analysis.sweep import parse_study
 from rtgpu_analysis.taskset import parse_taskset, read_taskset
 
@@ -134,3 +135,9 @@ def test_toml_far_past_a_limit_is_refused_unparsed(monkeypatch, text, message):
 def test_an_import_stops_reading_at_a_limit(text, message):
     with pytest.raises(InputError, match=message):
         import_text(text + '"what follows would be another error', name="in")
+
+
+def test_a_copy_that_would_be_simulated_for_days_is_refused():
+    taskset = parse_taskset(TASK + 'output = "1000000TB"', ["platform.cpus=1"])
+    with pytest.raises(InputError, match=r"task 'a', output: .* chunks are too many"):
+        resolve(taskset)

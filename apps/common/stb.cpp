@@ -70,6 +70,41 @@ const char *check_png(FILE *file)
 	return nullptr;
 }
 
+// Up to its release 2.27, stb writes past a Huffman table that claims more than 256 codes.
+// True for any other kind of file.
+bool huffman_tables_fit(FILE *file)
+{
+	constexpr int marker = 0xff, huffman_tables = 0xc4, first_restart = 0xd0, start = 0xd8,
+		      end = 0xd9;
+	const auto next = [&] { return getc_unlocked(file); };
+	int c = next();
+	while (c == marker)
+		c = next();
+	if (c != start)
+		return true;
+	for (int before = 0; c != EOF; before = c) {
+		c = next();
+		if (before != marker || c <= 0 || c == marker || (c >= first_restart && c <= start))
+			continue;
+		if (c == end)
+			break;
+		int left = 256 * next();
+		left += next() - 2;
+		while (c == huffman_tables && left > 0) {
+			int codes = 0;
+			next(); // the table's number
+			for (int length = 1; length <= 16; length++)
+				codes += std::max(next(), 0);
+			if (codes > 256)
+				return false;
+			std::fseek(file, codes, SEEK_CUR);
+			left -= 17 + codes;
+		}
+		std::fseek(file, std::max(left, 0), SEEK_CUR);
+	}
+	return true;
+}
+
 template <typename Load, typename Pixel>
 const char *read_with(Load load, FILE *file, std::vector<Pixel> &pixels)
 {
@@ -93,7 +128,9 @@ const char *read_with(Load load, FILE *file, std::vector<Pixel> &pixels)
 
 bool read_size(FILE *file, Size &size)
 {
-	return stbi_info_from_file(file, &size.width, &size.height, nullptr) != 0;
+	const long start = std::ftell(file);
+	return huffman_tables_fit(file) && std::fseek(file, start, SEEK_SET) == 0 &&
+	       stbi_info_from_file(file, &size.width, &size.height, nullptr) != 0;
 }
 
 bool is_16_bit_grey(FILE *file)

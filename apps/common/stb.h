@@ -10,7 +10,8 @@
 
 namespace rtgpu::stb {
 
-// Of a PNG or JPEG file. They leave @file where it was.
+// Of a PNG or JPEG file. They leave @file where it was, unless it is refused. Only a file that
+// read_size() accepts is safe for the others.
 bool read_size(FILE *file, Size &size);
 bool is_16_bit_grey(FILE *file);
 // They return null, or what is wrong with the file.

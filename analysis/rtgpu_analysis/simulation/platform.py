@@ -7,6 +7,7 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import Platform, Task, TaskSet, Topology, place
 
 ACROSS_HUBS = 3
+_MOST_CHUNKS = 2**28  # of one copy, which is always simulated to its end
 
 
 def _tree_distances(platform: Platform) -> tuple[tuple[int, ...], ...]:
@@ -29,7 +30,7 @@ def topology_of(platform: Platform) -> Topology:
     return Topology(clusters, tuple(c for c, count in enumerate(gpus) for _ in range(count)))
 
 
-def _check(task: Task) -> None:
+def _check(task: Task, chunk_bytes: int | str) -> None:
     def refuse(key: str, problem: str) -> InputError:
         return InputError(f"task {task.name!r}, {key}: {problem}")
 
@@ -48,6 +49,12 @@ def _check(task: Task) -> None:
             "its jobs take no time, so there would be no end of them; give it cpu, input, "
             "kernels or output",
         )
+    sizes = {"input": cost.input_bytes, "output": cost.output_bytes, "state": cost.state_bytes}
+    for key, size in sizes.items():
+        if isinstance(chunk_bytes, int) and size > _MOST_CHUNKS * chunk_bytes:
+            raise refuse(
+                key, f"over {_MOST_CHUNKS:,} chunks are too many to simulate; check the units"
+            )
 
 
 def resolve(taskset: TaskSet) -> TaskSet:
@@ -62,7 +69,7 @@ def resolve(taskset: TaskSet) -> TaskSet:
             "--set platform.cpus=4"
         )
     for task in taskset.tasks:
-        _check(task)
+        _check(task, taskset.gpusync.chunk_bytes)
     copy_engines = given.copy_engines or 2
     platform = replace(
         given,

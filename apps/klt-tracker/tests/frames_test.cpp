@@ -106,6 +106,8 @@ TEST_F(Frames, ADamagedPictureIsRefusedByName)
 		{ "P2 2 1 255 1 2 3", "more pixels than the 2x1" },
 		{ "P5\r\n3 1\r\n255\r\na\r\nb", "copied as text" },
 		{ "\xef\xbb\xbfP5 1 1 255\nx", "saved as text" },
+		{ "\xff\xd8\xff\xc4\x10\x03\0"s + std::string(4096, '\xff'),
+		  "damaged" }, // 4,080 codes
 		{ "<html>", "not a PGM" },
 		{ png.substr(0, png.size() / 2), "cut off" },
 	};
@@ -228,6 +230,22 @@ TEST_F(MadeByFfmpeg, AJpegIsReadUnlessItIsCutOff)
 	EXPECT_LT(error, 4 * pixels.size());
 	EXPECT_THAT([&] { pixels_of(jpeg.substr(0, jpeg.size() - 60)); },
 		    is_refused_with("cut off"));
+}
+
+using FuzzJpeg = MadeByFfmpeg;
+
+TEST_F(FuzzJpeg, AFrameIsWholeOrRefused)
+{
+	const fuzz::MemoryFile file;
+	ffmpeg({ "-frames:v", "1", "-s", "16x8", scratch / "small.jpg" });
+	fuzz::run<BadInput>(
+		{ scratch.read("small.jpg") }, 2000, file.path, [&](const std::string &bytes) {
+			Size size{};
+			if (stb::read_size(open_input(file.holding(bytes)).get(), size) &&
+			    size.area() > 100'000)
+				return; // it would take seconds
+			EXPECT_EQ(read_image(file.path).pixels.size(), size.area());
+		});
 }
 
 TEST_F(MadeByFfmpeg, AVideoGivesEachFrameOnceWhateverItsNameAndTimes)
