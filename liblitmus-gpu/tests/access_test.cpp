@@ -21,6 +21,11 @@ using testing::HasSubstr;
 namespace {
 
 constexpr uid_t nobody = 65534;
+#ifdef __SANITIZE_THREAD__
+constexpr int trials = 20; // each is ten times dearer, and has no threads to race
+#else
+constexpr int trials = 100;
+#endif
 
 // Whatever stands under a domain's name, until the end of the test.
 struct Entry {
@@ -127,6 +132,18 @@ private:
 
 enum Outcome { worked = 10, refused };
 
+void run_a_job_in(const std::string &name)
+{
+	const Task task(name.c_str(), due_in(1));
+
+	if (check(lgpu_job_wait(task)) == LGPU_STOP)
+		return; // any time is a possible end of the run
+	check(lgpu_token_acquire(task));
+	check(lgpu_execute_synthetic(task, 1));
+	check(lgpu_token_release(task));
+	check(lgpu_job_finish(task));
+}
+
 // In a process of its own, so that a crash or a hang is an exit status.
 int outcome_of_a_job_in(const std::string &name)
 {
@@ -138,17 +155,9 @@ int outcome_of_a_job_in(const std::string &name)
 		const int watched = try_watch(name), joined = try_join(name);
 
 		ASSERT_THAT(watched, testing::AnyOf(0, -LGPU_EDOMAIN)) << lgpu_last_error();
-		if (joined == -LGPU_EDOMAIN)
-			_exit(refused);
-		const Task task(name.c_str(), due_in(1));
-
-		if (check(lgpu_job_wait(task)) == LGPU_STOP)
-			_exit(worked); // any time is a possible end of the run
-		check(lgpu_token_acquire(task));
-		check(lgpu_execute_synthetic(task, 1));
-		check(lgpu_token_release(task));
-		check(lgpu_job_finish(task));
-		_exit(worked);
+		if (joined != -LGPU_EDOMAIN)
+			run_a_job_in(name);
+		_exit(joined ? refused : worked);
 	};
 
 	return Child(body).wait();
@@ -182,7 +191,7 @@ TEST(Damage, AJoinerIsRefusedOrRunsItsJobAndAViewerSurvives)
 		const std::vector<size_t> offsets = distinct_words(whole);
 
 		ASSERT_EQ(outcome_of_a_job_in(wreck.name), worked);
-		for (int trial = 0; trial < 100; trial++) {
+		for (int trial = 0; trial < trials; trial++) {
 			const size_t at = offsets[random() % offsets.size()];
 			const uint32_t word = trial % 4 ? static_cast<uint32_t>(random()) : 0;
 			std::string damaged = whole;
@@ -241,7 +250,7 @@ TEST(Damage, BusyTasksAreNotTakenForIt)
 	});
 
 	ASSERT_TRUE(eventually([&] { return fs::exists(entry.path); }));
-	for (int join = 0; join < 300; join++)
+	for (int join = 0; join < 3 * trials; join++)
 		ASSERT_OK(try_join(entry.name));
 }
 
