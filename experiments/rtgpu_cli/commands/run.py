@@ -42,7 +42,6 @@ def command(
     Example: rtgpu run set.toml --set gpusync.chunk=off -o results/unchunked
     """
     from rtgpu_analysis.taskset import read_taskset
-    from rtgpu_cli.run.command import run_and_show
     from rtgpu_cli.run.options import RunOptions
 
     options = RunOptions(
@@ -58,4 +57,8 @@ def command(
         strict=strict,
         force=force,
     )
-    run_and_show(read_taskset(taskset, overrides or ()), options)
+    read = read_taskset(taskset, overrides or ())
+    # Only now, so that bad input does not wait for NumPy.
+    from rtgpu_cli.run.command import run_and_show
+
+    run_and_show(read, options)

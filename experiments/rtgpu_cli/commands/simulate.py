@@ -39,7 +39,6 @@ def command(
     """
     from rtgpu_analysis.taskset import read_taskset
     from rtgpu_cli.run.options import RunOptions
-    from rtgpu_cli.simulate import simulate_and_show
 
     options = RunOptions(
         source=str(taskset),
@@ -50,4 +49,8 @@ def command(
         threads=threads,
         force=force,
     )
-    simulate_and_show(read_taskset(taskset, overrides or ()), options, seed)
+    read = read_taskset(taskset, overrides or ())
+    # Only now, so that bad input does not wait for NumPy.
+    from rtgpu_cli.simulate import simulate_and_show
+
+    simulate_and_show(read, options, seed)
