@@ -93,6 +93,8 @@ int start_thread(pthread_t *thread, const char *name, void *(*body)(void *), voi
 	pthread_attr_init(&attributes);
 	pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
 	pthread_attr_setschedpolicy(&attributes, SCHED_OTHER);
+	/* Left unset, the priority would be the caller's, which is invalid if that is real-time. */
+	pthread_attr_setschedparam(&attributes, &(struct sched_param){ 0 });
 	sigfillset(&all);
 	sigdelset(&all, SIGSEGV);
 	sigdelset(&all, SIGBUS);

@@ -304,6 +304,17 @@ TEST(Access, TheUmaskOpensNoDomainToOthers)
 	umask(before);
 }
 
+TEST(Access, AThreadThatIsRealTimeAlreadyCanStartATask)
+{
+	const Domain domain(free_running());
+	const sched_param lowest = { 1 }, none = { 0 };
+
+	if (sched_setscheduler(0, SCHED_FIFO, &lowest))
+		GTEST_SKIP() << "SCHED_FIFO is refused here";
+	EXPECT_NO_THROW(run_a_job_in(domain.name()));
+	sched_setscheduler(0, SCHED_OTHER, &none);
+}
+
 // The user is made up, so that no real one's default domain is touched.
 TEST(Access, ADefaultDomainThatAnotherUserOfTheGroupMadeIsNotJoined)
 {

@@ -177,6 +177,18 @@ static const char *examine_locks(struct audit *audit, const struct cluster_view 
 	return gpusync_check(core, &audit->violation) ? NULL : audit->violation.text;
 }
 
+/* A slot that has had a task is never unused again, so its state is read after the job's. */
+static bool jobs_have_tasks(const struct lgpu_domain *mirror, const struct task_set *pending)
+{
+	for_each_task(id, pending) {
+		if (id >= domain_info(mirror)->max_tasks ||
+		    mirror_read(mirror, &mirror->slots[id].state, sizeof(uint32_t)) ||
+		    mirror->slots[id].state == LGPU_TASK_NONE)
+			return false;
+	}
+	return true;
+}
+
 static const char *examine_cluster(struct audit *audit, unsigned int index)
 {
 	const struct cluster_view *view = &audit->mirror.clusters[index];
@@ -185,7 +197,7 @@ static const char *examine_cluster(struct audit *audit, unsigned int index)
 
 	if (!is_mutex(audit, &cluster->mutex))
 		return "a cluster's mutex is impossible";
-	if (task_set_next(&cluster->pending, tasks) < LGPU_MAX_TASKS ||
+	if (!jobs_have_tasks(&audit->mirror, &cluster->pending) ||
 	    *(const unsigned char *)&cluster->ranks_moved > 1 ||
 	    !is_as_laid_out(audit, cluster->ranks.highest) ||
 	    !is_as_laid_out(audit, cluster->ranks.cpus) ||
