@@ -24,7 +24,8 @@ constexpr lgpu_task_params sporadic = { .period_ns = 1,
 					.deadline_ns = 1000 * second,
 					.release = LGPU_SPORADIC };
 
-enum class Lock { token, engine };
+// The last is the control: the same threads between jobs, and the C library's PI mutex.
+enum class Lock { token, engine, pi_mutex };
 
 // Unlike the clock on the wall, it leaves out whatever else the host runs.
 double process_cpu_ns()
@@ -46,6 +47,25 @@ public:
 
 private:
 	pthread_barrier_t barrier{};
+};
+
+class PiMutex {
+public:
+	PiMutex()
+	{
+		pthread_mutexattr_t attributes;
+
+		pthread_mutexattr_init(&attributes);
+		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+		pthread_mutex_init(&mutex, &attributes);
+		pthread_mutexattr_destroy(&attributes);
+	}
+
+	void lock() { pthread_mutex_lock(&mutex); }
+	void unlock() { pthread_mutex_unlock(&mutex); }
+
+private:
+	pthread_mutex_t mutex{};
 };
 
 class Crowd {
@@ -91,15 +111,36 @@ private:
 		}
 	}
 
-	void take(const Task &task) const
+	// No job can arrive before the first.
+	static void become_ready(const Task &task)
 	{
+		check(lgpu_job_wait(task));
+		check(lgpu_job_finish(task));
+	}
+
+	void begin_job(const Task &task, uint64_t arrival_ns) const
+	{
+		if (lock != Lock::pi_mutex)
+			check(lgpu_job_wait_until(task, arrival_ns));
+	}
+
+	void take(const Task &task)
+	{
+		if (lock == Lock::pi_mutex) {
+			control.lock();
+			return;
+		}
 		check(lgpu_token_acquire(task));
 		if (lock == Lock::engine)
 			check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
 	}
 
-	void give_back(const Task &task) const
+	void give_back(const Task &task)
 	{
+		if (lock == Lock::pi_mutex) {
+			control.unlock();
+			return;
+		}
 		if (lock == Lock::engine)
 			check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
 		check(lgpu_token_release(task));
@@ -117,13 +158,11 @@ private:
 		const Task task(domain.name(), sporadic);
 		std::mt19937 random(seed);
 
-		check(lgpu_job_wait(task)); // no job can arrive before the first
-		check(lgpu_job_finish(task));
+		become_ready(task);
 		turn.wait();
 		for (uint64_t wave = 0; wave <= uint64_t{ batches } * waves; wave++) {
 			turn.wait();
-			check(lgpu_job_wait_until(task,
-						  origin_ns + wave * wave_ns + random() % wave_ns));
+			begin_job(task, origin_ns + wave * wave_ns + random() % wave_ns);
 			report_if_last(arrivals);
 			take(task);
 			give_back(task);
@@ -152,7 +191,7 @@ private:
 
 	void run_wave(const Task &gatekeeper, bool counts)
 	{
-		check(lgpu_job_wait(gatekeeper));
+		begin_job(gatekeeper, 1);
 		take(gatekeeper);
 		turn.wait();
 		all_here.wait();
@@ -167,6 +206,7 @@ private:
 		const Task gatekeeper(domain.name(), sporadic);
 		Samples samples;
 
+		become_ready(gatekeeper);
 		turn.wait();
 		origin_ns = lgpu_now_ns();
 		run_wave(gatekeeper, true);
@@ -185,6 +225,7 @@ private:
 	const unsigned int tasks, waves;
 	const Domain domain;
 	Barrier turn, all_here;
+	PiMutex control;
 	std::atomic<uint64_t> arrivals = 0, departures = 0, origin_ns = 0;
 };
 
@@ -207,7 +248,9 @@ double add_growth_of(Result &result, Lock lock, const std::string &name)
 
 	result.add(key(few), few_ns);
 	result.add(key(many), many_ns);
-	result.add(name + "_queued", queued);
+	if (lock != Lock::pi_mutex)
+		result.add(name + "_queued", queued);
+	result.add(name + "_growth", many_ns / few_ns);
 	return many_ns / few_ns;
 }
 
@@ -218,10 +261,12 @@ void add_growth(Result &result)
 	const double token = add_growth_of(result, Lock::token, "token");
 	const double engine = add_growth_of(result, Lock::engine, "engine");
 
+	add_growth_of(result, Lock::pi_mutex, "pi_mutex");
 	result.add("growth", std::max(token, engine));
 	result.notes.emplace_back(
-		"A request's cost is the process's CPU time, with the job's start and end, its ranks, "
-		"sleeps and wake-ups. *_queued is how many of the 1,000 were seen waiting at once.");
+		"A request's cost is the process's CPU time, with its job's start and end, ranks, "
+		"sleeps and wake-ups. *_queued is how many of the 1,000 were seen waiting at once. "
+		"pi_mutex_growth is what so many threads' cache misses do to a bare mutex.");
 }
 
 } // namespace bench

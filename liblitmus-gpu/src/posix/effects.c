@@ -34,18 +34,24 @@ void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, i
 	fifo_set_rank(load_relaxed(&slot->tid), rank);
 }
 
+static void redirect(struct slot *slot, uint32_t from, enum settling to)
+{
+	atomic_compare_exchange_strong(&slot->settling, &from, to);
+}
+
 /* Other tasks' ranks change under the mutex, so that no older rank can overwrite a newer one. */
 void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again)
 {
 	struct slot *slot = &view->slots[id];
 	int rank = rank_due(view, id), before = load_relaxed(&slot->rank);
-	uint32_t down = SETTLING_DOWN;
 
 	if (rank == before && !again)
 		return;
 	atomic_store(&slot->rank, rank);
-	if (rank >= before)
-		atomic_compare_exchange_strong(&slot->settling, &down, SETTLING_UP);
+	if (rank == OVERFLOW_RANK && slot->task.release != LGPU_BEST_EFFORT)
+		redirect(slot, SETTLING_UP, SETTLING_DOWN); /* it cannot set a lower one */
+	else if (rank >= before)
+		redirect(slot, SETTLING_DOWN, SETTLING_UP);
 	/* A dead task's thread id may be a stranger's by now. */
 	if (slot_is_alive(slot) && !load_relaxed(&slot->run_over))
 		slot_apply_rank(view, slot, rank);
