@@ -74,6 +74,14 @@ void await_state(pid_t process, int state)
 	ASSERT_EQ(waitid(P_PID, process, &info, state | WNOWAIT), 0);
 }
 
+int fifo_priority(pid_t thread)
+{
+	sched_param param{};
+
+	EXPECT_EQ(sched_getparam(thread, &param), 0);
+	return param.sched_priority;
+}
+
 // A process that only sleeps, with the id that is asked for. Below 0 if that is not allowed.
 pid_t start_stranger(pid_t id)
 {
@@ -104,7 +112,7 @@ TEST(Death, ARecycledPidIsNotTakenForTheDeadTask)
 	const sched_param like_a_task = { 5 };
 
 	sched_setscheduler(stranger, SCHED_FIFO | SCHED_RESET_ON_FORK, &like_a_task);
-	const int64_t rank = rank_of_thread(stranger);
+	const int rank = fifo_priority(stranger);
 
 	// Its request would raise the holder.
 	EXPECT_OK(Actor(domain, due_in(1)).run([](lgpu_task *task) {
@@ -112,7 +120,7 @@ TEST(Death, ARecycledPidIsNotTakenForTheDeadTask)
 		return lgpu_token_acquire(task);
 	}));
 	EXPECT_EQ(status_of(domain, 0).state, LGPU_TASK_DIED);
-	EXPECT_EQ(rank_of_thread(stranger), rank);
+	EXPECT_EQ(fifo_priority(stranger), rank);
 	kill(stranger, SIGKILL);
 	waitpid(stranger, nullptr, 0);
 }
@@ -127,9 +135,9 @@ TEST(Death, AKilledTaskFreesItsMemoryWithoutARealTimePriority)
 
 	kill(victim.process, SIGKILL);
 	await_state(victim.process, WEXITED); // unreaped, it is as one that is still ending
-	EXPECT_GT(rank_of_thread(victim.process), 0);
+	EXPECT_GT(fifo_priority(victim.process), 0);
 	EXPECT_EQ(status_of(domain, 0).state, LGPU_TASK_DIED);
-	EXPECT_EQ(rank_of_thread(victim.process), 0);
+	EXPECT_EQ(fifo_priority(victim.process), 0);
 }
 
 pid_t find_thread(const std::string &wanted)
@@ -260,13 +268,16 @@ TEST(Fork, AChildThatOutlivesItsTaskKeepsNoLock)
 	});
 
 	orphan.await();
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	parent.kill();
+	prctl(PR_SET_CHILD_SUBREAPER, 0);
 	const Task task(domain.name(), due_in(1));
 
 	task.enter();
 	EXPECT_OK(lock_execute(task));
-	EXPECT_EQ(kill(orphan.await(), 0), 0);
+	EXPECT_EQ(waitpid(orphan.await(), nullptr, WNOHANG), 0);
 	may_end.raise();
+	waitpid(orphan.await(), nullptr, 0);
 }
 
 TEST(Fork, TheChildCannotUseALease)
@@ -281,7 +292,7 @@ TEST(Fork, TheChildCannotUseALease)
 	EXPECT_OK(lgpu_lease_begin_job(task, 0));
 	EXPECT_OK(lgpu_lease_lock(task, LGPU_ENGINE_EXECUTE));
 	EXPECT_EQ(Child([&] { EXPECT_EQ(lgpu_lease_unlock(task), -LGPU_ETHREAD); }).wait(), 0);
-	EXPECT_GE(inspect_task(domain, 0).owns[0], 0);
+	EXPECT_OK(lgpu_lease_unlock(task));
 	EXPECT_OK(lgpu_task_stop(task));
 }
 
