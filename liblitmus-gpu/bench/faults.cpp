@@ -32,6 +32,7 @@ struct Board {
 	std::atomic<uint64_t> recovered_ns;
 	std::atomic<int> owner = nobody; // of the execution engine
 	std::atomic<bool> had_two_owners;
+	std::atomic<bool> is_paused; // while a process ends and another starts, without priority
 	struct {
 		std::atomic<int> id;
 		std::atomic<uint64_t> jobs;
@@ -87,6 +88,8 @@ public:
 			if (began_after) // for the case that nobody was waiting
 				note_recovery();
 			board.workers[index].jobs++;
+			while (board.is_paused)
+				sleep_for(ms);
 		}
 	}
 
@@ -94,7 +97,7 @@ private:
 	void run_job() const
 	{
 		take([&] { return lgpu_token_acquire(task); });
-		for (int chunk = 0; chunk < 200; chunk++) { // so that some kills cut a step short
+		for (int chunk = 0; chunk < 50; chunk++) { // so that some kills cut a step short
 			take([&] { return lgpu_engine_lock(task, LGPU_ENGINE_COPY_IN); });
 			check(lgpu_engine_unlock(task, LGPU_ENGINE_COPY_IN));
 		}
@@ -323,8 +326,10 @@ private:
 			Worker(domain, board, index).run();
 		});
 		// To fill the memory may take long, and is no hang.
-		while (bytes && board.workers[index].id == nobody && !workers[index]->has_ended())
+		while (bytes && !has_joined(index))
 			sleep_for(10 * ms);
+		await("a new task cannot join", [&] { return has_joined(index); });
+		board.is_paused = false;
 	}
 
 	void replace(unsigned int index, size_t bytes)
@@ -356,29 +361,40 @@ private:
 		return checkup_role_of(domain, board.workers[index].id) == role;
 	}
 
-	// Returns how long the process took to end. The survivors get no help from this one.
-	double kill(unsigned int index, checkup_role role, Samples &recovery_ms)
+	bool has_joined(unsigned int index)
+	{
+		return board.workers[index].id != nobody || workers[index]->has_ended();
+	}
+
+	// Such a task bars nobody, so nobody looks for it.
+	bool died_between_jobs(unsigned int index)
 	{
 		const int id = board.workers[index].id;
 
+		return workers[index]->has_ended() && !checkup_is_in_job(domain, id) &&
+		       !checkup_is_known_dead(domain, id);
+	}
+
+	// Returns how long the process took to end. The survivors get no help from this one.
+	double kill(unsigned int index, checkup_role role, Samples &recovery_ms)
+	{
 		board.recovered_ns = 0;
-		board.victim = id;
+		board.victim = board.workers[index].id.load();
 		const uint64_t killed_ns = lgpu_now_ns();
 
 		workers[index]->kill();
 		tally.kills++;
 		tally.by_role[role]++;
 		tally.sleeper_ms.push_back(to_ms(late_ns));
+		await("the death is not noticed", [&] {
+			return board.recovered_ns ||
+			       (lgpu_now_ns() > killed_ns + 10 * ms && died_between_jobs(index));
+		});
+		board.is_paused = true;
 		await("the victim does not die", [&] { return workers[index]->has_ended(); });
 		const uint64_t ended_ns = lgpu_now_ns();
 
 		workers[index].reset();
-		// One that had just ended its job bars nobody, so nobody looks for it.
-		await("the death is not noticed", [&] {
-			return board.recovered_ns || (lgpu_now_ns() > ended_ns + 10 * ms &&
-						      !checkup_is_in_job(domain, id) &&
-						      !checkup_is_known_dead(domain, id));
-		});
 		if (board.recovered_ns)
 			recovery_ms.push_back(to_ms(board.recovered_ns - killed_ns));
 		else

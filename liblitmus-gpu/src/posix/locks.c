@@ -7,7 +7,7 @@
  * after each interval. The others only stand in for it, so their timers grow with their number.
  */
 #define SWEEP_INTERVAL_NS NS_PER_MS
-#define POLL_NS (2 * NS_PER_MS)
+#define POLL_NS (2 * NS_PER_MS) /* a shorter timer makes each hand-over dearer */
 #define POLL_PER_JOB_NS (250 * NS_PER_US)
 
 /* The task layer keeps to the protocol, so a refusal means that the state is not what we wrote. */
