@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu bench soak`, briefly. That memory stays flat is for the benchmark itself to show."""
 
+import gc
 import json
+import secrets
 import sys
 
 import pytest
 
+import rtgpu
+from rtgpu.snapshot import Watch
 from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.taskset import parse_taskset
 from rtgpu_cli.benches import soak
@@ -31,6 +35,17 @@ def test_a_task_that_leaks_is_seen_to_grow():
     assert result.figures["segment_kib"] > 0 == result.figures["segment_growth_kib"]
     assert result.figures["runner_kib"] > 0
     assert result.is_emulated
+
+
+def test_the_runners_snapshots_leave_no_memory_behind():
+    params = rtgpu.DomainParams(name=f"soak-{secrets.token_hex(4)}", device=rtgpu.Device.EMULATED)
+    with rtgpu.Domain.create(params) as domain, Watch(params.name) as watch:
+        domain.declare(rtgpu.TaskParams(name="one", period_ns=10**7))
+        gc.collect()  # which empties the interpreter's free lists
+        before = sys.getallocatedblocks()
+        for _ in range(500):
+            watch.snapshot()
+        assert sys.getallocatedblocks() - before < 100
 
 
 def test_a_run_that_fails_gives_its_cause_and_no_figures():

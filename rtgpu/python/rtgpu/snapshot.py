@@ -3,11 +3,12 @@
 
 import ctypes
 import functools
+from collections.abc import Iterable
 from ctypes import POINTER, byref, c_char, c_int, c_int32, c_uint, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from rtgpu import _convert, _structs, paths
 from rtgpu._library import bind, check, decode
@@ -16,6 +17,7 @@ from rtgpu.records import FOREVER, DomainInfo, TaskState
 
 _MAX_TASKS = 1024
 _WATCH_KERNEL = 1
+_T = TypeVar("_T")
 
 
 class Locks(IntEnum):
@@ -119,6 +121,11 @@ def _index(value: int) -> int | None:
     return None if value < 0 else value
 
 
+def _frozen(items: Iterable[_T]) -> tuple[_T, ...]:
+    """tuple() would guess a size and shrink, and CPython keeps 2,000 of each size thus freed."""
+    return (*items,)
+
+
 def _unpack_task(task: _TaskSnapshot) -> TaskSnapshot:
     return TaskSnapshot(
         id=task.id,
@@ -140,7 +147,7 @@ def _unpack_task(task: _TaskSnapshot) -> TaskSnapshot:
         token=_index(task.token),
         partner=_index(task.partner),
         inherits=_index(task.inherits),
-        owns=tuple(engine for engine in task.owns if engine >= 0),
+        owns=_frozen(engine for engine in task.owns if engine >= 0),
         awaits={e: turn for e, turn in zip(task.awaits, task.engine_turn, strict=True) if e >= 0},
         held_ns=task.held_ns,
         predicted_ns=task.predicted_ns or None,
@@ -220,6 +227,6 @@ class Watch:
             end_ns=None if seen.end_ns == FOREVER else seen.end_ns,
             samples=seen.samples,
             busy_samples=tuple(seen.busy_samples),
-            clusters=tuple(map(_unpack_cluster, seen.clusters[: len(self.info.clusters)])),
-            tasks=tuple(map(_unpack_task, seen.tasks[: seen.task_count])),
+            clusters=_frozen(map(_unpack_cluster, seen.clusters[: len(self.info.clusters)])),
+            tasks=_frozen(map(_unpack_task, seen.tasks[: seen.task_count])),
         )
