@@ -140,6 +140,32 @@ TEST(Death, AKilledTaskFreesItsMemoryWithoutARealTimePriority)
 	EXPECT_EQ(fifo_priority(victim.process), 0);
 }
 
+TEST(Death, AnExecByAThreadOtherThanTheFirstIsNoticed)
+{
+	const Domain domain(free_running(one_posix_token));
+	const Flag entered;
+	const Child program([&] {
+		std::thread([&] {
+			const Task task(domain.name(), due_in(9));
+
+			task.enter();
+			entered.raise(gettid());
+			execlp("sleep", "sleep", "100", nullptr);
+		}).join();
+	});
+	const pid_t thread = entered.await();
+	Child newcomer([&] {
+		ASSERT_TRUE(eventually([&] { return sched_getscheduler(thread) < 0; }));
+		const Task task(domain.name(), due_in(1));
+
+		lgpu_task_set_timeout(task, 20 * second);
+		task.enter();
+	});
+
+	EXPECT_EQ(newcomer.wait(), 0);
+	EXPECT_EQ(status_of(domain, 0).state, LGPU_TASK_DIED);
+}
+
 pid_t find_thread(const std::string &wanted)
 {
 	for (const auto &thread : std::filesystem::directory_iterator("/proc/self/task"))
@@ -308,7 +334,7 @@ protected:
 	void continue_or_kill() { kill(process.await(), GetParam()); }
 
 	const Domain domain{ free_running({ .backend = LGPU_BACKEND_POSIX, .tokens_per_gpu = 2 }) };
-	const Flag process, go;
+	const Flag process{}, go{};
 	const Child stopped{ [this] {
 		process.raise(getpid());
 		go.await();
@@ -381,6 +407,49 @@ TEST_P(StoppedInTheMutex, WhatAHolderGivesBackIsHandedOnAfterwards)
 		lgpu_task_set_timeout(task, 30 * second);
 		return lgpu_token_acquire(task);
 	}));
+}
+
+// Without a call of the library, so that it is the watchdog that postpones.
+int spin_until_postponed(lgpu_task *task)
+{
+	const uint64_t limit_ns = lgpu_now_ns() + 10 * second;
+	lgpu_task_info before, info;
+
+	lgpu_task_get_info(task, &before);
+	do
+		lgpu_task_get_info(task, &info);
+	while (info.postponed_ns == before.postponed_ns && lgpu_now_ns() < limit_ns);
+	return info.postponed_ns == before.postponed_ns;
+}
+
+TEST_P(StoppedInTheMutex, APostponedJobTimesOutAndHasItsNewDeadlineAfterwards)
+{
+	constexpr uint64_t hour = 3600 * second;
+	Actor owner(domain, due_in(25));
+	Actor late(domain, { .period_ns = 10 * hour,
+			     .deadline_ns = hour,
+			     .budget = { .cpu_ns = 50 * ms,
+					 .tokens = 1,
+					 .on_overrun = LGPU_OVERRUN_POSTPONE } });
+
+	ASSERT_OK(owner.run(lgpu_token_acquire));
+	ASSERT_OK(owner.run(lock_execute));
+	stop();
+	late.run(limit_waits);
+	EXPECT_OK(late.run(spin_until_postponed));
+	EXPECT_EQ(late.run(lgpu_token_acquire), -ETIMEDOUT);
+	EXPECT_EQ(late.run(lgpu_token_acquire), -ETIMEDOUT) << "which is one too many";
+	EXPECT_OK(late.run(spin_until_postponed));
+
+	continue_or_kill();
+	late.run([](lgpu_task *task) { return lgpu_task_set_timeout(task, 30 * second); });
+	ASSERT_OK(late.run(lgpu_token_acquire));
+	auto engine = late.block_in(lock_execute);
+
+	EXPECT_EQ(owner.inspect().effective, owner.id) << "an old deadline would be inherited";
+	EXPECT_STREQ(checkup_state(domain), nullptr);
+	EXPECT_OK(owner.run(unlock_execute));
+	EXPECT_OK(engine.get());
 }
 
 INSTANTIATE_TEST_SUITE_P(Timeouts, StoppedInTheMutex, testing::Values(SIGCONT, SIGKILL),

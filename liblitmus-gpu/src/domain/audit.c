@@ -28,8 +28,8 @@ static const void *blank_of(const struct audit *audit, const void *part)
 
 #define is_as_laid_out(audit, field) (!memcmp(&(field), blank_of(audit, &(field)), sizeof(field)))
 
-/* The kernel clears the id of an owner that dies, so any other must be a thread's. */
-static bool is_mutex(const struct audit *audit, const pthread_mutex_t *mutex)
+/* The kernel clears the id of an owner that dies, so any but @holder must be a thread's. */
+static bool is_mutex_of(const struct audit *audit, const pthread_mutex_t *mutex, pid_t holder)
 {
 	uint32_t futex = (uint32_t)mutex->__data.__lock;
 	pid_t owner = (pid_t)(futex & FUTEX_TID_MASK);
@@ -39,7 +39,12 @@ static bool is_mutex(const struct audit *audit, const pthread_mutex_t *mutex)
 		return false;
 	if (!owner)
 		return !futex || futex & FUTEX_OWNER_DIED;
-	return sched_getscheduler(owner) >= 0 || errno != ESRCH;
+	return owner == holder || sched_getscheduler(owner) >= 0 || errno != ESRCH;
+}
+
+static bool is_mutex(const struct audit *audit, const pthread_mutex_t *mutex)
+{
+	return is_mutex_of(audit, mutex, 0);
 }
 
 static bool is_ring(const struct ring *ring, uint64_t capacity)
@@ -86,7 +91,8 @@ static const char *examine_slot(struct audit *audit, unsigned int id)
 	    (is_taken && !is_task(&shared->platform, &slot->task)) ||
 	    slot->nice < GPUSYNC_MIN_NICE || slot->nice > GPUSYNC_MAX_NICE)
 		return "a task's description is impossible";
-	if (!is_mutex(audit, &slot->alive))
+	/* Its thread may be gone all the same: see slot_release_if_vanished(). */
+	if (!is_mutex_of(audit, &slot->alive, slot_is_running(slot) ? slot->tid : 0))
 		return "a task's mutex is impossible";
 	if (!is_ring(&slot->events, shared->ring_events) ||
 	    !is_ring(&slot->job_records, JOB_RING_RECORDS) ||

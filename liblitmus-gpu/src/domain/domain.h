@@ -65,6 +65,7 @@ struct slot {
 	_Atomic uint32_t settling;
 	_Atomic uint32_t counted;
 	uint64_t granted_ns;
+	_Atomic uint64_t postponed_to_ns; /* a deadline left for the mutex's next holder, or 0 */
 	uint32_t traced_effective;
 
 	/* Written by the task alone. */

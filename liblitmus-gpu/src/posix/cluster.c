@@ -158,6 +158,23 @@ void cluster_end_job(const struct cluster_view *view, unsigned int id)
 	cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
 }
 
+/* The job stays pending throughout, as a caller that dies here may not be its task. */
+void cluster_postpone_job(const struct cluster_view *view, unsigned int id, uint64_t deadline_ns)
+{
+	struct cluster *cluster = view->shared;
+
+	if (!task_set_has(&cluster->pending, id))
+		return;
+	if (view->top_rank) {
+		cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
+		cluster->ranks_moved |= ranks_insert(&cluster->ranks, id, deadline_ns);
+	}
+	if (view->gpus) {
+		gpusync_task_set_deadline(&view->core, id, deadline_ns);
+		gpusync_undo_commit(view->core.log);
+	}
+}
+
 static uint32_t count_bits(const struct cluster_view *view)
 {
 	uint32_t count = 0;

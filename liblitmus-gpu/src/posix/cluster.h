@@ -38,7 +38,7 @@ enum abandoned {
 
 /* Bits of cluster.trouble, which the mutex's next holder clears. */
 enum trouble {
-	TROUBLE_ABANDONED = 1, /* some slot has */
+	TROUBLE_ABANDONED = 1, /* some slot has, or has left a deadline */
 	TROUBLE_STUCK = 2, /* a wait for the mutex has run out, so its holder seems stopped */
 };
 
@@ -58,6 +58,7 @@ struct cluster {
 	_Atomic uint32_t recoveries; /* counts the deaths inside the mutex */
 	bool ranks_moved; /* during this step, of tasks other than the one that stepped */
 	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
+	_Atomic uint32_t sweeps;
 	_Atomic uint64_t next_sweep_ns;
 	struct task_set pending; /* tasks that are inside a job */
 	_Atomic uint64_t counted[TASK_WORDS]; /* the same on litmus, where no mutex guards it */
@@ -143,6 +144,8 @@ static inline void cluster_unlock(const struct cluster_view *view, struct member
 /* The mutex is held for these. */
 void cluster_begin_job(const struct cluster_view *view, unsigned int id, uint64_t deadline_ns);
 void cluster_end_job(const struct cluster_view *view, unsigned int id);
+/* For a real-time job without a request, if it is still pending. Harmless to repeat. */
+void cluster_postpone_job(const struct cluster_view *view, unsigned int id, uint64_t deadline_ns);
 /* Takes a task out of the core and the ranks, whatever it holds. Harmless to repeat. */
 void cluster_evict(const struct cluster_view *view, unsigned int id);
 /* Takes from a task what the bits of enum abandoned name. Harmless to repeat. */
@@ -157,6 +160,8 @@ void cluster_apply_effects(const struct cluster_view *view, bool all);
 void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again);
 void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank);
 
+/* Lets slot_is_alive() see an exec(). It costs a system call, and needs no mutex. */
+void slot_release_if_vanished(struct slot *slot);
 /* Gives up the member's slot, and all that it holds here. Takes the mutex. */
 void cluster_leave(struct member *member);
 /* The litmus backend's count of pending jobs, which needs no mutex. Harmless to repeat. */

@@ -14,7 +14,8 @@ int posix_join(struct member *member)
 		return err;
 	store_relaxed(&slot->grant, GRANT_DONE);
 	store_relaxed(&slot->rank, 0);
-	store_relaxed(&slot->settling, false);
+	store_relaxed(&slot->settling, SETTLED);
+	store_relaxed(&slot->postponed_to_ns, 0);
 	slot->traced_effective = member->id;
 	if (view->gpus)
 		gpusync_task_add(&view->core, member->id, LGPU_FOREVER,
@@ -65,18 +66,18 @@ int posix_job_begin(struct member *member, uint64_t deadline_ns)
 	return 0;
 }
 
+/* Neither this nor the next waits for a stopped member, or the task's time-outs would not work. */
 int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct member *self)
 {
 	const struct cluster_view *view = member->cluster;
-	int err = cluster_lock(view, LGPU_FOREVER);
+	int err = cluster_lock(view, 0);
 
-	if (err)
-		return err;
-	if (task_set_has(&view->shared->pending, member->id)) { /* or its thread has died */
-		cluster_end_job(view, member->id);
-		cluster_begin_job(view, member->id, deadline_ns);
-		view->shared->ranks_moved |= !self;
+	if (err) {
+		atomic_store(&member->slot->postponed_to_ns, deadline_ns);
+		return cluster_give_back_later(member, ABANDONED_NOTHING, err);
 	}
+	cluster_postpone_job(view, member->id, deadline_ns);
+	view->shared->ranks_moved |= !self;
 	cluster_unlock_with_effects(view, self);
 	return 0;
 }
@@ -85,13 +86,20 @@ int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct
 void posix_job_set_background(const struct member *member, bool in_background)
 {
 	const struct cluster_view *view = member->cluster;
+	struct slot *slot = member->slot;
+	int rank, err;
 
-	if (!view->top_rank || cluster_lock(view, LGPU_FOREVER))
+	if (!view->top_rank)
 		return;
-	if (task_set_has(&view->shared->pending, member->id))
-		slot_apply_rank(view, member->slot,
-				in_background ? 0 : atomic_load(&member->slot->rank));
-	cluster_unlock_with_effects(view, NULL);
+	err = cluster_lock(view, 0);
+	if (err || task_set_has(&view->shared->pending, member->id)) {
+		do { /* without the mutex it might overwrite a newer rank */
+			rank = atomic_load(&slot->rank);
+			slot_apply_rank(view, slot, in_background ? 0 : rank);
+		} while (atomic_load(&slot->rank) != rank);
+	}
+	if (!err)
+		cluster_unlock_with_effects(view, NULL);
 }
 
 int posix_job_end(struct member *member)

@@ -21,11 +21,14 @@ static bool look_for_deaths(struct member *member, uint64_t time_ns)
 {
 	const struct cluster_view *view = member->cluster;
 	uint64_t due_ns = load_relaxed(&view->shared->next_sweep_ns);
+	uint32_t slots = load_relaxed(&view->domain->shared->slots_used);
 
 	if (time_ns < due_ns ||
 	    !atomic_compare_exchange_strong(&view->shared->next_sweep_ns, &due_ns,
-					    time_ns + SWEEP_INTERVAL_NS) ||
-	    cluster_lock(view, 0))
+					    time_ns + SWEEP_INTERVAL_NS))
+		return false;
+	slot_release_if_vanished(&view->slots[atomic_fetch_add(&view->shared->sweeps, 1) % slots]);
+	if (cluster_lock(view, 0))
 		return false;
 	cluster_sweep(view);
 	cluster_unlock_with_effects(view, member);

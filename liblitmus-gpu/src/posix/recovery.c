@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Taking the cluster's mutex when that is not easy, and clearing up after dead tasks. */
+#include <linux/futex.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,19 @@ bool slot_is_alive(struct slot *slot)
 		return true;
 	pthread_mutex_unlock(&slot->alive);
 	return false;
+}
+
+/*
+ * A thread other than the first that calls exec() takes over its process's id, and only then are
+ * its robust mutexes looked at. The kernel misses them, so this does what it would have done.
+ */
+void slot_release_if_vanished(struct slot *slot)
+{
+	int *futex = &slot->alive.__data.__lock, seen = __atomic_load_n(futex, __ATOMIC_RELAXED);
+	pid_t owner = seen & FUTEX_TID_MASK;
+
+	if (owner && sched_getscheduler(owner) < 0 && errno == ESRCH)
+		__sync_bool_compare_and_swap(futex, seen, FUTEX_OWNER_DIED);
 }
 
 static bool is_ours(const struct cluster_view *view, const struct slot *slot)
@@ -98,6 +112,7 @@ void cluster_check_task(struct lgpu_domain *domain, unsigned int id)
 
 	if (!slot_is_running(&domain->slots[id]))
 		return;
+	slot_release_if_vanished(&domain->slots[id]);
 	view = &domain->clusters[domain->slots[id].task.cluster];
 	if (cluster_lock(view, 0))
 		return;
@@ -124,11 +139,18 @@ static void withdraw_abandoned(const struct cluster_view *view)
 {
 	for (unsigned int id = 0; id < domain_info(view->domain)->max_tasks; id++) {
 		struct slot *slot = &view->slots[id];
+		/* First: a task leaves a deadline after it has given up its token. */
+		uint64_t deadline_ns = atomic_load(&slot->postponed_to_ns);
 		uint32_t what = atomic_load(&slot->abandoned) & ~ABANDONED_SLOT;
 
 		if (what && is_ours(view, slot)) {
 			cluster_withdraw(view, id, what);
 			atomic_fetch_and(&slot->abandoned, ~what);
+		}
+		if (deadline_ns && is_ours(view, slot)) {
+			cluster_postpone_job(view, id, deadline_ns);
+			view->shared->ranks_moved = true;
+			atomic_compare_exchange_strong(&slot->postponed_to_ns, &deadline_ns, 0);
 		}
 	}
 }
