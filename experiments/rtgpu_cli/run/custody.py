@@ -11,6 +11,14 @@ from typing import Self
 
 from rtgpu_analysis.errors import RunError
 from rtgpu_cli.run import warden
+from rtgpu_cli.terminal import warn
+
+
+def _take(mark: int) -> None:
+    """A hard limit, or a sandbox, may refuse it."""
+    with contextlib.suppress(OSError, ValueError):
+        _, hard = resource.getrlimit(warden.RLIMIT_LOCKS)
+        resource.setrlimit(warden.RLIMIT_LOCKS, (mark, hard))
 
 
 class Custody:
@@ -20,10 +28,8 @@ class Custody:
         self._mark = 2**62 | secrets.randbits(62)
 
     def submit(self) -> None:
-        """Between fork and exec. A hard limit, or a sandbox, may refuse the mark."""
-        with contextlib.suppress(OSError, ValueError):
-            _, hard = resource.getrlimit(warden.RLIMIT_LOCKS)
-            resource.setrlimit(warden.RLIMIT_LOCKS, (self._mark, hard))
+        """Between fork and exec."""
+        _take(self._mark)
 
     def __enter__(self) -> Self:
         try:
@@ -33,22 +39,21 @@ class Custody:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # out of reach of a signal to the runner's group
-                preexec_fn=self.submit,  # and of the warden of a run that has started this one
+                preexec_fn=lambda: _take(self._mark ^ 1),  # and of any run's warden
             )
         except OSError as error:
             raise RunError(
                 f"cannot start the tasks' warden ({error.strerror}); check ulimit -u and -n"
             ) from None
         with self._warden.stdout or contextlib.nullcontext() as output:
-            if output and output.readline() == b"ready\n":
-                return self
-        self._dismiss()
-        raise RunError(f"the tasks' warden, {warden.__file__}, did not start; install rtgpu again")
+            if not output or b"ready\n" not in output:  # the loader may have had its say first
+                warn(
+                    f"the tasks' warden, {warden.__file__}, did not start; if rtgpu is killed, "
+                    "a task may outlive it"
+                )
+        return self
 
     def __exit__(self, *exception: object) -> None:
-        warden.kill_marked(self._mark, spare=self._warden.pid)
-        self._dismiss()
-
-    def _dismiss(self) -> None:
+        warden.kill_marked(self._mark)
         self._warden.kill()
         self._warden.wait()

@@ -21,31 +21,53 @@ _PR_SET_PDEATHSIG = 1
 _GRACE_S = 1.0  # for the tasks, which get SIGTERM from the kernel, to save their files
 
 
-def _marked(mark: int) -> set[int]:
-    found = set()
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):  # noqa: PTH208
+def _pids() -> list[int]:
+    try:
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def _bears(pid: int, mark: int) -> bool:
+    try:
+        return resource.prlimit(pid, RLIMIT_LOCKS)[0] == mark
+    except (OSError, ValueError):  # the second stands for EINVAL
+        return False
+
+
+def _kill(pid: int, mark: int) -> None:
+    """The id may be a stranger's since it was found. A pidfd ties the signal to a second look."""
+    try:
+        pidfd = os.pidfd_open(pid)
+        try:
+            if _bears(pid, mark):
+                signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        finally:
+            os.close(pidfd)
+    except (OSError, AttributeError):  # before Linux 5.3, or in a sandbox
         with contextlib.suppress(OSError):
-            if resource.prlimit(pid, RLIMIT_LOCKS)[0] == mark:
-                found.add(pid)
-    return found
-
-
-def kill_marked(mark: int, *, spare: int) -> None:
-    """A process with SIGKILL pending cannot fork, so a pass that finds no new one is the last."""
-    done = {spare}
-    while found := _marked(mark) - done:
-        for pid in found:
-            with contextlib.suppress(OSError):
+            if _bears(pid, mark):
                 os.kill(pid, signal.SIGKILL)
+
+
+def kill_marked(mark: int) -> None:
+    """A process with SIGKILL pending cannot fork, so a pass that finds no new one is the last."""
+    if _bears(os.getpid(), mark):
+        return  # it was never given to the caller, so this kernel does not keep limits apart
+    done: set[int] = set()
+    while found := {pid for pid in _pids() if _bears(pid, mark)} - done:
+        for pid in found:
+            _kill(pid, mark)
         done |= found
 
 
 def _outrank_the_tasks() -> None:
-    top = os.sched_get_priority_max(os.SCHED_FIFO)
-    for priority in (top, resource.getrlimit(resource.RLIMIT_RTPRIO)[0]):
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
-            return
+    with contextlib.suppress(OSError, ValueError):
+        top = os.sched_get_priority_max(os.SCHED_FIFO)
+        for priority in (top, resource.getrlimit(resource.RLIMIT_RTPRIO)[0]):
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+                return
 
 
 def main(runner: int, mark: int) -> None:
@@ -59,7 +81,7 @@ def main(runner: int, mark: int) -> None:
     os.write(sys.stdout.fileno(), b"ready\n")
     signal.sigwait({signal.SIGRTMIN})
     time.sleep(_GRACE_S)
-    kill_marked(mark, spare=os.getpid())
+    kill_marked(mark)
 
 
 if __name__ == "__main__":
