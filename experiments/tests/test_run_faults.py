@@ -66,10 +66,18 @@ def test_a_task_may_end_early_with_status_zero(cli):
 
 
 def test_a_task_that_outstays_the_run_is_ended_and_fails_it(cli):
-    cli.script("odd", "trap '' TERM; \"$GPUSPIN\"; setsid sleep 600 & sleep 600")
-    assert "task 'odd' did not exit after the run" in cli.run(ODD, status=3).stderr
-    assert cli.tasks()["odd"]["jobs"]
+    stuck = "import rtgpu, time; task = rtgpu.Task(); task.wait(); time.sleep(600)"
+    cli.script("odd", f"exec {sys.executable} -c '{stuck}'")
+    assert "task 'odd' did not exit after the run" in cli.run(ODD, status=3, duration="2s").stderr
+    assert cli.tasks()["steady"]["jobs"]
     assert cli.summary()["incidents"]["hung"] == ["odd"]
+
+
+def test_a_task_that_is_slow_to_exit_after_its_last_job_is_ended_with_a_warning(cli):
+    cli.script("odd", "trap '' TERM; \"$GPUSPIN\"; setsid sleep 600 & sleep 600")
+    assert "task 'odd' did not exit after the run" in cli.run(ODD).stderr
+    assert cli.tasks()["odd"]["jobs"]
+    assert cli.summary()["incidents"]["hung"] == []
 
 
 def test_a_holder_whose_kernel_never_ends_is_named_and_ended_and_its_waiter_finishes(cli):

@@ -35,7 +35,8 @@ def _severity(stall: Stall) -> tuple[bool, bool, int]:
 
 class Lookout:
     def __init__(self, info: rtgpu.DomainInfo, folder: Path) -> None:
-        self.at_work: set[int] = set()  # these two have tasks' ids, as of the latest look
+        self.at_work: set[int] = set()  # these three have tasks' ids, as of the latest look
+        self.in_job: set[int] = set()
         self.stalled: set[int] = set()
         self._info, self._folder, self._kinds = info, folder, engine_kinds(info)
         self._open = contextlib.ExitStack()
@@ -104,6 +105,7 @@ class Lookout:
     def _note(self, seen: Snapshot) -> None:
         alive = [task for task in seen.tasks if task.health is not Health.DEAD]
         self.at_work = {task.id for task in alive if task.state in _AT_WORK}
+        self.in_job = {task.id for task in alive if task.release_ns}
         self._stopped_since_ns = {
             task.id: self._stopped_since_ns.get(task.id, seen.time_ns)
             for task in alive

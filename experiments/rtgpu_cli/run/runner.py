@@ -139,7 +139,7 @@ def _warn_of_unarbitrated(processes: Sequence[Process]) -> None:
 
 
 def _warn_of_ended(processes: Sequence[Process], signals: Signals) -> None:
-    """A program under the shim is free to ignore what its marker returns."""
+    """Those whose jobs were over, and those under the shim, which may ignore their markers."""
     ended = [p for p in processes if p.was_stopped and p.program.learns_of_the_end]
     titles = [process.program.title for process in ended if not process.hung_ids]
     if titles and len(signals.received) < 2:

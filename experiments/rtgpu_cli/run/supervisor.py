@@ -159,8 +159,9 @@ class Supervisor:
                 self._give_up_on(process)
 
     def _give_up_on(self, process: Process) -> None:
-        at_work, task_ids = self._at_work(), process.program.task_ids
-        process.hung_ids = process.hung_ids or [i for i in task_ids if i in at_work] or task_ids
+        """One that is past its last job has only been slow to exit, and has not hung."""
+        stuck = self._lookout.in_job | self._lookout.stalled if self._lookout else set()
+        process.hung_ids = process.hung_ids or [i for i in process.program.task_ids if i in stuck]
 
     def _await_exits(self) -> bool:
         """For as long as tasks keep finishing. False if a second signal has cut that short."""
