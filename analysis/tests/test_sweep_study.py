@@ -159,6 +159,16 @@ def test_another_study_needs_force_and_takes_nothing_over(tmp_path, text):
     assert (others != points, earlier) == (True, 0)
 
 
+def test_force_drops_the_earlier_counts_only_with_the_earlier_curves(tmp_path):
+    first, second = (parse_study(f"seed = {seed}\n{STUDY}") for seed in (1, 2))
+    points, _ = sweep(tmp_path, first)
+    others, _ = sweep(tmp_path, second, force=True)
+    assert sweep(tmp_path, first, force=True) == (points, 240)
+    with SweepFolder(tmp_path, second, force=True) as folder:
+        folder.publish(others)
+    assert sweep(tmp_path, second) == (others, 240)
+
+
 def test_counts_from_other_code_are_never_mixed_in(tmp_path, monkeypatch):
     study = parse_study(STUDY)
     with pytest.raises(RunError, match="another version"):

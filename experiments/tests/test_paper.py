@@ -28,6 +28,14 @@ def results_of(means, margin=0.0):
     return {name: replace(BLANK, mean=mean, margin=margin) for name, mean in means.items()}
 
 
+def save_published(folder):
+    whole = evaluation.Evaluation(
+        origin="a card", scale=2, duration_ns=SECOND, seed=None, results=results_of(PUBLISHED)
+    )
+    evaluation.save(folder, whole)
+    return whole
+
+
 def verdicts(results):
     return [finding and finding.verdict for finding in (test(results) for _, test in OBSERVATIONS)]
 
@@ -159,10 +167,7 @@ def test_a_ratio_compares_scenarios_that_differ_in_one_feature():
     ],
 )
 def test_damaged_results_are_refused(tmp_path, damage):
-    whole = evaluation.Evaluation(
-        origin="a card", scale=2, duration_ns=SECOND, seed=None, results=results_of(PUBLISHED)
-    )
-    evaluation.save(tmp_path, whole)
+    whole = save_published(tmp_path)
     assert evaluation.load(tmp_path) == whole
     path = tmp_path / "paper.json"
     path.write_text(damage(path.read_text()))
@@ -234,6 +239,23 @@ def test_a_failure_keeps_the_scenarios_before_it(tmp_path, monkeypatch):
     with pytest.raises(RunError):
         command(tmp_path, scale=1, only=["?edg,X"])
     assert list(evaluation.load(tmp_path).results) == ["aedg,X"]
+
+
+def test_force_replaces_earlier_results_only_after_the_last_scenario(tmp_path, monkeypatch):
+    def run(_testbed, taskset, _window):
+        if taskset.gpusync.affinity:
+            raise RunError("the card is gone")
+        return replace(BLANK, mean=0.5), "a card"
+
+    monkeypatch.setattr(testbeds.Simulated, "run", run)
+    earlier = save_published(tmp_path)
+    with pytest.raises(RunError):
+        command(tmp_path, scale=1, only=["?edg,X"], force=True)
+    assert evaluation.load(tmp_path) == earlier
+    assert list(evaluation.load(tmp_path / ".incomplete").results) == ["aedg,X"]
+    command(tmp_path, scale=1, only=["aedg,X"], force=True)
+    assert list(evaluation.load(tmp_path).results) == ["aedg,X"]
+    assert not (tmp_path / ".incomplete").exists()
 
 
 @pytest.mark.skipif(not footage.sequences(), reason="needs visp-images-data")

@@ -75,17 +75,23 @@ class SweepFolder:
                 "it holds results for other settings, another seed or another version of rtgpu",
                 ", or replace them with --force",
             )
-        _write(path, self.journal.compacted())
+        _write(path, self.journal.compacted(with_other_cases=True))
 
     @together()
     def publish(self, points: Sequence[Point], *, sets: int = 0) -> None:
-        """Writes the curves, and the first `sets` task sets of each point."""
+        """Writes the curves, and the first `sets` task sets of each point.
+
+        Another study's counts go only now, with its curves.
+        """
         from rtgpu_analysis.sweep.plot import save_curves  # workers have no use for matplotlib
 
         study = self._study
         _write(self.path / STUDY_FILE, study.text.encode())
         save_curves(self.path / "curves", study, points)
         self._write_sets(min(sets, study.samples))
+        if self.journal.has_other_cases:
+            path = self.path / JOURNAL_FILE
+            _write(path, Journal(path, study).compacted(with_other_cases=False))
 
     def _write_sets(self, count: int) -> None:
         folder = self.path / SETS_FOLDER

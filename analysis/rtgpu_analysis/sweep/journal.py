@@ -20,6 +20,11 @@ HEADER = b"rtgpu sweep journal 1: case, first sample, samples, schedulable, chec
 _LINE = re.compile(rb"(([0-9a-f]{32}) ([0-9]{1,9}) ([0-9]{1,9}) ([0-9]{1,9})) ([0-9a-f]{8})")
 
 
+def _line(name: str, samples: range, accepted: int) -> bytes:
+    text = f"{name} {samples.start} {len(samples)} {accepted}".encode()
+    return b"%s %08x\n" % (text, zlib.crc32(text))
+
+
 class Journal:
     def __init__(self, path: Path, study: Study) -> None:
         self._path = path
@@ -41,24 +46,22 @@ class Journal:
     def earlier(self, case: Case) -> Mapping[range, int]:
         return self._counts.get(self._names[case], {})
 
-    def compacted(self) -> bytes:
-        """The file's content, with only the sound lines of this study's cases."""
+    def compacted(self, *, with_other_cases: bool) -> bytes:
+        """The file's content as it was read, with only its sound lines."""
+        own = {*self._names.values()}
         return HEADER + b"".join(
-            self._line(case, samples, accepted)
-            for case in self._names
-            for samples, accepted in self.earlier(case).items()
+            _line(name, samples, accepted)
+            for name, counts in self._counts.items()
+            if with_other_cases or name in own
+            for samples, accepted in counts.items()
         )
 
     def add(self, case: Case, samples: range, accepted: int) -> None:
         try:
             with self._path.open("ab") as file:
-                file.write(self._line(case, samples, accepted))
+                file.write(_line(self._names[case], samples, accepted))
         except OSError as error:
             raise RunError(
                 f"{self._path}: cannot be written: {error.strerror}; mend that, and the same "
                 "command resumes"
             ) from None
-
-    def _line(self, case: Case, samples: range, accepted: int) -> bytes:
-        text = f"{self._names[case]} {samples.start} {len(samples)} {accepted}".encode()
-        return b"%s %08x\n" % (text, zlib.crc32(text))

@@ -2,13 +2,14 @@
 """What `rtgpu paper` does, and what it prints."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import TASKSET_FILE
-from rtgpu_analysis.results.atomic import make_folder, replacing, together
+from rtgpu_analysis.results.atomic import make_folder, remove, replacing, together
 from rtgpu_analysis.results.files import check_plots_replaceable, remove_plots
-from rtgpu_analysis.taskset import format_taskset
+from rtgpu_analysis.taskset import TaskSet, format_taskset
 from rtgpu_cli.paper import anchor
 from rtgpu_cli.paper.evaluation import RESULTS_FILE, Evaluation, load, save
 from rtgpu_cli.paper.figures import FIGURES, save_figures
@@ -16,6 +17,7 @@ from rtgpu_cli.paper.measure import Result, Window
 from rtgpu_cli.paper.observations import OBSERVATIONS
 from rtgpu_cli.paper.scenarios import PUBLISHED, Scenario
 from rtgpu_cli.paper.testbeds import Testbed
+from rtgpu_cli.run.folder import STAGE
 from rtgpu_cli.terminal import plain_table, say, show
 
 
@@ -58,6 +60,15 @@ def _line(name: str, result: Result) -> str:
     ).rstrip()
 
 
+@together()
+def _save(folder: Path, evaluation: Evaluation, taskset: TaskSet) -> None:
+    make_folder(folder)
+    save(folder, evaluation)
+    remove_plots(folder, FIGURES)
+    with replacing(folder / TASKSET_FILE) as file:
+        file.write(format_taskset(taskset).encode(errors="surrogateescape"))
+
+
 def evaluate(
     testbed: Testbed,
     scenarios: Sequence[Scenario],
@@ -68,8 +79,12 @@ def evaluate(
     seed: int | None,
     force: bool,
 ) -> None:
-    """Saves after each scenario, so that a failure or Ctrl-C costs only the one under way."""
+    """Saves after each scenario, so that a failure or Ctrl-C costs only the one under way.
+
+    Earlier results stay until the last scenario is done.
+    """
     _claim(folder, force=force)
+    work = folder / STAGE if (folder / RESULTS_FILE).exists() else folder
     scale = scale or _find_scale(testbed, window)
     taskset = testbed.scaled(scale)
     say(f"\n{'Scenario':<9}{'Mean':>8}{'p99':>17}{'Missed':>8}{'Migrated':>10}{'Paper':>8}")
@@ -79,13 +94,14 @@ def evaluate(
         evaluation = Evaluation(
             origin=origin, scale=scale, duration_ns=window.length_ns, seed=seed, results=results
         )
-        with together():
-            save(folder, evaluation)
-            if len(results) == 1:
-                remove_plots(folder, FIGURES)
-                with replacing(folder / TASKSET_FILE) as file:
-                    file.write(format_taskset(taskset).encode(errors="surrogateescape"))
+        _save(work, evaluation, taskset)
         say(_line(scenario.name, results[scenario.name]))
+    if results and work != folder:
+        _save(folder, evaluation, taskset)
+        for name in (RESULTS_FILE, TASKSET_FILE):
+            remove(work / name)
+        with suppress(OSError):
+            work.rmdir()
     say("")
 
 

@@ -21,7 +21,7 @@ from rtgpu_analysis.results.files import (
 COMPARISON_FILE = "comparison.html"
 LOGS = "logs"
 _OWN_FILES = (TRACE_FILE, RUN_INFO_FILE, TASKSET_FILE, COMPARISON_FILE, *RESULT_FILES)
-_STAGE = ".incomplete"
+STAGE = ".incomplete"
 
 
 def holds_results(path: Path) -> bool:
@@ -33,7 +33,7 @@ def holds_results(path: Path) -> bool:
 
 def unpublished(path: Path) -> Path | None:
     """Where a run with --force that failed, was killed or still runs has its own trace."""
-    return path / _STAGE if has_own_trace(path / _STAGE) else None
+    return path / STAGE if has_own_trace(path / STAGE) else None
 
 
 class ResultsFolder:
@@ -94,7 +94,7 @@ class ResultsFolder:
                     f"{self.path}: it holds earlier results; name another folder with -o, or "
                     "replace them with --force"
                 )
-            self.work = self.path / _STAGE
+            self.work = self.path / STAGE
             shutil.rmtree(self.work, ignore_errors=True)
         elif in_the_way := sorted(present & {*_OWN_FILES, LOGS, PLOTS_FOLDER}):
             raise InputError(
