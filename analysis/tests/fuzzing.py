@@ -55,9 +55,9 @@ def _edit_records(data, other, random):
         del data[at:]
 
 
-def fuzz(check, samples, rounds, *, place, binary=False):
+def fuzz(check, samples, rounds, *, place, binary=False, error_type=InputError):
     """`check` takes bytes, and asserts on what it makes of them. It must accept each sample, and
-    may refuse a damaged one only with an InputError: one harmless line that matches `place`."""
+    may refuse a damaged one only with `error_type`: one harmless line that matches `place`."""
     samples = [sample.encode() if isinstance(sample, str) else sample for sample in samples]
     for sample in samples:
         check(sample)
@@ -69,7 +69,7 @@ def fuzz(check, samples, rounds, *, place, binary=False):
         try:
             try:
                 check(bytes(data))
-            except InputError as refusal:
+            except error_type as refusal:
                 refusals += 1
                 assert re.search(place, str(refusal)) and str(refusal).isprintable()  # noqa: PT017, PT018
         except Exception as error:

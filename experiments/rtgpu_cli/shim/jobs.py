@@ -5,10 +5,12 @@ import json
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from itertools import accumulate, groupby, pairwise
 from statistics import median
 
+from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.taskset import JobCost
 
 FEWEST_JOBS = 8  # to tell a warm-up and a period
@@ -31,6 +33,7 @@ class Stretch:
 
 
 Job = Sequence[Stretch]
+_RECORDS = ({"pid", "marker_ns"}, {"pid", *(field.name for field in fields(Stretch))} - {"gap_ns"})
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,23 @@ class Observed:
     processes: int
 
 
+def _record(number: int, line: str) -> dict[str, int]:
+    with suppress(ValueError):
+        record: dict[str, int] = json.loads(line)
+        if set(record) in _RECORDS and all(
+            type(value) is int and 0 <= value < 2**64 for value in record.values()
+        ):
+            return record
+    raise RunError(f"line {number} of the shim's log is damaged; check the free space in $TMPDIR")
+
+
 def _stretches(records: Iterable[dict[str, int]]) -> list[Stretch]:
     stretches: list[Stretch] = []
     for record in records:
         gap_ns = max(record["start_ns"] - stretches[-1].end_ns, 0) if stretches else 0
         # The CPU time is that of all threads, and a task is one.
-        fields = record | {"gap_ns": gap_ns, "cpu_ns": min(record["cpu_ns"], gap_ns)}
-        stretches.append(Stretch(**{key: v for key, v in fields.items() if key != "pid"}))
+        own = record | {"gap_ns": gap_ns, "cpu_ns": min(record["cpu_ns"], gap_ns)}
+        stretches.append(Stretch(**{key: v for key, v in own.items() if key != "pid"}))
     return stretches
 
 
@@ -65,7 +78,7 @@ def _split_at_gaps(stretches: Sequence[Stretch]) -> list[Job]:
 
 def observe(lines: Iterable[str]) -> Observed | None:
     """Of the process that worked most often. None if none used the GPU."""
-    records = [json.loads(line) for line in lines if line.endswith("}\n")]
+    records = [_record(n, line) for n, line in enumerate(lines, 1) if line.endswith("}\n")]
     pids = Counter(record["pid"] for record in records if "start_ns" in record)
     if not pids:
         return None
