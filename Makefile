@@ -4,6 +4,7 @@
 JOBS ?= $(shell nproc)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 VENV := $(CURDIR)/.venv
+PACKAGES := rtgpu/python/rtgpu analysis/rtgpu_analysis experiments/rtgpu_cli
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
 
 # test-install builds everything twice more, and finds nearly all of it in the cache.
@@ -39,10 +40,12 @@ test:
 
 test-quick: test-native test-python lint
 
+# Tests start the command hundreds of times, and where Python may write no bytecode each would compile it.
 test-build:
 	@scripts/setup.sh test
 	@$(cached) $(call build,release,-DRTGPU_TESTS=ON -DRTGPU_WERROR=$(if $(CI),ON,OFF))
 	@$(install)
+	@"$(VENV)/bin/python" -m compileall -q $(PACKAGES)
 
 test-native: test-build
 	$(CTEST) --test-dir build/release

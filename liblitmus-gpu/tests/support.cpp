@@ -16,9 +16,10 @@ lgpu_domain_params free_running(lgpu_domain_params params)
 	return params;
 }
 
+// The next job is always due soon. A trace lists every job that is, so the period cannot be tiny.
 lgpu_task_params due_in(uint64_t hours)
 {
-	return { .period_ns = 1 * us, .deadline_ns = hours * 3600 * second };
+	return { .period_ns = 50 * us, .deadline_ns = hours * 3600 * second };
 }
 
 bool on_litmus()

@@ -13,6 +13,7 @@ from trace_check import Limits, check
 
 pytestmark = pytest.mark.in_turns
 
+RTGPU = ".venv/bin/python kernel-patches/tests/vm/undrawn.py"
 MINIMAL = """
 platform = { cpus = 2 }
 costs = { copy_bandwidth = "2GB/s" }
@@ -50,10 +51,10 @@ command = {command}
 
 def _run(vm, taskset, duration):
     vm.path("set.toml").write_text(taskset)
-    command = f"rtgpu run {vm.folder}/set.toml --backend litmus --device emulated --strict"
+    command = f"{RTGPU} run {vm.folder}/set.toml --backend litmus --device emulated --strict"
     events = vm.record(
         {"run": f"{command} --duration {duration} -o /tmp/out"},
-        after=f"cp /tmp/out/{{summary.json,jobs.csv}} {vm.folder}",
+        after=f"cp /tmp/out/*.* {vm.folder}",
     )["run"]
     seen = check(events, Limits(cpus=4, cluster_size=2)).seen
     summary = json.loads(vm.path("summary.json").read_text())
@@ -62,6 +63,8 @@ def _run(vm, taskset, duration):
     assert (summary["backend"], summary["cpu_priorities_enforced"]) == ("litmus", True)
     assert all(task["jobs"] for task in summary["tasks"])
     assert seen["TOKEN_GRANT"] >= len(jobs)
+    subprocess.run([paths.command("rtgpu"), "report", vm.path("")], check=True)
+    assert "<svg" in vm.path("report.html").read_text()
     return jobs
 
 

@@ -7,8 +7,14 @@ GPUSYNC = "kernel-patches/tests/gpusync/run.sh"
 
 
 @pytest.mark.in_turns
-def test_the_library_and_the_command_on_the_litmus_backend(vm):
-    vm.run(f"{GPUSYNC} library command")
+@pytest.mark.parametrize("half", [0, 1])
+def test_the_library_on_the_litmus_backend(vm, half):
+    vm.run(f"GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={half} {GPUSYNC} library")
+
+
+@pytest.mark.in_turns
+def test_the_command_on_the_litmus_backend(vm):
+    vm.run(f"{GPUSYNC} command")
 
 
 @pytest.mark.parametrize("suite", ["abi-tests", f"{GPUSYNC} calls"], ids=["abi", "gpusync"])
