@@ -50,4 +50,8 @@ if(RTGPU_HAVE_NVCC)
 	enable_language(CUDA)
 	# CMAKE_CUDA_STANDARD knows C++20 only from CMake 3.25.2 on.
 	add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+	find_package(CUDAToolkit REQUIRED)
+	# Without the headers, which nvcc knows: C++ then compiles the same with and without it.
+	add_library(cuda-runtime INTERFACE)
+	target_link_libraries(cuda-runtime INTERFACE $<LINK_ONLY:CUDA::cudart_static>)
 endif()

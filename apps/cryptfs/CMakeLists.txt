@@ -23,9 +23,8 @@ target_link_libraries(cryptfs-core PUBLIC app-common OpenSSL::Crypto Threads::Th
 	PRIVATE ${FUSE3_LIBRARY})
 if(RTGPU_HAVE_NVCC)
 	target_sources(cryptfs-core PRIVATE cipher/kernel.cu)
-	target_compile_definitions(cryptfs-core PRIVATE CRYPTFS_HAVE_KERNEL)
-	find_package(CUDAToolkit REQUIRED)
-	target_link_libraries(cryptfs-core PRIVATE CUDA::cudart_static)
+	set_source_files_properties(cipher/gpu.cpp PROPERTIES COMPILE_DEFINITIONS CRYPTFS_HAVE_KERNEL)
+	target_link_libraries(cryptfs-core PRIVATE cuda-runtime)
 endif()
 
 add_executable(cryptfs main.cpp)

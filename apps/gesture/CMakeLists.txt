@@ -8,8 +8,9 @@ target_include_directories(gesture-app PUBLIC ../../liblitmus-gpu/bench PRIVATE 
 target_link_libraries(gesture-app PUBLIC app-frames PRIVATE ptask)
 if(RTGPU_HAVE_NVCC)
 	target_sources(gesture-app PRIVATE device/kernels.cu device/plain_cuda.cpp)
-	find_package(CUDAToolkit REQUIRED)
-	target_link_libraries(gesture-app PRIVATE CUDA::cudart_static)
+	set_source_files_properties(device/plain_cuda.cpp PROPERTIES
+		COMPILE_OPTIONS "-isystem;$<JOIN:${CUDAToolkit_INCLUDE_DIRS},;-isystem;>")
+	target_link_libraries(gesture-app PRIVATE cuda-runtime)
 else()
 	target_sources(gesture-app PRIVATE device/no_cuda.cpp)
 endif()

@@ -2,7 +2,7 @@
 
 # Compiled as one unit, the dataflow's small steps are inlined into the workers' loops. Clang's
 # analyser looks into the parts of a file only if it has this name.
-file(GLOB_RECURSE parts CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE parts RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src CONFIGURE_DEPENDS src/*.cpp)
 list(TRANSFORM parts REPLACE ".+" "#include \"\\0\" // NOLINT(bugprone-suspicious-include)\n")
 string(JOIN "" parts ${parts})
 file(CONFIGURE OUTPUT UnifiedSource.cpp CONTENT "${parts}")

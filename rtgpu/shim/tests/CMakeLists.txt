@@ -12,7 +12,6 @@ rtgpu_add_test(shim-test SOURCES shim_test.cpp LIBRARIES rtgpu-shim standin-card
 target_include_directories(shim-test PRIVATE ../include)
 
 if(RTGPU_HAVE_NVCC)
-	find_package(CUDAToolkit REQUIRED)
 	add_library(shim-abi-check OBJECT abi_check.c)
 	target_link_libraries(shim-abi-check PRIVATE standin-card CUDA::toolkit)
 	target_compile_definitions(shim-test PRIVATE HAVE_STATIC_RUNTIME)
