@@ -63,7 +63,7 @@ for part; do
 	echo "== $part, $SECONDS s in"
 	if [ "$part" = tests ]; then
 		run_tests .
-	elif [[ " ${benches[*]} locks predictor dispatch analysis simulator report " == *" $part "* ]]; then
+	elif [[ " ${benches[*]} locks predictor dispatch faults soak analysis simulator report " == *" $part "* ]]; then
 		run_bench "$part"
 	else
 		run_tests "$part"

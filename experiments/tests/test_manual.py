@@ -2,6 +2,7 @@
 """Whatever the manual points at exists."""
 
 import re
+from fnmatch import filter as matching
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,19 @@ def test_each_benchmark_is_listed_and_the_papers_name_no_other():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
     named = re.findall(r"rtgpu bench (\w+)", (ROOT / "docs/papers.md").read_text())
     assert {*named} <= {*BENCHES} <= {*listed}
+
+
+def test_each_test_that_is_named_for_a_fault_exists():
+    tests = []
+    for folder in ("analysis", "apps", "experiments", "liblitmus-gpu", "rtgpu"):
+        for file in (ROOT / folder).rglob("*_test.cpp"):
+            tests += map(".".join, re.findall(r"^TEST\w*\((\w+),\s+(\w+)", file.read_text(), re.M))
+        for file in (ROOT / folder).rglob("test_*.py"):
+            tests += re.findall(r"^def (test_\w+)", file.read_text(), re.M)
+    page = (ROOT / "docs/reliability.md").read_text()
+    named = re.findall(r"`(?:\w+/)?(test_\w+|(?:[A-Z]\w+)?\.[A-Z*][\w*]*)`", page)
+    assert len(named) > 50
+    assert [name for name in named if not matching(tests, f"*{name}")] == []
 
 
 def test_dead_ends_are_found(tmp_path):
