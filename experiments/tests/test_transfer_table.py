@@ -35,7 +35,7 @@ def test_calibrate_replaces_a_damaged_table_and_says_where(cli, stored, monkeypa
     stored.write_text("damaged")
     found = findings()["transfer_table"]
     assert not found.ok
-    assert f"{stored}:1: expected" in found.detail
+    assert f"{stored}: the transfer table has no rows" in found.detail
 
     done = cli("calibrate")
     assert f"(emulated) is stored in {stored}\n" in done.stderr
