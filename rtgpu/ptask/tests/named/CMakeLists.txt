@@ -3,6 +3,9 @@
 rtgpu_add_test(ptask-named-test SOURCES named_test.cpp LIBRARIES ptask-test-support standin-kernels)
 target_compile_definitions(ptask-named-test PRIVATE STANDIN="$<TARGET_FILE:standin-kernels>")
 
+rtgpu_add_test(ptask-named-fuzz-test SOURCES fuzz_test.cpp ../../src/named/wire.cpp
+	LIBRARIES ptask-test-support)
+
 # A process that has loaded CUDA cannot fork another that does, so each test is a run of its own.
 foreach(test OneProgramFeedsAGraphAndAnotherDrainsIt DataOnTheGpuStaysThere
 	TheOwnersDeathLeavesDeliveredBlocksReadable)
