@@ -17,6 +17,7 @@ from rtgpu import paths
 from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.units import show_size
 from rtgpu_cli import footage, terminal, throttling
+from rtgpu_cli.sysfs import read_if_any
 from rtgpu_cli.terminal import counted
 from rtgpu_cli.transfers import table as transfer_table
 from rtgpu_cli.transfers.loads import HACKBENCH_CURE
@@ -37,18 +38,11 @@ def _finding(name: str, ok: object, detail: str, cure: str = "") -> Finding:
     return Finding(name, bool(ok), detail, None if ok else cure)
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""
-
-
 def _preemption(root: Path) -> Finding:
-    version = _read(root / "proc/sys/kernel/version")
-    chosen = re.search(r"\((\w+)\)", _read(root / "sys/kernel/debug/sched/preempt")) or re.search(
-        r"\bpreempt=(\w+)", _read(root / "proc/cmdline")
-    )
+    version = read_if_any(root / "proc/sys/kernel/version")
+    chosen = re.search(
+        r"\((\w+)\)", read_if_any(root / "sys/kernel/debug/sched/preempt")
+    ) or re.search(r"\bpreempt=(\w+)", read_if_any(root / "proc/cmdline"))
     if "PREEMPT_RT" in version:
         return _finding("preemption", True, "PREEMPT_RT")
     if "PREEMPT_DYNAMIC" in version:
@@ -65,7 +59,7 @@ def _throttling(root: Path) -> Finding:
         detail = f"{found[0].source} pauses real-time tasks beyond {found[0].share:.0%} of a CPU"
         cure = "on a dedicated host: " + ", and ".join(limit.cure for limit in found)
         return _finding("throttling", False, detail, cure)
-    if not _read(root / "proc/sys/kernel/sched_rt_runtime_us"):
+    if not read_if_any(root / "proc/sys/kernel/sched_rt_runtime_us"):
         return _finding("throttling", False, "unknown", "make /proc/sys/kernel readable")
     return _finding("throttling", True, "off: real-time tasks may fill a CPU")
 
@@ -82,7 +76,7 @@ def _shared_memory(root: Path) -> Finding:
 def examine_system(root: Path = Path("/")) -> Iterator[Finding]:
     yield _finding("kernel", True, f"Linux {platform.release()}, {platform.machine()}")
     yield _preemption(root)
-    plugin = _read(root / "proc/litmus/active_plugin")
+    plugin = read_if_any(root / "proc/litmus/active_plugin")
     yield _finding(
         "litmus",
         plugin,

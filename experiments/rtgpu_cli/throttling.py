@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtgpu_analysis.results.summary import Throttling
+from rtgpu_cli.sysfs import read_if_any
 
 _TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 _FAIR_SERVER_SINCE = (6, 12)
@@ -34,18 +35,11 @@ class Limit:
         return self.runtime_ns / self.period_ns
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
-
-
 def _pair(stem: Path, unit: str = "") -> tuple[int, int] | None:
     """The numbers in `stem`, with "runtime" and with "period" for its {}."""
     try:
         runtime, period = (
-            int(_read(stem.with_name(stem.name.format(word) + unit)))
+            int(read_if_any(stem.with_name(stem.name.format(word) + unit)))
             for word in ("runtime", "period")
         )
     except ValueError:
@@ -55,7 +49,7 @@ def _pair(stem: Path, unit: str = "") -> tuple[int, int] | None:
 
 def _fair_server(root: Path) -> Iterator[Limit]:
     """It lends ordinary tasks a part of each CPU, whatever sched_rt_runtime_us says."""
-    release = re.match(r"(\d+)\.(\d+)", _read(root / "proc/sys/kernel/osrelease"))
+    release = re.match(r"(\d+)\.(\d+)", read_if_any(root / "proc/sys/kernel/osrelease"))
     if not release or tuple(map(int, release.groups())) < _FAIR_SERVER_SINCE:
         return
     folder = "sys/kernel/debug/sched/fair_server"
@@ -69,7 +63,9 @@ def _limits(root: Path) -> Iterator[Limit]:
     if found := _pair(root / "proc/sys/kernel/sched_rt_{}", "_us"):
         name = "kernel.sched_rt_runtime_us"
         yield Limit(found[0] * 1000, found[1] * 1000, name, f"sysctl {name}=-1")
-    if group := re.search(r"(?m)^\d+:(?:.*,)?cpu(?:,.*)?:/(.*)", _read(root / "proc/self/cgroup")):
+    if group := re.search(
+        r"(?m)^\d+:(?:.*,)?cpu(?:,.*)?:/(.*)", read_if_any(root / "proc/self/cgroup")
+    ):
         mount = root / "sys/fs/cgroup/cpu"  # a container has its own group there
         if found := _pair(mount / group[1] / "cpu.rt_{}", "_us") or _pair(
             mount / "cpu.rt_{}", "_us"
@@ -102,11 +98,15 @@ class Meter:
         for tid in (tid for tid in tids if tid not in found):
             with contextlib.suppress(OSError):
                 for folder in (self._proc / str(tid) / "task").iterdir():
-                    found[int(folder.name)] = _read(folder / "stat").rpartition(")")[2].split()
+                    found[int(folder.name)] = (
+                        read_if_any(folder / "stat").rpartition(")")[2].split()
+                    )
         return {tid: fields for tid, fields in found.items() if len(fields) > _POLICY}
 
     def _idle(self) -> dict[int, int]:
-        rows = re.findall(r"(?m)^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", _read(self._proc / "stat"))
+        rows = re.findall(
+            r"(?m)^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", read_if_any(self._proc / "stat")
+        )
         return {int(cpu): (int(idle) + int(iowait)) * _TICK_NS for cpu, idle, iowait in rows}
 
     def _was_paused(self, real_time: float, busy: float) -> bool:

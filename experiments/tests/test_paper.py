@@ -229,25 +229,21 @@ def test_a_users_file_is_never_replaced(tmp_path, name):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_failure_keeps_the_scenarios_before_it(tmp_path, monkeypatch):
-    def run(_testbed, taskset, _window):
-        if taskset.gpusync.affinity:
-            raise RunError("the card is gone")
-        return replace(BLANK, mean=0.5), "a card"
+def fail_with_affinity(_testbed, taskset, _window):
+    if taskset.gpusync.affinity:
+        raise RunError("the card is gone")
+    return replace(BLANK, mean=0.5), "a card"
 
-    monkeypatch.setattr(testbeds.Simulated, "run", run)
+
+def test_a_failure_keeps_the_scenarios_before_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(testbeds.Simulated, "run", fail_with_affinity)
     with pytest.raises(RunError):
         command(tmp_path, scale=1, only=["?edg,X"])
     assert list(evaluation.load(tmp_path).results) == ["aedg,X"]
 
 
 def test_force_replaces_earlier_results_only_after_the_last_scenario(tmp_path, monkeypatch):
-    def run(_testbed, taskset, _window):
-        if taskset.gpusync.affinity:
-            raise RunError("the card is gone")
-        return replace(BLANK, mean=0.5), "a card"
-
-    monkeypatch.setattr(testbeds.Simulated, "run", run)
+    monkeypatch.setattr(testbeds.Simulated, "run", fail_with_affinity)
     earlier = save_published(tmp_path)
     with pytest.raises(RunError):
         command(tmp_path, scale=1, only=["?edg,X"], force=True)

@@ -12,6 +12,7 @@
 #include <litmus_gpu_watch.h>
 
 #include "handles.h"
+#include "pi_mutex.h"
 
 namespace bench {
 namespace {
@@ -47,25 +48,6 @@ public:
 
 private:
 	pthread_barrier_t barrier{};
-};
-
-class PiMutex {
-public:
-	PiMutex()
-	{
-		pthread_mutexattr_t attributes;
-
-		pthread_mutexattr_init(&attributes);
-		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-		pthread_mutex_init(&mutex, &attributes);
-		pthread_mutexattr_destroy(&attributes);
-	}
-
-	void lock() { pthread_mutex_lock(&mutex); }
-	void unlock() { pthread_mutex_unlock(&mutex); }
-
-private:
-	pthread_mutex_t mutex{};
 };
 
 class Crowd {

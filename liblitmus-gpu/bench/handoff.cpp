@@ -3,10 +3,10 @@
 
 #include <future>
 
-#include <pthread.h>
 #include <semaphore.h>
 
 #include "handles.h"
+#include "pi_mutex.h"
 
 namespace bench {
 namespace {
@@ -27,11 +27,6 @@ class Contest {
 public:
 	Contest()
 	{
-		pthread_mutexattr_t attributes;
-
-		pthread_mutexattr_init(&attributes);
-		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-		pthread_mutex_init(&mutex, &attributes);
 		sem_init(&locked, 0, 0);
 		sem_init(&finished, 0, 0);
 	}
@@ -69,7 +64,7 @@ private:
 	void lock(const Task &task, int turn)
 	{
 		if (turn % 2)
-			pthread_mutex_lock(&mutex);
+			mutex.lock();
 		else
 			check(lgpu_engine_lock(task, LGPU_ENGINE_EXECUTE));
 	}
@@ -77,12 +72,12 @@ private:
 	void unlock(const Task &task, int turn)
 	{
 		if (turn % 2)
-			pthread_mutex_unlock(&mutex);
+			mutex.unlock();
 		else
 			check(lgpu_engine_unlock(task, LGPU_ENGINE_EXECUTE));
 	}
 
-	pthread_mutex_t mutex{};
+	PiMutex mutex;
 	sem_t locked{}, finished{};
 	uint64_t unlocked_ns = 0;
 };
