@@ -29,7 +29,8 @@ rtgpu_add_test(lgpu-transfer-table-test SOURCES transfer_table_test.cpp
 target_compile_definitions(lgpu-transfer-table-test PRIVATE
 	FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/transfers-format-1.csv")
 
-add_library(standin-cuda SHARED standin/driver.cpp standin/vulkan.cpp)
+add_library(standin-cuda SHARED standin/devices.cpp standin/memory.cpp standin/state.cpp
+	standin/streams.cpp standin/vulkan.cpp standin/work.cpp)
 target_include_directories(standin-cuda SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_include_directories(standin-cuda PUBLIC standin PRIVATE ../src)
 target_link_libraries(standin-cuda PRIVATE Threads::Threads)

@@ -8,7 +8,9 @@ target_link_libraries(standin-card PUBLIC standin-cuda)
 target_link_options(standin-card PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(standin-card PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
-rtgpu_add_test(shim-test SOURCES shim_test.cpp LIBRARIES rtgpu-shim standin-card litmus-gpu)
+rtgpu_add_test(shim-test
+	SOURCES jobs_test.cpp lookup_test.cpp sharing_test.cpp support.cpp waiting_test.cpp
+	LIBRARIES rtgpu-shim standin-card litmus-gpu)
 target_include_directories(shim-test PRIVATE ../include)
 
 if(RTGPU_HAVE_NVCC)
