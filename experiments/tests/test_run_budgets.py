@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rtgpu import Overrun
+from rtgpu import Overrun, probe_host
 from rtgpu_analysis.trace import read_trace
 from rtgpu_analysis.trace.model import Outcome
 
@@ -61,6 +61,16 @@ def test_a_task_for_which_the_gpu_has_no_memory_fails_the_run_with_the_cause(cli
     done = cli.run(task("greedy", 'state = "2GiB"'), status=3)
     assert "'greedy'" in done.stderr
     assert "GPU 0 has no room for a buffer of 2147483648 bytes" in done.stderr
+
+
+@pytest.mark.gpu
+def test_a_task_that_asks_a_real_card_for_a_terabyte_fails_the_run_with_the_cause(cli):
+    if not probe_host().cards:
+        pytest.skip("needs a CUDA card")
+    done = cli.run(task("greedy", 'state = "1000GB"'), "--device", "cuda", status=3)
+    assert "'greedy'" in done.stderr
+    assert "GPU 0 has no room for a buffer of 1000000000000 bytes" in done.stderr
+    assert "out of memory (CUDA error 2)" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ if(NOT RTGPU_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 endif()
 
 if(RTGPU_HAVE_NVCC)
+	add_executable(lgpu-gpu-victim gpu_victim.cpp gpu_kernels.cu)
+	target_include_directories(lgpu-gpu-victim PRIVATE ../bench)
+	target_link_libraries(lgpu-gpu-victim PRIVATE litmus-gpu-objects)
 	rtgpu_add_test(lgpu-gpu-test SOURCES gpu_test.cpp gpu_kernels.cu cuda_abi_check.cu
 		LIBRARIES litmus-gpu-inspected LABELS gpu)
+	add_dependencies(lgpu-gpu-test lgpu-gpu-victim)
+	target_compile_definitions(lgpu-gpu-test PRIVATE
+		GPU_VICTIM="$<TARGET_FILE:lgpu-gpu-victim>")
 endif()

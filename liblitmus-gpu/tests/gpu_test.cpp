@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <list>
+
+#include <gmock/gmock.h>
+#include <sys/socket.h>
 
 #include "gpu_kernels.h"
 #include "transfer_checks.h"
@@ -346,9 +350,119 @@ TEST_F(Gpu, AskingForMoreMemoryThanTheCardHasFailsAndLeavesTheTaskUsable)
 	unsigned char memory[KiB];
 
 	EXPECT_EQ(lgpu_buffer_create(task, &buffer, 2 * host->card[0].memory_bytes, 0), -ENOMEM);
+	EXPECT_THAT(lgpu_last_error(), testing::HasSubstr("GPU 0 has no room for a buffer of"));
+	EXPECT_THAT(lgpu_last_error(), testing::HasSubstr("(CUDA error 2)"));
 	buffer = task.buffer(KiB);
 	task.enter();
 	round_trip(task, buffer, memory, KiB);
+}
+
+// gpu_victim.cpp, in a process of its own.
+class Victim {
+public:
+	Victim(const Domain &domain, const char *fate)
+	{
+		int ends[2];
+
+		if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+			throw std::runtime_error("cannot make a pair of sockets");
+		process = std::make_unique<Child>([&] {
+			dup2(ends[1], STDIN_FILENO);
+			dup2(ends[1], STDOUT_FILENO);
+			execl(GPU_VICTIM, GPU_VICTIM, domain.name(), fate, nullptr);
+		});
+		close(ends[1]);
+		socket = ends[0];
+	}
+
+	~Victim() { close(socket); }
+
+	std::string says() const
+	{
+		std::string line;
+
+		for (char c; read(socket, &c, 1) == 1 && c != '\n';)
+			line += c;
+		return line;
+	}
+
+	void go_on() const { EXPECT_EQ(send(socket, "\n", 1, MSG_NOSIGNAL), 1); }
+	void kill() { process->kill(); }
+
+private:
+	std::unique_ptr<Child> process;
+	int socket;
+};
+
+class GpuFaults : public Gpu {
+protected:
+	// While the victim has a token and the execution engine, one task here waits for each.
+	static void survive(const char *fate, const std::function<void(Victim &)> &strike,
+			    lgpu_task_state state_afterwards)
+	{
+		const Domain domain(cuda({ .cards = 1, .tokens_per_gpu = 2 }));
+		lgpu_buffer *buffer = nullptr;
+		Actor for_engine(domain, due_in(3));
+		Actor for_token(domain, due_in(2), [&](lgpu_task *task) {
+			return lgpu_buffer_create(task, &buffer, KiB, 0);
+		});
+		Victim victim(domain, fate);
+
+		ASSERT_EQ(victim.says(), "holding");
+		ASSERT_OK(for_engine.run(lgpu_token_acquire));
+		auto engine = for_engine.block_in(
+			[](lgpu_task *task) { return lgpu_execute_synthetic(task, 1 * ms); });
+		auto token = for_token.block_in(lgpu_token_acquire);
+
+		strike(victim);
+		EXPECT_OK(engine.get());
+		EXPECT_OK(token.get());
+		EXPECT_OK(for_token.run([&](lgpu_task *task) {
+			unsigned char memory[KiB];
+
+			round_trip(task, buffer, memory, KiB);
+			return 0;
+		}));
+		EXPECT_EQ(status_of(domain, 2).state, state_afterwards);
+		EXPECT_STREQ(inspect_invariants(domain), nullptr);
+	}
+};
+
+TEST_F(GpuFaults, AKernelThatFaultsFailsItsTaskWithTheCauseAndAnotherProcessGoesOn)
+{
+	const auto fault = [](Victim &victim) {
+		victim.go_on();
+		EXPECT_THAT(victim.says(), testing::AllOf(testing::StartsWith("LGPU_EDEVICE: "),
+							  testing::HasSubstr("illegal memory"),
+							  testing::EndsWith("(CUDA error 700)")));
+	};
+
+	survive("fault", fault, LGPU_TASK_STOPPED);
+}
+
+TEST_F(GpuFaults, WaitersGetWhatAProcessHeldThatWasKilledDuringItsKernel)
+{
+	survive("hold", &Victim::kill, LGPU_TASK_DIED);
+}
+
+TEST_F(GpuFaults, AKernelThatOutlastsTheHoldBudgetIsNoticed)
+{
+	static std::atomic<int> signals;
+	const sighandler_t before = std::signal(SIGXCPU, [](int) { signals++; });
+	const Domain domain(cuda());
+	const Task task(domain.name(),
+			{ .period_ns = 3600 * second,
+			  .budget = { .hold_ns = 100 * ms, .on_overrun = LGPU_OVERRUN_SIGNAL } });
+
+	signals = 0;
+	task.enter();
+	EXPECT_EQ(task.info().overruns, 0U);
+	EXPECT_OK(lgpu_execute_synthetic(task, 120 * ms));
+	EXPECT_EQ(task.info().overruns, LGPU_OVER_HOLD);
+	EXPECT_EQ(lgpu_execute_synthetic(task, 1 * us), -LGPU_EOVERRUN);
+	EXPECT_TRUE(eventually([] { return signals == 1; }));
+	EXPECT_OK(lgpu_token_release(task));
+	std::signal(SIGXCPU, before);
 }
 
 } // namespace
