@@ -18,10 +18,11 @@ void CpuWorker::invoke(Lock &lock, Node &node)
 {
 	// Back that soon, this worker does the next itself: two would only contend for the mutex.
 	constexpr double brief_ns = 500;
+	double &charge_ns = node.estimate.charge_ns;
 
 	fire(node, host, false);
 	settle(core);
-	core.dispatch(node.finished < trial_invocations || node.charge_ns > brief_ns);
+	core.dispatch(node.finished < trial_invocations || charge_ns > brief_ns);
 	{
 		const Unlocked unlocked(lock);
 
@@ -30,7 +31,7 @@ void CpuWorker::invoke(Lock &lock, Node &node)
 	}
 	const auto run_ns = static_cast<double>(finished_ns - started_ns + 1);
 
-	node.charge_ns += node.charge_ns > 0 ? (run_ns - node.charge_ns) / 4 : run_ns;
+	charge_ns += charge_ns > 0 ? (run_ns - charge_ns) / 4 : run_ns;
 	complete(node, host, false);
 	settle(core); // no other CPU worker is woken before this one has taken its next
 }

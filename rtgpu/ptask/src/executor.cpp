@@ -10,25 +10,18 @@
 namespace ptask::detail {
 namespace {
 
+double expected_cost_ns(const Node &node)
+{
+	return node.is_steady && node.estimate.cost_ns > 0 ? node.estimate.cost_ns : HUGE_VAL;
+}
+
 double cost_of(const Segment &segment)
 {
 	double cost_ns = 0;
 
 	for (const Node *member : segment.members)
-		cost_ns += member->cost_ns > 0 ? member->cost_ns : HUGE_VAL;
+		cost_ns += expected_cost_ns(*member);
 	return cost_ns;
-}
-
-// Its members are charged alike, or the cheapest would earn the whole segment its turns.
-void note_launch(const Segment &segment)
-{
-	double sum_ns = 0;
-
-	for (const Node *member : segment.members)
-		sum_ns += member->charge_ns;
-	for (Node *member : segment.members)
-		member->charge_ns = sum_ns / static_cast<double>(segment.members.size());
-	segment.members[0]->flow->statistics.fused += segment.members.size();
 }
 
 class Executor : public Worker {
@@ -50,14 +43,16 @@ private:
 	Node *idle(Lock &lock);
 	void gather(Node *first);
 	void run();
-	void learn() const;
+	void learn();
 
 	const int gpu;
 	const double limit_ns;
+	Estimator estimator{ limit_ns };
 
 	// The hold that is being gathered, or run.
 	uint64_t hold = 0;
 	std::array<Node *, most_kernels> nodes;
+	std::array<Estimate *, most_kernels> estimates; // theirs
 	size_t size = 0;
 	double expected_ns = 0;
 	const Node *keenest = nullptr; // of its ptasks, the one that would be served again first
@@ -83,11 +78,6 @@ bool Executor::has_room_for(const Node &node, double cost_ns, size_t kernels) co
 	return expected_ns + cost_ns <= limit_ns && size + kernels <= most_kernels;
 }
 
-double expected_cost_ns(const Node &node)
-{
-	return node.is_steady && node.cost_ns > 0 ? node.cost_ns : HUGE_VAL;
-}
-
 void Executor::take(Node &node)
 {
 	fire(node, gpu, true);
@@ -95,6 +85,7 @@ void Executor::take(Node &node)
 		keenest = &node;
 		keenest_key = key;
 	}
+	estimates[size] = &node.estimate;
 	nodes[size++] = &node;
 	expected_ns += expected_cost_ns(node);
 }
@@ -175,36 +166,18 @@ void Executor::run()
 	end_job();
 }
 
-// Only the hold's length is known, so all its ptasks' estimates move by the same factor.
-//
-// A cost keeps holds short, so it jumps if one was far over its limit. A charge sets shares, where
-// one ptask that is overcharged holds its whole graph back, so a late thread may hardly move it.
-void Executor::learn() const
+void Executor::learn()
 {
-	const auto held_ns = static_cast<double>(std::max<uint64_t>(finished_ns - started_ns, 1));
-	double costs_ns = 0, charges_ns = 0;
+	const std::span<Estimate *const> all(estimates.data(), size);
 
-	for (const Node *node : taken()) {
-		costs_ns += node->cost_ns;
-		charges_ns += node->charge_ns;
+	estimator.learn(all, static_cast<double>(std::max<uint64_t>(finished_ns - started_ns, 1)),
+			std::ranges::any_of(taken(), &Node::leads));
+	for (size_t i = 0; i < size; i++) {
+		if (const Segment *segment = nodes[i]->leads) {
+			charge_alike(all.subspan(i, segment->members.size()));
+			nodes[i]->flow->statistics.fused += segment->members.size();
+		}
 	}
-	if (costs_ns == 0) {
-		nodes[0]->charge_ns = nodes[0]->cost_ns = held_ns;
-		return;
-	}
-	const double gain = held_ns < costs_ns ? 0.5 : held_ns > 2 * limit_ns ? 1 : 0.25;
-	const double surprise = held_ns / charges_ns - 1;
-
-	for (Node *node : taken()) {
-		node->cost_ns *= 1 + gain * (held_ns / costs_ns - 1);
-		if (node->fired <= trial_invocations)
-			node->charge_ns *= 1 + std::min(surprise, 0.0);
-		else
-			node->charge_ns *= 1 + std::min(surprise, 0.5) / 8;
-	}
-	for (const Node *node : taken())
-		if (node->leads)
-			note_launch(*node->leads);
 }
 
 // Gives a ptask that has waited too long for another GPU, or else sleeps.

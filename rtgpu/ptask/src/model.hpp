@@ -8,6 +8,7 @@
 #include <deque>
 #include <set>
 
+#include "estimates.hpp"
 #include "ptask.hpp"
 #include "store.hpp"
 
@@ -159,8 +160,7 @@ struct Node {
 	int priority = 5, proxy_nice = 0;
 	int nice = 0; // the proxy priority of its next invocation
 	int bound_to = nowhere; // the GPU whose present hold makes one of its inputs
-	double cost_ns = 0; // 0: unknown
-	double charge_ns = 0; // for an invocation: its cost, or its part of a segment's
+	Estimate estimate;
 	double service = 0; // GPU time received over weight, on the virtual clock
 	double key = 0;
 	uint64_t queued_ns = 0;

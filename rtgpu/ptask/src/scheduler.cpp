@@ -21,7 +21,7 @@ constexpr double credit = 20'000; // 100 us of run time at the default priority
 
 double step_of(const Node &node)
 {
-	return (node.finished >= trial_invocations ? node.charge_ns : unknown_cost_ns) /
+	return (node.finished >= trial_invocations ? node.estimate.charge_ns : unknown_cost_ns) /
 	       weight_of(node);
 }
 

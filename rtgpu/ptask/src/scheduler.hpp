@@ -35,9 +35,6 @@ private:
 	std::vector<Entry> heap;
 };
 
-// A ptask's first charge is the least of so many run times, since the first are often slow.
-constexpr uint64_t trial_invocations = 3;
-
 class Scheduler {
 public:
 	explicit Scheduler(const RuntimeParams &runtime);

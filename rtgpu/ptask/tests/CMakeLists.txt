@@ -12,7 +12,8 @@ add_library(ptask-flow-tests OBJECT flow_test.cpp)
 target_link_libraries(ptask-flow-tests PUBLIC ptask-test-support)
 rtgpu_test_code(ptask-flow-tests)
 
-rtgpu_add_test(ptask-test LIBRARIES ptask-flow-tests SOURCES model_test.cpp scheduling_test.cpp)
+rtgpu_add_test(ptask-test LIBRARIES ptask-flow-tests
+	SOURCES estimates_test.cpp model_test.cpp scheduling_test.cpp ../src/estimates.cpp)
 
 add_library(standin-kernels SHARED standin_kernels.cpp)
 target_include_directories(standin-kernels PRIVATE ../include ../src)

@@ -39,7 +39,7 @@ TEST_F(OnCard, KernelsStayOnTheirPartitionWhetherFusedOrNot)
 				for (const int sm : contents(ends.out.pull(patience)))
 					sms[gpu].insert(sm);
 			}
-			EXPECT_EQ(graph.statistics().fused, kernel == sm_marking_kernel ? 18 : 0);
+			EXPECT_EQ(graph.statistics().fused, kernel == sm_marking_kernel ? 14 : 0);
 		}
 		EXPECT_EQ(sms[gpu].erase(-1), 1);
 		EXPECT_LE(sms[gpu].size(), lgpu_domain_get_gpu(*domain, gpu)->sm_count);

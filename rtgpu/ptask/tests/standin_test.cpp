@@ -130,7 +130,7 @@ TEST_F(Cuda, ASteadyGraphIsOneLaunchThatNeedsNoNewArguments)
 	Diamond diamond(start({ .hold_ns = 60 * bench::second }));
 
 	EXPECT_EQ(standin::take_counts().images, 2);
-	diamond.run(5);
+	diamond.run(7);
 	standin::take_counts();
 	diamond.run(20);
 	const standin::Counts counts = standin::take_counts();

@@ -187,11 +187,11 @@ Workload pca(uint32_t n, uint32_t iterations)
 	const auto vector = [&](Op op, uint32_t blocks, const Ids &from) {
 		return graph.call(op, blocks, from, { graph.value(n) }, { n });
 	};
-	const auto orthonormal = [&](uint32_t v, Ids earlier) {
-		earlier.insert(earlier.begin(), v);
-		if (earlier.size() > 1)
-			v = vector(earlier.size() == 2 ? Op::reject_one : Op::reject_two, 1,
-				   earlier);
+	const auto orthonormal = [&](uint32_t v, const Ids &earlier) {
+		if (earlier.size() == 1)
+			v = vector(Op::reject_one, 1, { v, earlier[0] });
+		else if (earlier.size() == 2)
+			v = vector(Op::reject_two, 1, { v, earlier[0], earlier[1] });
 		length = graph.call(Op::length, 1, { v }, { graph.value(1) }, { n });
 		return vector(Op::divide, blocks_for(n), { v, length });
 	};
