@@ -46,6 +46,8 @@ function(rtgpu_add_test name)
 	endif()
 	add_executable(${name} ${arg_SOURCES})
 	target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+	# A stand-in libcuda.so.1 must win over the one that a GPU host has in LD_LIBRARY_PATH.
+	target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
 	rtgpu_test_code(${name})
 	gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
 		TEST_PREFIX "${arg_PREFIX}"

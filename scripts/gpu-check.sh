@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=build/gpu
 results=results/gpu-check
+test_jobs=4 # most of a test is the opening and closing of the card
 benches=(klt interference overhead transfer control fidelity ptask gesture fairness exec)
 
 python=python3
@@ -44,9 +45,9 @@ run_tests() { # PATTERN
 	local status=0 found=false
 	if ! ctest --test-dir $build -N -L gpu -R "$1" | grep -q '^Total Tests: 0'; then
 		found=true
-		ctest --test-dir $build -L gpu -R "$1" --output-on-failure || status=1
+		ctest --test-dir $build -L gpu -R "$1" -j $test_jobs --output-on-failure || status=1
 	fi
-	$python -m pytest -q -m gpu -k "${1%.}" -p no:cacheprovider && found=true ||
+	$python -m pytest -q -m gpu -k "${1%.}" -n $test_jobs -p no:cacheprovider -p no:benchmark && found=true ||
 		[ $? = 5 ] || return 1 # 5: it has no such test
 	$found || die "no GPU test or benchmark is named like '$1'"
 	return $status
