@@ -7,6 +7,7 @@
 #include "team.h"
 
 #include <cstring>
+#include <filesystem>
 
 #include <endian.h>
 #include <sys/stat.h>
@@ -160,13 +161,32 @@ std::vector<Files> list_cameras(std::vector<std::string> folders, uint64_t most_
 	return files;
 }
 
+std::string calibration_text(const std::string &path)
+{
+	std::string text =
+		read_text(path, 1 << 16, "is not a calibration; name a text file of under 64 KiB");
+
+	if (text.find_first_not_of(" \t\r\n") == text.npos)
+		throw BadInput(path + ": is empty; write it again, or remove it for the defaults");
+	return text;
+}
+
 } // namespace
 
 std::string Input::calibration_path() const
 {
-	const std::string usual = folders[0] + "/calibration.toml";
+	std::string within = folders[0] + "/calibration.toml";
+	const std::string beside = folders[0] + "/../calibration.toml";
+	std::error_code missing;
 
-	return calibration.empty() && exists(usual) ? usual : calibration;
+	if (!calibration.empty())
+		return calibration;
+	if (exists(within))
+		return within;
+	const bool is_camera0 =
+		std::filesystem::equivalent(folders[0], folders[0] + "/../camera0", missing);
+
+	return is_camera0 && exists(beside) ? beside : "";
 }
 
 std::unique_ptr<Cameras> open_folders(const Input &input)
@@ -183,10 +203,11 @@ std::unique_ptr<Cameras> open_folders(const Input &input)
 	if (path.empty())
 		calibration.read("", files[0][0]);
 	else
-		calibration.read(
-			read_text(path, 1 << 16,
-				  "is not a calibration; name a text file of under 64 KiB"),
-			path);
+		calibration.read(calibration_text(path), path);
+	if (path.empty() && files.size() > 1)
+		std::fputs(
+			"There is no calibration, so the second camera is taken to be 10 cm beside the first: give --calibration.\n",
+			stderr);
 	if (input.depth_scale > 0)
 		calibration.depth_scale = input.depth_scale;
 	if (input.fps > 0)

@@ -35,7 +35,7 @@ public:
 
 struct Input {
 	std::vector<std::string> folders; // one for each camera, or one that holds those
-	std::string calibration; // default: calibration.toml in the first folder, if it is there
+	std::string calibration; // default: calibration.toml in the first folder, or beside camera0
 	double depth_scale = 0, fps = 0; // 0: the calibration's
 	uint64_t most_frames = UINT64_MAX;
 

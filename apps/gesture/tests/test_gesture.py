@@ -77,6 +77,20 @@ def test_png_files_in_natural_order_at_another_scale_give_the_same(clip):
     assert "check --depth-scale" in sh(line).stderr
 
 
+def test_cameras_named_one_by_one_have_the_calibration_beside_them(clip):
+    expected = sh("gesture clip --moves").stdout
+    assert sh("gesture clip/camera0/ clip/camera1 --moves").stdout == expected
+    assert sh("gesture camera0 camera1 --moves", cwd=clip).stdout == expected
+
+
+def test_two_cameras_are_not_placed_by_a_silent_guess(clip):
+    assert "no calibration" not in sh("gesture clip").stderr
+    assert "no calibration" not in sh("gesture clip/camera1").stderr
+    assert "no calibration" in sh("gesture clip/camera1 clip/camera0").stderr
+    (clip / "calibration.toml").write_text("\n")
+    assert "calibration.toml: is empty" in sh("gesture clip", 2).stderr
+
+
 def test_one_camera_without_a_calibration_will_do():
     events = [row["event"] for row in rows(sh("gesture clip/camera1 --fps 10").stdout)]
     assert events == [row["event"] for row in rows(sh("gesture clip").stdout)]
