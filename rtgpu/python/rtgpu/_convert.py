@@ -2,9 +2,10 @@
 """Between the records and the C structures."""
 
 import ctypes
+import operator
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 from rtgpu import _structs, records
 from rtgpu._library import decode
@@ -42,8 +43,8 @@ def _pack(kind: type[_S], values: Mapping[str, object]) -> _S:
     for name, value in values.items():
         if isinstance(value, str):
             value = c_text(value)
-        elif isinstance(value, int):
-            value = fitting(kinds[name], value, name)
+        elif isinstance(value, SupportsIndex):
+            value = fitting(kinds[name], operator.index(value), name)
         setattr(packed, name, value)
     return packed
 
@@ -70,6 +71,8 @@ def _pin(index: int | None) -> int:
 
 
 def pack_task(params: records.TaskParams) -> _structs.TaskParams:
+    if not isinstance(params.budget, records.Budget):
+        raise TypeError(f"budget is {params.budget!r}; give one such as Budget(cpu_ns=2_000_000)")
     pins = {"cluster": _pin(params.cluster), "gpu": _pin(params.gpu)}
     budget = _pack(_structs.Budget, vars(params.budget))
     return _pack(_structs.TaskParams, vars(params) | pins | {"budget": budget})

@@ -64,6 +64,9 @@ class LibraryMissingError(OSError):
         super().__init__(f"{cause}; {paths.INSTALL_CURE}")
         self.cause = cause
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cause,), vars(self)
+
 
 class LibraryError(Exception):
     """A refused call. Its text is the library's sentence about the cause."""
@@ -72,6 +75,10 @@ class LibraryError(Exception):
         super().__init__(message)
         self.code = code  # an errno or an enum lgpu_error, positive
         self.name = name  # "EINVAL", "LGPU_ENOGPU"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A process pool pickles it, and hangs or breaks on one that cannot be made again."""
+        return type(self), (str(self), self.code, self.name), vars(self)
 
 
 class WaitTimeoutError(LibraryError, TimeoutError):

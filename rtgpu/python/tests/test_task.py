@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 """Tasks, jobs and locks."""
 
+import pickle
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 import rtgpu
@@ -56,6 +58,8 @@ def test_jobs_come_a_period_apart(domain, period):
         ({"period": "1s", "gpu": 5}, LibraryError, "only 1"),
         ({"period": "1s", "gpu": -1}, ValueError, "range"),
         ({"period": "1s", "domain": "absent"}, LibraryError, "absent"),
+        ({"best_effort": True, "nice": np.int64(2**32)}, ValueError, "nice is out of range"),
+        ({"period": "1s", "budget": "2ms"}, TypeError, r"Budget\(cpu_ns="),
         ({"period": "1s", "name": 5}, TypeError, "str"),
         ({"period": "1s", "best_effort": True}, LibraryError, "no period"),
         ({"sporadic": True, "best_effort": True}, ValueError, "not both"),
@@ -67,6 +71,20 @@ def test_bad_parameters_are_refused_with_the_cure(domain, options, error, cure):
     with pytest.raises(error, match=cure):
         Task(**options)
     Task(best_effort=True).close()
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        LibraryError("refused", 22, "EINVAL"),
+        WaitTimeoutError("late", 110, "ETIMEDOUT"),
+        rtgpu.LibraryMissingError("no file"),
+    ],
+)
+def test_an_error_can_come_back_from_another_process(error):
+    error.add_note("in the camera's process")
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
 
 
 def test_a_declared_task_needs_no_arguments_and_stops_with_the_run(domain, monkeypatch):
