@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Whatever the manual points at exists."""
+"""Whatever the manual points at exists, and its examples run."""
 
 import re
+import runpy
 from fnmatch import filter as matching
 from pathlib import Path
 
@@ -12,6 +13,12 @@ from rtgpu_cli.benches.registry import BENCHES
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = "analysis|apps|docs|experiments|kernel-patches|liblitmus-gpu|scripts"
+STUDY = """
+samples = 2
+axis = { from = 1, to = 2, step = 1 }
+platform.cpus = 4
+tasks.count = 4
+"""
 
 
 def prose_of(page):
@@ -60,6 +67,39 @@ def test_each_test_that_is_named_for_a_fault_exists():
     named = re.findall(r"`(?:\w+/)?(test_\w+|(?:[A-Z]\w+)?\.[A-Z*][\w*]*)`", page)
     assert len(named) > 50
     assert [name for name in named if not matching(tests, f"*{name}")] == []
+
+
+def test_the_api_reference_has_each_header_and_exactly_the_main_ones_calls():
+    page = (ROOT / "docs/api.md").read_text()
+    headers = [*ROOT.glob("liblitmus-gpu/include/*.h"), ROOT / "rtgpu/ptask/include/ptask.h"]
+    main = "".join(h.read_text() for h in headers if h.name in ("litmus_gpu.h", "ptask.h"))
+    declared = re.findall(r"^(?!typedef)\w[\w ]*[ *]((?:lgpu|ptask)_\w+)\(", main, re.M)
+    assert sorted(re.findall(r"`(\w+)\(\)`", page)) == sorted(declared)
+    assert [header.name for header in headers if f"`{header.name}`" not in page] == []
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+# rtgpu/python/tests runs those of python.md, and test_exec.py that of exec.md.
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page, "python") and page.stem not in ("python", "exec")],
+    ids=lambda page: page.name,
+)
+def test_python_examples_run_and_print(cli, page, monkeypatch, capsys):
+    monkeypatch.chdir(cli.folder)
+    Path("experiments").symlink_to(ROOT / "experiments")
+    Path("tasks.csv").write_text(examples(ROOT / "docs/import.md", "csv")[0])
+    Path("study.toml").write_text(STUDY)
+    for source in examples(page, "python"):
+        if "results/" in source:
+            first = "experiments/tasksets/first.toml"
+            cli("simulate", first, "--set", "platform.cpus=2", "--duration", "1s", "-o", "results")
+        Path("example.py").write_text(source)
+        runpy.run_path("example.py")
+        assert capsys.readouterr().out
 
 
 def test_dead_ends_are_found(tmp_path):

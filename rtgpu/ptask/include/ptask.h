@@ -2,7 +2,8 @@
 /*
  * PTask for C: the paper's eleven calls, then a few that a library needs. ptask.hpp says what each
  * means. A call returns 0 or a negated errno, and ptask_last_error() gives the cause. Zero is every
- * field's default. Templates, ports, ptasks and channels last until their graph is closed.
+ * field's default, but ports and ptasks need names. Templates, ports, ptasks and channels last
+ * until their graph is closed.
  */
 #ifndef PTASK_H
 #define PTASK_H
