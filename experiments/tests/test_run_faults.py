@@ -40,6 +40,13 @@ def test_a_task_that_never_gets_ready_is_named_and_ended_with_its_children(cli):
     assert "task 'odd' did not get ready" in message
 
 
+def test_a_ptask_that_never_gets_ready_may_have_another_name_in_its_program(cli):
+    text = '[[graph]]\nname = "g"\nperiod = "1s"\ncommand = ["sleep", "600"]\n'
+    text += '[[graph.ptask]]\nname = "a"\n'
+    message = cli.run(text, "--ready-timeout", "300ms", status=3).stderr
+    assert "must start it under exactly that name" in message
+
+
 def test_a_file_that_is_no_program_fails_the_run(cli):
     cli.script("odd", "")
     (cli.folder / "odd").write_text("true\n")

@@ -101,9 +101,12 @@ class Supervisor:
         if task_ids[_NAMES_SHOWN:]:
             names += f" and {len(task_ids) - _NAMES_SHOWN} more"
         process = next(p for p in self._processes.all if task_ids[0] in p.program.task_ids)
+        rule = _readiness(process.program)
+        if self._tasks[task_ids[0]].started_by:
+            rule = "its program must start it under exactly that name, for a ptask GRAPH/PTASK"
         return RunError(
             f"{'tasks' if task_ids[1:] else 'task'} {names} did not get ready within "
-            f"{format_time(timeout_ns)} ({_readiness(process.program)}; if it needs "
+            f"{format_time(timeout_ns)} ({rule}; if it needs "
             f"longer, raise --ready-timeout){process.last_words()}"
         )
 
