@@ -2,6 +2,7 @@
 """The command line."""
 
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -13,6 +14,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib import metadata
+
+        print(f"rtgpu {metadata.version('rtgpu')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 for name in [
     "init",
@@ -31,4 +50,7 @@ for name in [
     "doctor",
     "bench",
 ]:
-    app.command(name.rstrip("_"))(import_module(f"rtgpu_cli.commands.{name}").command)
+    # Whatever follows a program's name is the program's, even an option such as --gpu.
+    settings = {"allow_interspersed_args": name not in ("exec", "profile")}
+    command = import_module(f"rtgpu_cli.commands.{name}").command
+    app.command(name.rstrip("_"), context_settings=settings)(command)

@@ -3,6 +3,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from rtgpu_analysis.taskset import read_taskset
 from rtgpu_cli.benches.exec import figures_of
 from rtgpu_cli.shim.jobs import observe, own_period_ns, worst_cost
+from rtgpu_cli.shim.launch import task_name
 
 MIB, MS = 1 << 20, 1_000_000
 
@@ -63,10 +65,43 @@ def test_a_program_is_counted_and_what_is_not_arbitrated_is_reported(cli, camera
     assert not Path(f"/dev/shm/rtgpu.{domain}").exists()
 
 
+def test_the_manuals_marker_makes_jobs_and_does_nothing_without_the_shim(cli, camera):
+    page = (Path(__file__).parents[2] / "docs/exec.md").read_text()
+    (cli.folder / "marked.py").write_text(
+        "import ctypes, sys\nframes = []\n"
+        "def process_frame():\n    frames.append(0)\n    len(frames) < 3 or sys.exit()\n"
+        + page.split("```python\n")[1].split("```")[0]
+    )
+    subprocess.run([*PYTHON, "marked.py"], cwd=cli.folder, check=True, timeout=60)
+    done = cli("exec", "--domain", f"exec-{cli.mark}", "--", *PYTHON, "marked.py")
+    assert "jobs: 3" in done.stderr
+
+
 def test_a_program_without_cuda_keeps_its_output_status_and_signals(cli):
     done = cli("exec", "--", "sh", "-c", 'echo "$1"; yes | head -1; exit 7', "", "a b;", status=7)
     assert (done.stdout, done.stderr) == ("a b;\ny\n", "")
     cli("exec", "--", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
+
+
+def test_options_after_the_program_are_its_own_even_without_the_dashes(cli):
+    words = ["--name", "run", "-q", "--force", "--help", "--", "x"]
+    show = ["sh", "-c", 'echo "$@"', "sh", *words]
+    assert cli("exec", *show).stdout.split() == words
+    assert " ".join(words) in cli("profile", *show, status=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "name"),
+    [
+        ("/usr/bin/python3.11 -u jobs/train.py -m x", "train"),
+        ("python -W ignore -X faulthandler train.py", "train"),
+        ("python -m models.train", "models.train"),
+        ("python -u -c print(1)", "python"),
+        ("./detect model.py", "detect"),
+    ],
+)
+def test_a_task_is_named_after_its_script(program, name):
+    assert task_name(program.split(), None) == name
 
 
 def test_the_program_sees_one_card_and_the_drivers_own_defaults(cli):
@@ -108,6 +143,7 @@ def test_a_profile_is_a_task_that_runs(cli, camera):
     [task] = read_taskset(cli.folder / "set.toml").tasks
     assert (task.name, task.shim, task.period_ns) == ("camera", True, 50 * MS)
     assert task.command == tuple(program)
+    assert "deadline" not in table  # or it would stay behind when the period is changed
     assert (task.cost.input_bytes, task.cost.output_bytes) == (5 * MIB, MIB)
     assert task.cost.kernels_ns
 
@@ -129,6 +165,12 @@ def test_a_profile_is_a_task_that_runs(cli, camera):
     assert "task 'unaware': not arbitrated" in done.stderr
     assert "had to be ended" not in done.stderr
     assert "done" in (cli.out / "logs/camera.log").read_text()
+
+
+def test_a_profile_ends_what_a_script_has_started(cli, camera):
+    cli.script("start.sh", f"{shlex.join(camera)} 100000; echo never")
+    cli("profile", "--duration", "100ms", "--", "./start.sh", stderr=subprocess.DEVNULL)
+    cli.wait_until(lambda: not cli.processes())
 
 
 def test_among_several_gpus_a_shim_needs_its_own(cli):

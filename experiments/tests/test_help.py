@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,11 @@ def test_help_explains_each_option_and_has_an_example_that_parses(name):
     for example in re.findall(r"Example: (.*)", command.help):
         words = itertools.takewhile(lambda word: word[0] not in ">|&", shlex.split(example))
         command.make_context(name, [*words][2:])
+
+
+def test_the_version_is_the_projects(cli):
+    project = tomllib.loads((MANUAL.parents[1] / "pyproject.toml").read_text())["project"]
+    assert cli("--version").stdout == f"rtgpu {project['version']}\n"
 
 
 def test_no_summary_is_cut_short_in_80_columns():

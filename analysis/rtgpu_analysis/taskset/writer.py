@@ -48,12 +48,14 @@ def _graph_lines(taskset: TaskSet, graph: Graph) -> Iterator[str]:
         yield from _cost_lines(ptask.cost)
 
 
-def _task_lines(task: Task) -> list[str]:
-    return ["[[task]]", *_lines(keys.TASK, task, Task(name="")), *_cost_lines(task.cost)]
+def _task_lines(task: Task, implied_deadline_ns: int | None = None) -> list[str]:
+    defaults = Task(name="", deadline_ns=implied_deadline_ns)
+    return ["[[task]]", *_lines(keys.TASK, task, defaults), *_cost_lines(task.cost)]
 
 
 def format_task(task: Task) -> str:
-    return "\n".join(_task_lines(task)) + "\n"
+    """For a person to edit, so a deadline that is the period is left to follow it."""
+    return "\n".join(_task_lines(task, task.period_ns)) + "\n"
 
 
 def format_taskset(taskset: TaskSet) -> str:

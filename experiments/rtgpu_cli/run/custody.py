@@ -7,9 +7,11 @@ import resource
 import secrets
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Self
 
 from rtgpu_analysis.errors import RunError
+from rtgpu_cli.installed import tied_to_this_process
 from rtgpu_cli.run import warden
 from rtgpu_cli.terminal import warn
 
@@ -22,14 +24,20 @@ def _take(mark: int) -> None:
 
 
 class Custody:
-    """No process that called submit(), nor any of its descendants, outlives the block."""
+    """No child started with preexec_fn(), nor any of its descendants, outlives the block."""
 
     def __init__(self) -> None:
         self._mark = 2**62 | secrets.randbits(62)
 
-    def submit(self) -> None:
-        """Between fork and exec."""
-        _take(self._mark)
+    def preexec_fn(self) -> Callable[[], None]:
+        """Puts a child in custody. If we die, it gets SIGTERM before the warden kills it."""
+        tie = tied_to_this_process()
+
+        def submit() -> None:
+            _take(self._mark)
+            tie()
+
+        return submit
 
     def __enter__(self) -> Self:
         try:

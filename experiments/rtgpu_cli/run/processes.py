@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from rtgpu_analysis.errors import RunError
-from rtgpu_cli.installed import adopt_orphans, tied_to_this_process
+from rtgpu_cli.installed import adopt_orphans
 from rtgpu_cli.run.custody import Custody
 from rtgpu_cli.run.programs import Program
 from rtgpu_cli.run.signals import Signals
@@ -38,12 +38,6 @@ class Process:
         self.was_stopped = False  # by our signal, so that its status says nothing about the task
         self.hung_ids: Sequence[int] = ()  # the tasks that kept it from exiting after the run
         inherited = {name: value for name, value in os.environ.items() if name != "LGPU_TASK"}
-        tie = tied_to_this_process()
-
-        def prepare() -> None:
-            custody.submit()
-            tie()
-
         with self.log.open("xb") as log:
             try:
                 self._child = subprocess.Popen(
@@ -54,7 +48,7 @@ class Process:
                     stdout=log,
                     stderr=log,
                     process_group=0,
-                    preexec_fn=prepare,
+                    preexec_fn=custody.preexec_fn(),
                 )
             except OSError as error:
                 cure = _START_CURES.get(error.errno or 0, "check its command and cwd")

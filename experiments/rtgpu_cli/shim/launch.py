@@ -25,6 +25,21 @@ def locate(name: str) -> str:
     raise InputError(f"there is no program {name!r}; give it after --, a word for each argument")
 
 
+def _script(arguments: Sequence[str]) -> str | None:
+    """The file or module that an interpreter is given."""
+    words = iter(arguments)
+    for word in words:
+        if word == "-c":
+            break
+        if word == "-m":
+            return next(words, None)
+        if word in ("-W", "-X", "-o"):
+            next(words, None)
+        elif not word.startswith("-"):
+            return Path(word).stem
+    return None
+
+
 def task_name(program: Sequence[str], given: str | None) -> str:
     """By default the program's, or that of the script that it interprets."""
     if given is not None:
@@ -32,8 +47,8 @@ def task_name(program: Sequence[str], given: str | None) -> str:
             raise InputError(f"--name: give 1 to {_NAME_BYTES} bytes of printable text")
         return given
     name = Path(program[0]).name
-    if _INTERPRETER.fullmatch(name) and "-c" not in program[1:2]:
-        name = next((Path(word).stem for word in program[1:] if word[:1] != "-"), name)
+    if _INTERPRETER.fullmatch(name):
+        name = _script(program[1:]) or name
     return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:_NAME_BYTES] or "program"
 
 

@@ -16,7 +16,8 @@ from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.taskset import Task
 from rtgpu_analysis.taskset.writer import format_task
-from rtgpu_cli.installed import describe_exit, tied_to_this_process
+from rtgpu_cli.installed import describe_exit
+from rtgpu_cli.run.custody import Custody
 from rtgpu_cli.run.signals import Signals
 from rtgpu_cli.shim import launch
 from rtgpu_cli.shim.environment import shim_variables
@@ -53,7 +54,12 @@ def _await(child: subprocess.Popen[bytes], log: Path, duration_ns: int, signals:
 
 def _measure(program: Sequence[str], name: str, duration_ns: int) -> Observed | None:
     path = launch.locate(program[0])
-    with Signals() as signals, tempfile.NamedTemporaryFile("r") as log, _domain() as domain:
+    with (
+        Signals() as signals,
+        tempfile.NamedTemporaryFile("r") as log,
+        _domain() as domain,
+        Custody() as custody,  # a shell script does not pass our SIGTERM on
+    ):
         environment = {k: v for k, v in os.environ.items() if k != "LGPU_TASK"}
         environment["LGPU_DOMAIN"] = domain.info.name
         environment |= shim_variables(
@@ -65,7 +71,7 @@ def _measure(program: Sequence[str], name: str, duration_ns: int) -> Observed | 
                 executable=path,
                 env=environment,
                 stdout=sys.stderr,  # ours is for the table
-                preexec_fn=tied_to_this_process(),
+                preexec_fn=custody.preexec_fn(),
             )
         except OSError as error:
             raise launch.cannot_start(program, error) from None
