@@ -8,6 +8,7 @@
  */
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 
 #include "shim.h"
 
@@ -31,9 +32,16 @@ static _Thread_local bool is_agent;
 
 static int checked(int result)
 {
-	if (result < 0)
-		die("task %s: %s", settings.task.name, lgpu_last_error());
-	return result;
+	const char *cause;
+
+	if (result >= 0)
+		return result;
+	cause = strdupa(lgpu_last_error());
+	if (!task && agent.domain)
+		lgpu_domain_close(agent.domain); /* it may have been made for this task alone */
+	if (!strncmp(cause, "task ", strlen("task ")))
+		die("%s", cause);
+	die("task %s: %s", settings.task.name, cause);
 }
 
 static void *serve(void *unused)

@@ -57,6 +57,13 @@ static void look(int engine)
 		outlook.has_company = outlook.has_unannounced = true;
 }
 
+/* After each locking of the mutex. */
+static void close_lane(void)
+{
+	if (lane_close())
+		hold.called_ns = now_ns();
+}
+
 /* Lets the other threads in. One wait lasts from *@since_ns, which this sets if it is 0. */
 static void pause_unlocked(uint64_t *since_ns)
 {
@@ -72,6 +79,7 @@ static void pause_unlocked(uint64_t *since_ns)
 	else
 		nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
 	pthread_mutex_lock(&mutex);
+	close_lane();
 	waiting_threads--;
 }
 
@@ -339,6 +347,7 @@ __attribute__((destructor)) static void leave(void)
 
 	if (pthread_mutex_timedlock(&mutex, &until))
 		return;
+	close_lane();
 	read_settings();
 	settle();
 	end_run();
@@ -372,6 +381,7 @@ static struct visit enter(void)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
 	pthread_mutex_lock(&mutex);
+	close_lane();
 	return visit;
 }
 
@@ -382,14 +392,10 @@ static void depart(struct visit visit)
 	errno = visit.error;
 }
 
-void call_begin(struct call *call)
+__attribute__((noinline)) static void begin_slowly(struct call *call)
 {
 	struct visit visit;
 
-	call->state = CALL_PASSED;
-	call->cost_ns = 0;
-	call->mark_ns = LGPU_FOREVER;
-	call->has_let_pass = false;
 	/* A task of the program's own holds its own locks. */
 	if (state == OVER || lgpu_thread_is_task())
 		return;
@@ -412,27 +418,49 @@ void call_begin(struct call *call)
 	depart(visit);
 }
 
-void call_end(struct call *call, int result)
+HOT void call_begin(struct call *call)
 {
-	struct visit visit;
-
+	call->state = lane_enter(call) ? CALL_IN_LANE : CALL_PASSED;
+	call->cost_ns = 0;
+	call->mark_ns = LGPU_FOREVER;
+	call->has_let_pass = false;
 	if (call->state == CALL_PASSED)
-		return;
-	visit = enter();
+		begin_slowly(call);
+}
+
+static bool may_open_lane(const struct call *call)
+{
+	return call->state == CALL_ADMITTED && call->kind == COUNT_KERNELS &&
+	       call->mark_ns == LGPU_FOREVER && !outlook.has_company && !hold.is_closing;
+}
+
+__attribute__((noinline)) static void end_slowly(struct call *call, int result)
+{
+	struct visit visit = enter();
+
 	costs_stop(call, !result);
-	if (call->state == CALL_ADMITTED) {
-		queue_commit(call, !result);
-		if (!result && !call->is_continued)
-			count(call->kind);
-		if (!result && call->kind == COUNT_COPIES)
-			count(COUNT_CHUNKS);
-	}
+	if (call->state != CALL_GATED && queue_commit(call, !result) && may_open_lane(call))
+		lane_open(call);
 	/* Only now, so that the system call overlaps the work. */
 	if (hold.wakes_agent && (outlook.has_company || agent_is_parked))
 		agent_wake();
 	hold.wakes_agent = false;
-	call->is_continued = true;
 	depart(visit);
+}
+
+HOT void call_end(struct call *call, int result)
+{
+	if (call->state == CALL_PASSED)
+		return;
+	if (!result && call->state != CALL_GATED) {
+		if (!call->is_continued)
+			count(call->kind);
+		if (call->kind == COUNT_COPIES)
+			count(COUNT_CHUNKS);
+	}
+	if (call->state != CALL_IN_LANE || !lane_leave(call))
+		end_slowly(call, result);
+	call->is_continued = true;
 }
 
 void arbiter_sync_begin(void)
@@ -552,6 +580,7 @@ uint64_t arbiter_tick(void)
 
 	if (pthread_mutex_trylock(&mutex))
 		return time_ns + (holds() ? TICK_NS : LONE_TICK_NS);
+	close_lane();
 	if (holds())
 		check_hold();
 	if (!holds() && time_ns >= job_boundary_ns())
@@ -580,6 +609,7 @@ static void start_afresh(void)
 	costs_reset();
 	driver_reset();
 	job_reset();
+	lane_reset();
 	queue_reset();
 	report_reset();
 }

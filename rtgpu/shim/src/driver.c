@@ -37,12 +37,19 @@ bool driver_is_on_gpu(cu_address address)
 	       type == CUABI_MEMORYTYPE_DEVICE;
 }
 
-bool driver_claim_context(void)
+HOT cu_context driver_current_context(void)
 {
 	cu_context current = NULL;
+
+	return cu.cuCtxGetCurrent(&current) ? NULL : current;
+}
+
+bool driver_claim_context(void)
+{
+	cu_context current = driver_current_context();
 	int device = 0;
 
-	if (cu.cuCtxGetCurrent(&current) || !current)
+	if (!current)
 		return false;
 	if (!context) {
 		cu.cuCtxGetDevice(&device);
@@ -64,9 +71,8 @@ void driver_forget_context(void)
 /* Returns the caller's own, for leave_context(). */
 static cu_context enter_context(void)
 {
-	cu_context own = NULL;
+	cu_context own = driver_current_context();
 
-	cu.cuCtxGetCurrent(&own);
 	if (own != context)
 		cu.cuCtxSetCurrent(context);
 	return own;

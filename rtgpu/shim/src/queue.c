@@ -136,17 +136,17 @@ void queue_reserve(struct call *call)
 	queue.calls++;
 }
 
-void queue_commit(const struct call *call, bool was_queued)
+bool queue_commit(const struct call *call, bool was_queued)
 {
 	bool is_uncosted = call->mark_ns == LGPU_FOREVER;
 	struct tail *tail;
 
 	if (call->epoch != queue.epoch)
-		return;
+		return false;
 	queue.calls--;
 	if (!was_queued) {
 		retire(call->cost_ns);
-		return;
+		return false;
 	}
 	tail = find_tail(call->stream);
 	if (!tail) {
@@ -156,9 +156,11 @@ void queue_commit(const struct call *call, bool was_queued)
 		*tail = (struct tail){ call->stream };
 	}
 	tail->cost_ns += call->cost_ns;
-	if (tail->cost_ns >= call->mark_ns || call->stream == CUABI_STREAM_PER_THREAD ||
-	    driver_has_captures())
-		mark_tail(tail, is_uncosted);
+	if (tail->cost_ns < call->mark_ns && call->stream != CUABI_STREAM_PER_THREAD &&
+	    !driver_has_captures())
+		return true;
+	mark_tail(tail, is_uncosted);
+	return false;
 }
 
 void queue_poll(uint64_t enough_ns)

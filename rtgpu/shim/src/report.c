@@ -95,7 +95,7 @@ void report_to(const char *path, const char *format, ...)
 		close(fd);
 }
 
-void count(enum counter counter)
+HOT void count(enum counter counter)
 {
 	atomic_fetch_add_explicit(&counts[counter], 1, memory_order_relaxed);
 }
@@ -127,7 +127,7 @@ static bool add_counts(struct line *line, enum counter first, enum counter end)
 
 void report_counts(const char *task_name)
 {
-	struct line done = { 0 }, missed = { 0 }, json = { 0 };
+	struct line done = { 0 }, missed = { 0 }, unmarked = { 0 }, json = { 0 };
 	bool has_done, has_missed;
 
 	add(&done, "rtgpu: task %s:", task_name);
@@ -138,6 +138,9 @@ void report_counts(const char *task_name)
 	has_missed = add_counts(&missed, MISSED_CONTEXT, COUNTERS);
 	if (has_missed)
 		put(&missed, STDERR_FILENO);
+	add(&unmarked, "rtgpu: not arbitrated: all its work, as no job began at a marker");
+	if (counts[COUNT_SET_UP] && !counts[COUNT_JOBS])
+		put(&unmarked, STDERR_FILENO);
 	if (!settings.report || !(has_done || has_missed))
 		return;
 	for (enum counter counter = 0; counter < COUNTERS; counter++)

@@ -6,10 +6,10 @@
  *
  *	lookup.c, calls.c	the program's calls come in
  *	arbiter.c		decides on each, and on the end of a hold
+ *	lane.c			lets a lone program's launches bypass it
  *	queue.c, costs.c	what is on the GPU, and how long it should take
  *	jobs.c			where one job ends and the next begins
- *	agent.c			the thread that is the task, and ends holds while the program is
- *idle
+ *	agent.c			the thread that is the task, and ends an idle program's holds
  *
  * One mutex, the arbiter's, covers all state. It is never held across a call of the program's, nor
  * while the program's work is awaited: that work may need another thread's next call.
@@ -22,6 +22,7 @@
 #include "util.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define HOT __attribute__((hot)) /* the lane's code shares a page */
 
 /* settings.c */
 
@@ -31,8 +32,7 @@ struct settings {
 	struct lgpu_task_params task;
 	enum job_rule jobs;
 	uint64_t burst_ns; /* the most GPU time queued while a real-time task may ask at any time */
-	uint64_t
-		ahead_ns; /* the most otherwise; also the turn of one best-effort task of several */
+	uint64_t ahead_ns; /* the most otherwise; also one best-effort task's turn */
 	uint64_t guard_ns; /* how long before a posted request the GPU is to be empty */
 	uint64_t grace_ns; /* for how long a posted request is awaited */
 	uint64_t hold_limit_ns; /* for how long work that makes no progress keeps a lock */
@@ -95,10 +95,11 @@ void *entry_for(const char *name, int version, void *found);
 /* NULL if the program has not loaded a driver, or that lacks the symbol. */
 void *driver_symbol(const char *symbol);
 
-/* driver.c: the shim's own calls. All but the first two need the arbiter's mutex. */
+/* driver.c: the shim's own calls. All but the first three need the arbiter's mutex. */
 
 void driver_load(void);
 bool driver_is_on_gpu(cu_address address);
+cu_context driver_current_context(void);
 /* Whether the caller's context is the one that is arbitrated: the first of GPU 0 to get work. */
 bool driver_claim_context(void);
 /* Whether that may be @context, which is NULL for a primary one. */
@@ -130,16 +131,28 @@ struct call {
 	size_t unit; /* of a copy: it can be cut at each multiple of this. 0: nowhere. */
 
 	/* The arbiter's */
-	enum { CALL_PASSED, CALL_GATED, CALL_ADMITTED } state;
+	enum { CALL_PASSED, CALL_GATED, CALL_ADMITTED, CALL_IN_LANE } state;
 	bool is_continued;
 	bool is_guessed; /* its cost is not that of a timed call like it */
 	bool has_let_pass;
 	unsigned int epoch;
+	uint64_t ticket; /* in the lane */
 	uint64_t keys[2];
 	uint64_t cost_ns;
 	uint64_t mark_ns; /* the GPU time from one mark to the next; LGPU_FOREVER without company */
 	struct stopwatch *stopwatch;
 };
+
+/* lane.c. The first two need the arbiter's mutex. */
+
+/* For calls like this one, which the calling thread has just committed. */
+void lane_open(const struct call *call);
+/* Whether any call has taken it since it was opened. */
+bool lane_close(void);
+bool lane_enter(struct call *call);
+/* False if it has been closed meanwhile: the call is then to be committed. */
+bool lane_leave(const struct call *call);
+void lane_reset(void);
 
 /* costs.c */
 
@@ -158,7 +171,8 @@ bool queue_is_empty(void);
 /* Counts each sign that work has finished. */
 unsigned int queue_progress(void);
 void queue_reserve(struct call *call);
-void queue_commit(const struct call *call, bool was_queued);
+/* Whether the work is now in its stream's tail, which later work joins at no cost. */
+bool queue_commit(const struct call *call, bool was_queued);
 /* Looks for finished work, oldest first, until the rest costs less than @enough_ns. */
 void queue_poll(uint64_t enough_ns);
 /* Afterwards the stream's work so far is awaited without asking the stream. */

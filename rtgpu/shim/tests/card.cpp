@@ -337,6 +337,8 @@ int cuGraphLaunch(void *graph, cu_stream stream)
 
 int cuLaunchKernel CARD_LAUNCH
 {
+	if (kernel)
+		kernel->in_launch();
 	return kernel ? queue(__func__, stream, *kernel) : CUABI_ERROR_NOT_FOUND;
 }
 

@@ -19,6 +19,7 @@ namespace card {
 struct Kernel {
 	uint64_t cost_ns = 10'000;
 	std::function<bool()> step = [] { return true; };
+	std::function<void()> in_launch = [] {}; // cuLaunchKernel() calls it first
 };
 
 struct Log {

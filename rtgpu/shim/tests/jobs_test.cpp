@@ -48,6 +48,20 @@ TEST(Shim, JobsAreFoundByEachRule)
 	EXPECT_EQ(marked["kernels"], 6);
 }
 
+TEST(Shim, AProgramThatNeverCallsItsMarkerIsReportedEvenIfQuiet)
+{
+	testing::internal::CaptureStderr();
+	run(
+		[] {
+			Kernel kernel;
+
+			launch(kernel);
+		},
+		{ { "JOBS", "marker" }, { "QUIET", "1" } });
+	EXPECT_EQ(testing::internal::GetCapturedStderr(),
+		  "rtgpu: not arbitrated: all its work, as no job began at a marker\n");
+}
+
 TEST(Shim, AJobEndsWithoutAFurtherCall)
 {
 	Counts counts = run(

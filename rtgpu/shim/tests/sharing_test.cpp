@@ -90,6 +90,64 @@ TEST(Shim, AloneItNeitherTimesNorBoundsTheQueue)
 	});
 }
 
+TEST(Shim, EachNewcomerGetsAnEmptyCardFromThreadsThatLaunchAlone)
+{
+	constexpr int threads = 3, bursts = 20, burst = 300;
+	Counts counts = run([] {
+		Kernel kernel;
+
+		for (int round = 0; round < bursts; round++) {
+			std::atomic<int> launched = 0;
+			std::jthread launchers[threads];
+
+			for (std::jthread &launcher : launchers)
+				launcher = std::jthread([&] {
+					use_gpu();
+					for (int i = 0; i < burst; i++, launched++)
+						launch(kernel);
+				});
+			await([&] { return launched > burst / 2; });
+			Rival().take_turn();
+		}
+		cuCtxSynchronize();
+	});
+
+	EXPECT_EQ(counts["kernels"], threads * bursts * burst);
+	EXPECT_EQ(counts["stalled"], 0);
+}
+
+TEST(Shim, ANewcomerWaitsForALoneProgramsLaunchThatHasNotReturned)
+{
+	run([] {
+		std::atomic<bool> has_ended = false;
+		std::jthread newcomer;
+		Kernel first, slow = { .step = [&] { return has_ended = true; } };
+
+		slow.in_launch = [&] {
+			newcomer = std::jthread([&] {
+				Rival().with(LGPU_ENGINE_EXECUTE, [&] { EXPECT_TRUE(has_ended); });
+			});
+			std::this_thread::sleep_for(50ms);
+		};
+		launch(first);
+		launch(first);
+		launch(slow);
+		newcomer.join();
+	});
+}
+
+TEST(Shim, ANewcomerWaitsForEachStreamOfALoneProgram)
+{
+	run([] {
+		Kernel kernel;
+		const cu_stream one = new_stream(), other = new_stream();
+
+		for (int i = 0; i < 40; i++)
+			launch(kernel, i < 5 ? one : other);
+		Rival().take_turn();
+	});
+}
+
 TEST(Shim, WithCompanyLearntCostsBoundTheQueue)
 {
 	run([] {
