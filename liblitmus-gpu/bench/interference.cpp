@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 // One urgent task beside six batch tasks, under the driver and under GPUSync, turn about.
-// CUDA does not survive a fork, so this process never calls it: each turn runs in children.
+// CUDA does not survive a fork, so this process never calls it: the turns run in children.
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <deque>
 #include <optional>
 #include <thread>
 
@@ -18,7 +19,7 @@ using namespace bench;
 
 namespace {
 
-constexpr int rounds = 3;
+constexpr unsigned int rounds = 3, most_batch_tasks = 6;
 constexpr uint64_t settle_ns = 200 * ms, turn_ns = 2 * second, setup_limit_ns = 120 * second;
 
 struct Arm {
@@ -50,56 +51,64 @@ constexpr Arm arms[] = {
 // What the tasks of one turn share.
 struct Board {
 	std::atomic<bool> domain_exists, over, failed;
-	std::atomic<unsigned int> running;
+	std::atomic<unsigned int> running, left;
 	std::atomic<uint64_t> batch_jobs;
 	char failure[256];
 	double batch_jobs_per_s;
 	size_t responses;
 	std::array<double, (settle_ns + turn_ns) / urgent_gap_ns + 1> response_us;
+
+	void fail(const char *cause)
+	{
+		if (!failed.exchange(true))
+			std::snprintf(failure, sizeof(failure), "%s", cause);
+		over = true;
+	}
 };
 
 class Turn {
 public:
 	Turn(const Arm &measured, Board &shared) : arm(measured), board(shared) {}
 
-	void run()
+	// The urgent task, and the batch tasks if they are threads.
+	void lead() const
 	{
-		const pid_t leader = spawn([this] { lead(); });
-		int status = 0;
+		std::optional<Domain> domain;
+		std::vector<std::jthread> threads;
 
-		waitpid(leader, &status, 0);
-		if (board.failed || status)
-			throw std::runtime_error(std::string(arm.name) + ": " +
-						 (board.failed ? board.failure : "a task crashed"));
+		while (!arm.processes && threads.size() < arm.batch_tasks)
+			threads.emplace_back([this] { follow(); });
+		guard([&] {
+			if (std::optional params = arm.domain) {
+				params->name = domain_name.c_str();
+				domain.emplace(*params);
+			}
+			board.domain_exists = true;
+			run_urgent();
+		});
+		while (board.left < arm.batch_tasks && !board.failed)
+			sleep_for(1 * ms);
 	}
+
+	// One batch task.
+	void follow() const
+	{
+		guard([this] { run_batch(); });
+		board.left++;
+	}
+
+	const Arm &arm;
+	Board &board;
 
 private:
 	template <typename Body>
-	void guard(Body body) noexcept
+	void guard(Body body) const noexcept
 	{
 		try {
 			body();
 		} catch (const std::exception &error) {
-			if (!board.failed.exchange(true))
-				std::snprintf(board.failure, sizeof(board.failure), "%s",
-					      error.what());
-			board.over = true;
+			board.fail(error.what());
 		}
-	}
-
-	template <typename Body>
-	pid_t spawn(Body body)
-	{
-		const pid_t child = fork();
-
-		if (child < 0)
-			throw std::runtime_error("cannot fork");
-		if (child == 0) {
-			prctl(PR_SET_PDEATHSIG, SIGKILL);
-			guard(body);
-			_exit(0);
-		}
-		return child;
 	}
 
 	template <typename Condition>
@@ -154,34 +163,64 @@ private:
 		board.over = true;
 	}
 
-	void lead()
-	{
-		std::optional<Domain> domain;
-		std::vector<std::jthread> threads;
-
-		for (unsigned int i = 0; i < arm.batch_tasks; i++) {
-			if (arm.processes)
-				spawn([this] { run_batch(); });
-			else
-				threads.emplace_back([this] { guard([this] { run_batch(); }); });
-		}
-		guard([&] {
-			if (std::optional params = arm.domain) {
-				params->name = domain_name.c_str();
-				domain.emplace(*params);
-			}
-			board.domain_exists = true;
-			run_urgent();
-		});
-		for (int status = 0; wait(&status) > 0;)
-			if (status)
-				throw std::runtime_error("a batch task crashed");
-	}
-
-	const Arm &arm;
-	Board &board;
 	const std::string domain_name = unique_name();
 };
+
+void spawn(const std::deque<Turn> &turns, void (Turn::*role)() const)
+{
+	const pid_t child = fork();
+
+	if (child < 0)
+		throw std::runtime_error("cannot fork");
+	if (child)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (const Turn &turn : turns) {
+		(turn.*role)();
+		if (turn.board.failed)
+			_exit(1);
+	}
+	_exit(0);
+}
+
+Board &new_board()
+{
+	void *memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		throw std::runtime_error("out of memory");
+	return *new (memory) Board{};
+}
+
+// The same processes play every turn, since each takes over a second to open and close a card.
+void measure_arms(bool processes, Result &result)
+{
+	std::deque<Turn> turns;
+
+	for (unsigned int round = 0; round < rounds; round++)
+		for (const Arm &arm : arms)
+			if (arm.processes == processes)
+				turns.emplace_back(arm, new_board());
+	spawn(turns, &Turn::lead);
+	for (unsigned int i = 0; processes && i < most_batch_tasks; i++)
+		spawn(turns, &Turn::follow);
+	for (int status = 0; wait(&status) > 0;)
+		for (const Turn &turn : turns)
+			if (status && (!turn.board.over || turn.board.left < turn.arm.batch_tasks))
+				turn.board.fail("a task crashed");
+	for (const Turn &turn : turns) {
+		const Board &board = turn.board;
+		const std::string name = turn.arm.name;
+
+		if (board.failed)
+			throw std::runtime_error(name + ": " + board.failure);
+		append(result.raw[name + "_us"],
+		       { board.response_us.begin(), board.response_us.begin() + board.responses });
+		if (turn.arm.batch_tasks)
+			result.raw[name + "_batch_jobs_per_s"].push_back(board.batch_jobs_per_s);
+	}
+}
 
 void add_figures(Result &result)
 {
@@ -216,27 +255,11 @@ void add_figures(Result &result)
 
 Result measure()
 {
-	void *memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	const auto host = std::make_unique<lgpu_host_info>();
 	Result result{ "interference" };
 
-	if (memory == MAP_FAILED)
-		throw std::runtime_error("out of memory");
-	for (int round = 0; round < rounds; round++) {
-		for (const Arm &arm : arms) {
-			Board &board = *new (memory) Board{};
-			const std::string name = arm.name;
-
-			Turn(arm, board).run();
-			append(result.raw[name + "_us"],
-			       { board.response_us.begin(),
-				 board.response_us.begin() + board.responses });
-			if (arm.batch_tasks)
-				result.raw[name + "_batch_jobs_per_s"].push_back(
-					board.batch_jobs_per_s);
-		}
-	}
+	measure_arms(false, result);
+	measure_arms(true, result);
 	add_figures(result);
 	lgpu_probe_host(host.get());
 	result.hardware = host->card[0].name;

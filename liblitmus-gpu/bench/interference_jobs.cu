@@ -71,6 +71,13 @@ public:
 		prctl(PR_SET_TIMERSLACK, 1); // as the library does for its tasks
 	}
 
+	~DriverJobs() override
+	{
+		cudaFreeHost(host);
+		cudaFree(device);
+		cudaStreamDestroy(stream);
+	}
+
 	uint64_t run() override
 	{
 		const uint64_t arrival_ns = lgpu_now_ns();
@@ -102,7 +109,6 @@ private:
 		}
 	}
 
-	// The process ends with its jobs, and that frees these.
 	const Kernel kernel;
 	const size_t bytes;
 	const Waits waits;
