@@ -23,7 +23,7 @@ TableElsewhere::~TableElsewhere()
 		unsetenv(variable);
 }
 
-std::vector<lgpu_transfer_row> measure_table(const Copier &copier)
+static std::vector<lgpu_transfer_row> measure_pass(const Copier &copier)
 {
 	std::vector<lgpu_transfer_row> rows;
 
@@ -40,6 +40,26 @@ std::vector<lgpu_transfer_row> measure_table(const Copier &copier)
 				static_cast<uint64_t>(std::max(medians_ns[1], 1.0));
 		}
 		rows.push_back(row);
+	}
+	return rows;
+}
+
+// A row takes milliseconds, and so does a neighbour's burst on the bus. The best of three counts.
+std::vector<lgpu_transfer_row> measure_table(const Copier &copier)
+{
+	std::vector<lgpu_transfer_row> rows = measure_pass(copier);
+
+	for (int pass = 1; pass < 3; pass++) {
+		const std::vector<lgpu_transfer_row> again = measure_pass(copier);
+
+		for (size_t i = 0; i < rows.size(); i++) {
+			for (const lgpu_direction way : directions) {
+				rows[i].dma_ns[way] =
+					std::min(rows[i].dma_ns[way], again[i].dma_ns[way]);
+				rows[i].iorw_ns[way] =
+					std::min(rows[i].iorw_ns[way], again[i].iorw_ns[way]);
+			}
+		}
 	}
 	return rows;
 }
