@@ -29,6 +29,7 @@ from rtgpu_cli.installed import tied_to_this_process
 _WORKLOAD = Path(__file__).with_name("exec_workload.py")
 _PERIOD_NS = 10_000_000
 _EAGER_ROUNDS, _EAGER_JOBS = 24, 25
+_EAGER_PAIRS = 3  # two processes of one Python program differ in speed by a percent or two
 _GRAPH_ROUNDS, _GRAPH_JOBS = 3, 200
 _SETTLING_JOBS = 20  # of each turn, on both sides: clocks rise, and the shim finds the beat
 _PATIENCE_S = 120
@@ -63,12 +64,19 @@ class Worker:
             print(json.dumps(order), file=self._child.stdin, flush=True)
         return self.answer()
 
+    def dismiss(self) -> None:
+        """It begins to exit, which takes a second."""
+        if self._child.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                self._child.stdin.close()
+
     def close(self) -> None:
-        try:
-            self._child.communicate(timeout=20)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.communicate()
+        self.dismiss()
+        with self._child:
+            try:
+                self._child.wait(timeout=20)
+            except subprocess.TimeoutExpired:
+                self._child.kill()
 
 
 def _p99(times_ns: Sequence[float]) -> float:
@@ -94,11 +102,12 @@ def _measure(workers: dict[str, Worker]) -> dict[str, list[float]]:
     raw: dict[str, list[float]] = defaultdict(list)
     for turn in range(_EAGER_ROUNDS):
         for side in ("driver", "alone")[:: 1 if turn % 2 else -1]:
-            raw[f"eager_{side}_ns"] += workers[side].ask("eager", _EAGER_JOBS + 2, 0)[2:]
+            worker = workers[f"{side}_{turn % _EAGER_PAIRS}"]
+            raw[f"eager_{side}_ns"] += worker.ask("eager", _EAGER_JOBS + 2, 0)[2:]
     for _ in range(_GRAPH_ROUNDS):
-        raw["graph_alone_ns"] += _replay(workers["driver"])
+        raw["graph_alone_ns"] += _replay(workers["driver_0"])
         for side in ("driver", "shim"):
-            times_ns, steps_ns = _replay_beside(workers[side], workers[f"{side}_trainer"])
+            times_ns, steps_ns = _replay_beside(workers[f"{side}_0"], workers[f"{side}_trainer"])
             raw[f"graph_{side}_ns"] += times_ns
             raw[f"step_{side}_ns"] += steps_ns
     return dict(raw)
@@ -124,8 +133,8 @@ def figures_of(raw: dict[str, list[float]]) -> dict[str, float]:
 def _check_counts(report: Path) -> None:
     """A shim that caught nothing would cost nothing."""
     counts = [json.loads(line) for line in report.read_text().splitlines()]
-    if sum(bool(process["kernels"]) for process in counts) < 3:
-        raise RunError("the shim did not see the kernels of all three programs")
+    if sum(bool(process["kernels"]) for process in counts) < _EAGER_PAIRS + 2:
+        raise RunError("the shim did not see the kernels of all its programs")
 
 
 def run() -> BenchResult:
@@ -144,10 +153,13 @@ def run() -> BenchResult:
         infer, train = ([sys.executable, "-P", str(_WORKLOAD), w] for w in ("infer", "train"))
         period = ("--period", f"{_PERIOD_NS}ns")
         commands = {
-            "driver": infer,
+            **{f"driver_{i}": infer for i in range(_EAGER_PAIRS)},
             "driver_trainer": train,
-            "alone": [*under_shim("alone", *period), *infer],
-            "shim": [*under_shim("shared", *period), *infer],
+            **{
+                f"alone_{i}": [*under_shim(f"alone-{i}", *period), *infer]
+                for i in range(_EAGER_PAIRS)
+            },
+            "shim_0": [*under_shim("shared", *period), *infer],
             "shim_trainer": [*under_shim("shared", "--best-effort"), *train],
         }
         with contextlib.ExitStack() as stack:
@@ -157,6 +169,8 @@ def run() -> BenchResult:
             }
             hardware, *_ = [worker.answer() for worker in workers.values()]
             raw = _measure(workers)
+            for worker in workers.values():
+                worker.dismiss()
         _check_counts(report)
         errors.seek(0)
         missed = [line.strip() for line in errors if line.startswith("rtgpu: task")]
