@@ -63,8 +63,9 @@ void Estimator::learn_setup(std::span<Estimate *const> hold, double held_ns)
 	const auto spared = static_cast<double>(hold.size() - 1);
 
 	setup_samples += setup_samples < setup_memory;
-	setup_ns = std::clamp(setup_ns - error_ns(held_ns, expected_ns(hold)) / spared / setup_samples,
-			      0.0, std::max(setup_ns, shortest_ns));
+	setup_ns =
+		std::clamp(setup_ns - error_ns(held_ns, expected_ns(hold)) / spared / setup_samples,
+			   0.0, std::max(setup_ns, shortest_ns));
 }
 
 void Estimator::learn(std::span<Estimate *const> hold, double held_ns, bool was_fused)

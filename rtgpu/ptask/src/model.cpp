@@ -13,7 +13,8 @@ std::string Template::describe() const
 		text.append("x").append(std::to_string(extent.y));
 	if (extent.z != 1)
 		text.append("x").append(std::to_string(extent.z));
-	return text + " elements of " + std::to_string(stride) + " bytes";
+	return text + (extent.points() == 1 ? " element of " : " elements of ") +
+	       std::to_string(stride) + " bytes";
 }
 
 namespace detail {
