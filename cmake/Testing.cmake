@@ -53,4 +53,10 @@ function(rtgpu_add_test name)
 		TEST_PREFIX "${arg_PREFIX}"
 		PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}"
 		ENVIRONMENT XDG_DATA_HOME=${PROJECT_BINARY_DIR}/data) # not the user's transfer table
+	# Opening a card takes over a second, so "ctest -C whole -L whole" runs all in one process.
+	if(arg_LABELS STREQUAL gpu)
+		add_test(NAME ${name} COMMAND ${name} CONFIGURATIONS whole)
+		set_tests_properties(${name} PROPERTIES TIMEOUT 300 LABELS whole
+			ENVIRONMENT XDG_DATA_HOME=${PROJECT_BINARY_DIR}/data)
+	endif()
 endfunction()

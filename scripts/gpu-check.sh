@@ -6,7 +6,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 build=build/gpu
 results=results/gpu-check
-test_jobs=4 # most of a test is the opening and closing of the card
 benches=(klt interference overhead transfer control fidelity ptask gesture fairness exec)
 
 python=python3
@@ -41,14 +40,24 @@ build_all() {
 		die "there is no GPU to check"
 }
 
+run_pytest() { # OPTIONS
+	$python -m pytest -q -rs -m gpu -p no:cacheprovider "$@"
+}
+
+run_all_tests() {
+	local status=0
+	ctest --test-dir $build -C whole -L whole --output-on-failure --no-tests=error || status=1
+	grep -E '^\[  SKIPPED \] .* ms\)$' $build/Testing/Temporary/LastTest.log || true
+	run_pytest -n 4 -p no:benchmark && return $status
+}
+
 run_tests() { # PATTERN
 	local status=0 found=false
 	if ! ctest --test-dir $build -N -L gpu -R "$1" | grep -q '^Total Tests: 0'; then
 		found=true
-		ctest --test-dir $build -L gpu -R "$1" -j $test_jobs --output-on-failure || status=1
+		ctest --test-dir $build -L gpu -R "$1" --output-on-failure || status=1
 	fi
-	$python -m pytest -q -m gpu -k "${1%.}" -n $test_jobs -p no:cacheprovider -p no:benchmark && found=true ||
-		[ $? = 5 ] || return 1 # 5: it has no such test
+	run_pytest -k "$1" && found=true || [ $? = 5 ] || return 1 # 5: it has no such test
 	$found || die "no GPU test or benchmark is named like '$1'"
 	return $status
 }
@@ -63,7 +72,7 @@ failed=()
 for part; do
 	echo "== $part, $SECONDS s in"
 	if [ "$part" = tests ]; then
-		run_tests .
+		run_all_tests
 	elif [[ " ${benches[*]} locks predictor dispatch faults soak analysis simulator report " == *" $part "* ]]; then
 		run_bench "$part"
 	else

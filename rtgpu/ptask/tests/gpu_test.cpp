@@ -48,15 +48,21 @@ TEST_F(OnCard, KernelsStayOnTheirPartitionWhetherFusedOrNot)
 	EXPECT_EQ(both.size(), sms[0].size() + sms[1].size());
 }
 
-// It leaves the process without a usable context, and CTest gives each test a process.
+// In a new process, since it leaves one without a usable context.
 TEST_F(OnCard, AKernelThatTrapsFailsThePullWithItsName)
 {
-	Graph graph(start());
-	Ends ends = chain(graph, { stage_of(graph, "broken", faulting_kernel()) });
+	const auto trap = [this] {
+		Graph graph(start());
+		Ends ends = chain(graph, { stage_of(graph, "broken", faulting_kernel()) });
 
-	graph.run();
-	ends.in.push_copy(numbers_from(0));
-	EXPECT_ERROR(ends.out.pull(patience), EIO, "ptask broken of graph graph has failed");
+		graph.run();
+		ends.in.push_copy(numbers_from(0));
+		EXPECT_ERROR(ends.out.pull(patience), EIO,
+			     "ptask broken of graph graph has failed");
+	};
+
+	GTEST_FLAG_SET(death_test_style, "threadsafe");
+	EXPECT_EXIT((trap(), _exit(HasFailure())), testing::ExitedWithCode(0), "");
 }
 
 } // namespace

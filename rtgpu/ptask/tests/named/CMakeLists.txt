@@ -13,6 +13,6 @@ foreach(test OneProgramFeedsAGraphAndAnotherDrainsIt DataOnTheGpuStaysThere
 	set_tests_properties(StandIn.Named.${test} PROPERTIES TIMEOUT 120 LABELS cpu
 		ENVIRONMENT PTASK_TEST_STAND_IN=1)
 	add_test(NAME Ptask.Named.${test} COMMAND ptask-named-test --gtest_filter=Named.${test})
-	set_tests_properties(Ptask.Named.${test} PROPERTIES TIMEOUT 120 LABELS gpu
+	set_tests_properties(Ptask.Named.${test} PROPERTIES TIMEOUT 120 LABELS "gpu;whole"
 		ENVIRONMENT PTASK_TEST_CARD=1 SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 endforeach()
