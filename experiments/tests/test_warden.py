@@ -8,6 +8,7 @@ import secrets
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,25 +51,48 @@ def test_a_stranger_that_got_a_marked_processes_id_is_spared(pair, monkeypatch, 
     )
     if not has_pidfd:
         monkeypatch.setattr(os, "pidfd_open", refuse, raising=False)
-    warden.kill_marked(MARK)
+    warden.kill_marked(MARK, warden.in_limit)
     assert [*map(was_killed, pair)] == [True, False]
 
 
-def test_nobody_is_killed_where_everybody_seems_marked(pair, monkeypatch):
-    monkeypatch.setattr(resource, "prlimit", lambda *_: (MARK, MARK))
-    warden.kill_marked(MARK)
-    assert not any(map(was_killed, pair))
+@pytest.mark.parametrize("flaw", ["refuses the mark", "lacks the limit", "shares the limit"])
+def test_where_the_limit_carries_no_mark_the_environment_does(cli, monkeypatch, capsys, flaw):
+    prlimit, custody = resource.prlimit, Custody()
+    if flaw == "refuses the mark":
+        monkeypatch.setattr(resource, "setrlimit", refuse)
+    elif flaw == "lacks the limit":
+        monkeypatch.setattr(resource, "prlimit", lambda pid, _: prlimit(pid, 999))
+    else:
+        monkeypatch.setattr(resource, "prlimit", lambda _, kind: prlimit(custody._warden.pid, kind))
+    with custody:
+        marked = subprocess.Popen(["sleep", "60"], env=os.environ | custody.environment())
+        stranger = subprocess.Popen(["sleep", "60"])
+        cli.wait_until(lambda: Path(f"/proc/{marked.pid}/environ").read_bytes())
+    assert [was_killed(marked), was_killed(stranger)] == [True, False]
+    assert capsys.readouterr().err == ""
 
 
-@pytest.mark.parametrize("lack", ["/proc", "the limit"])
-def test_a_kernel_that_cannot_tell_marks_fails_no_run(monkeypatch, lack):
-    prlimit = resource.prlimit
-    with Custody() as custody:
-        if lack == "/proc":
-            monkeypatch.setattr(os, "listdir", refuse)
-        else:
-            monkeypatch.setattr(resource, "prlimit", lambda pid, _: prlimit(pid, 999))
-    monkeypatch.undo()
+def test_under_a_hard_limit_a_killed_runner_still_leaves_no_descendant(cli):
+    cli.script("odd", "trap '' TERM; LEAF=1 setsid sleep 600 & \"$GPUSPIN\"")
+    runner = cli.start_run(
+        '[[task]]\nname = "odd"\nperiod = "20ms"\ncommand = ["./odd"]\n',
+        duration="1h",
+        preexec_fn=lambda: resource.setrlimit(warden.RLIMIT_LOCKS, (100, 100)),
+    )
+    cli.wait_until(lambda: cli.processes("LEAF=1"))
+    runner.kill()
+    cli.finish(runner, -signal.SIGKILL)
+    cli.wait_until(lambda: not cli.processes())
+    for domain in cli.domains():
+        domain.unlink(missing_ok=True)
+
+
+def test_a_host_that_hides_its_processes_costs_only_a_warning(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "listdir", refuse)
+        with Custody() as custody:
+            pass
+    assert "a task may outlive it" in capsys.readouterr().err
     assert custody._warden.returncode == -signal.SIGKILL
 
 

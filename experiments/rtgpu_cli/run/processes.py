@@ -42,7 +42,12 @@ class Process:
             try:
                 self._child = subprocess.Popen(
                     program.argv,
-                    env={**inherited, **program.env, "LGPU_DOMAIN": domain},
+                    env={
+                        **inherited,
+                        **program.env,
+                        **custody.environment(),
+                        "LGPU_DOMAIN": domain,
+                    },
                     cwd=program.cwd,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
