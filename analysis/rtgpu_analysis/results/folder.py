@@ -12,6 +12,7 @@ from rtgpu_analysis.results.perfetto import write_perfetto
 from rtgpu_analysis.results.sources import Source, open_source
 from rtgpu_analysis.results.statistics import RunStatistics, measure_run
 from rtgpu_analysis.results.summary import Summary
+from rtgpu_analysis.taskset import TaskSet, format_taskset
 from rtgpu_analysis.trace.window import Window, cut_windows
 
 _TASKSET_SHOWN_BYTES = 256 * 1024
@@ -21,6 +22,11 @@ def _measure(folder: Path, source: Source) -> RunStatistics:
     threads = bool(source.info.threads)
     expectations = read_expectations(folder / files.TASKSET_FILE, source.trace, threads=threads)
     return measure_run(source.trace, source.info, expectations)
+
+
+def write_taskset(folder: Path, taskset: TaskSet) -> None:
+    with replacing(folder / files.TASKSET_FILE) as file:
+        file.write(format_taskset(taskset).encode(errors="surrogateescape"))
 
 
 def _taskset_text(folder: Path) -> str | None:

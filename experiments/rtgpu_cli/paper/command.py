@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results import TASKSET_FILE
-from rtgpu_analysis.results.atomic import make_folder, remove, replacing, together
+from rtgpu_analysis.results import TASKSET_FILE, write_taskset
+from rtgpu_analysis.results.atomic import make_folder, remove, together
 from rtgpu_analysis.results.files import check_plots_replaceable, remove_plots
-from rtgpu_analysis.taskset import TaskSet, format_taskset
+from rtgpu_analysis.taskset import TaskSet
 from rtgpu_cli.paper import anchor
 from rtgpu_cli.paper.evaluation import RESULTS_FILE, Evaluation, load, save
 from rtgpu_cli.paper.figures import FIGURES, save_figures
@@ -65,8 +65,7 @@ def _save(folder: Path, evaluation: Evaluation, taskset: TaskSet) -> None:
     make_folder(folder)
     save(folder, evaluation)
     remove_plots(folder, FIGURES)
-    with replacing(folder / TASKSET_FILE) as file:
-        file.write(format_taskset(taskset).encode(errors="surrogateescape"))
+    write_taskset(folder, taskset)
 
 
 def evaluate(

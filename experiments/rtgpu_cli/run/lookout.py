@@ -33,11 +33,21 @@ def _severity(stall: Stall) -> tuple[bool, bool, int]:
     return stall.in_state_mutex, stall.gpu is not None, stall.duration_ns
 
 
-class Lookout:
-    def __init__(self, info: rtgpu.DomainInfo, folder: Path) -> None:
-        self.at_work: set[int] = set()  # these three have tasks' ids, as of the latest look
+class Sightings:
+    """Tasks' ids, as of the latest look. Without a Lookout there are never any."""
+
+    def __init__(self) -> None:
+        self.at_work: set[int] = set()
         self.in_job: set[int] = set()
         self.stalled: set[int] = set()
+
+    def look(self) -> None:
+        pass
+
+
+class Lookout(Sightings):
+    def __init__(self, info: rtgpu.DomainInfo, folder: Path) -> None:
+        super().__init__()
         self._info, self._folder, self._kinds = info, folder, engine_kinds(info)
         self._open = contextlib.ExitStack()
         self._kernel_watch: Watch | None = None

@@ -9,8 +9,7 @@ from pathlib import Path
 import rtgpu
 from rtgpu_analysis import results
 from rtgpu_analysis.errors import Error, RunError
-from rtgpu_analysis.results.atomic import replacing
-from rtgpu_analysis.taskset import TaskSet, format_taskset
+from rtgpu_analysis.taskset import TaskSet
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.installed import describe_exit
 from rtgpu_cli.run import domain as domains
@@ -75,8 +74,7 @@ def run(taskset: TaskSet, options: RunOptions, *, mention_priorities: bool = Tru
 
 def describe_run(folder: Path, taskset: TaskSet, options: RunOptions) -> None:
     """Before the run, so that even a killed runner's trace can be reported."""
-    with replacing(folder / results.TASKSET_FILE) as file:
-        file.write(format_taskset(taskset).encode(errors="surrogateescape"))
+    results.write_taskset(folder, taskset)
     results.write_run_info(
         folder,
         label=options.label or options.folder.resolve().name,

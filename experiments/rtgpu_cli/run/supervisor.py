@@ -17,7 +17,7 @@ from rtgpu_analysis.errors import RunError
 from rtgpu_analysis.taskset import Task
 from rtgpu_analysis.units import format_time
 from rtgpu_cli.installed import describe_exit
-from rtgpu_cli.run.lookout import Lookout
+from rtgpu_cli.run.lookout import Sightings
 from rtgpu_cli.run.processes import Process, Processes
 from rtgpu_cli.run.programs import Program
 from rtgpu_cli.run.progress import ProgressBar
@@ -49,13 +49,13 @@ class Supervisor:
         tasks: Sequence[Task],
         processes: Processes,
         signals: Signals,
-        lookout: Lookout | None = None,
+        lookout: Sightings | None = None,
     ) -> None:
         self._domain = domain
         self._tasks = tasks
         self._processes = processes
         self._signals = signals
-        self._lookout = lookout
+        self._lookout = lookout or Sightings()
         self._running = processes.all
 
     def start(self, programs: Sequence[Program], logs: Path, timeout_ns: int) -> None:
@@ -150,7 +150,7 @@ class Supervisor:
                 process.send(signal.SIGTERM)
         if not self._await_exits():
             return
-        stalled = self._lookout.stalled if self._lookout else set()
+        stalled = self._lookout.stalled
         if culprits := [p for p in self._running if stalled.intersection(p.program.task_ids)]:
             for process in culprits:
                 self._give_up_on(process)
@@ -163,7 +163,7 @@ class Supervisor:
 
     def _give_up_on(self, process: Process) -> None:
         """One that is past its last job has only been slow to exit, and has not hung."""
-        stuck = self._lookout.in_job | self._lookout.stalled if self._lookout else set()
+        stuck = self._lookout.in_job | self._lookout.stalled
         process.hung_ids = process.hung_ids or [i for i in process.program.task_ids if i in stuck]
 
     def _await_exits(self) -> bool:
@@ -176,7 +176,7 @@ class Supervisor:
             nonlocal fewest, limit_s
             is_late = time.monotonic() > limit_s
             self._look()
-            left = len(self._running) + len(self._at_work())
+            left = len(self._running) + len(self._lookout.at_work)
             if left < fewest:
                 fewest, limit_s, is_late = left, time.monotonic() + grace_s, False
             return is_late or len(self._signals.received) > 1
@@ -185,12 +185,8 @@ class Supervisor:
         self._notice_exits()
         return len(self._signals.received) < 2
 
-    def _at_work(self) -> set[int]:
-        return self._lookout.at_work if self._lookout else set()
-
     def _look(self) -> None:
-        if self._lookout:
-            self._lookout.look()
+        self._lookout.look()
         self._notice_exits()
 
     def _notice_exits(self) -> None:
