@@ -35,6 +35,8 @@ int lgpu_shared_create(lgpu_domain *domain, lgpu_buffer **created, uint64_t gpus
 void lgpu_shared_destroy(lgpu_buffer *buffer);
 /* Where CPUs reach a shared buffer in host memory; otherwise NULL. */
 void *lgpu_shared_host_address(const lgpu_buffer *buffer);
+/* Its bytes, as its maker asked for them; 0 if it is not a shared buffer. */
+size_t lgpu_shared_size(const lgpu_buffer *buffer);
 
 /* Whether the user at the other end of a connected UNIX socket may be a member of the domain. */
 bool lgpu_domain_admits(const lgpu_domain *domain, int socket);

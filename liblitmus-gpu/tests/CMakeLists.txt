@@ -24,6 +24,7 @@ rtgpu_add_test(lgpu-access-test LIBRARIES litmus-gpu-inspected
 
 add_library(fuzz-support INTERFACE)
 target_include_directories(fuzz-support INTERFACE fuzz)
+rtgpu_add_test(lgpu-offer-test SOURCES offer_test.cpp LIBRARIES litmus-gpu-inspected fuzz-support)
 rtgpu_add_test(lgpu-transfer-table-test SOURCES transfer_table_test.cpp
 	LIBRARIES litmus-gpu-objects fuzz-support)
 target_compile_definitions(lgpu-transfer-table-test PRIVATE

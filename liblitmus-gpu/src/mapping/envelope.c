@@ -48,8 +48,6 @@ int envelope_receive(int socket, void *message, size_t size)
 
 	if (bytes < 0)
 		return fail_errno("cannot receive a buffer");
-	if (!bytes)
-		return fail(EPIPE, "the socket was closed before a buffer came");
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
 		size_t count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(fd);
 
@@ -59,6 +57,8 @@ int envelope_receive(int socket, void *message, size_t size)
 			memcpy(&fd, CMSG_DATA(part) + count * sizeof(fd), sizeof(fd));
 		}
 	}
+	if (!bytes && fd < 0)
+		return fail(EPIPE, "the socket was closed before a buffer came");
 	if (fd >= 0 && bytes == (ssize_t)size)
 		return fd;
 	if (fd >= 0)

@@ -126,6 +126,11 @@ void *lgpu_shared_host_address(const lgpu_buffer *buffer)
 	return shared_of(buffer) ? shared_of(buffer)->pinned.host : NULL;
 }
 
+size_t lgpu_shared_size(const lgpu_buffer *buffer)
+{
+	return shared_of(buffer) ? buffer->size : 0;
+}
+
 bool lgpu_domain_admits(const lgpu_domain *domain, int socket)
 {
 	return segment_admits(&domain->segment, socket);

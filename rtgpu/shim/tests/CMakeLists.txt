@@ -13,6 +13,11 @@ rtgpu_add_test(shim-test
 	LIBRARIES rtgpu-shim standin-card litmus-gpu)
 target_include_directories(shim-test PRIVATE ../include)
 
+rtgpu_add_test(shim-settings-test SOURCES settings_test.cpp settings_probe.c ../src/settings.c
+	LIBRARIES litmus-gpu fuzz-support)
+target_include_directories(shim-settings-test PRIVATE ../src ${PROJECT_SOURCE_DIR}/liblitmus-gpu/src)
+target_compile_definitions(shim-settings-test PRIVATE _GNU_SOURCE)
+
 if(RTGPU_HAVE_NVCC)
 	add_library(shim-abi-check OBJECT abi_check.c)
 	target_link_libraries(shim-abi-check PRIVATE standin-card CUDA::toolkit)

@@ -8,6 +8,30 @@
 #include "errors.hpp"
 
 namespace ptask::detail::named {
+namespace {
+
+// Whether the pool that @welcome describes is not empty, and fits @bytes. No product can overflow.
+bool fits_memory(const Message &welcome, size_t bytes)
+{
+	const auto [x, y, z] = welcome.shape.extent;
+
+	for (const uint32_t factor : { welcome.index, welcome.shape.stride, x, y, z })
+		bytes = factor ? bytes / factor : 0;
+	return bytes;
+}
+
+// Whether the store's blocks, with their padding, lie where the owner's must.
+bool fills_memory(const Store &store)
+{
+	const size_t bytes = lgpu_shared_size(store.on_host.get());
+
+	return store.host_base &&
+	       (!store.on_device || lgpu_shared_size(store.on_device.get()) == bytes) &&
+	       bytes % store.blocks.size() == 0 &&
+	       store.blocks.back().host_offset == bytes - bytes / store.blocks.size();
+}
+
+} // namespace
 
 Peer::Peer(std::shared_ptr<Core> runtime, std::string_view name, bool feeds)
 	: Link(*runtime, name), runtime_core(std::move(runtime)), is_input(feeds)
@@ -57,8 +81,12 @@ void Peer::map_pool(const Message &welcome)
 	shared.is_read_only = welcome.is_read_only;
 	wire.send({ .kind = Message::Kind::hello, .gpus = gpus });
 	Store::Buffer on_host = receive_buffer();
+	if (!fits_memory(welcome, lgpu_shared_size(on_host.get())))
+		throw broken(Wire::Event::garbled, "owner");
 	stores.emplace_back(std::move(planned), gpus, std::move(on_host),
 			    gpus ? receive_buffer() : Store::Buffer(nullptr, lgpu_shared_destroy));
+	if (!fills_memory(stores.front()))
+		throw broken(Wire::Event::garbled, "owner");
 	delivered.resize(shared.size);
 
 	const Lock lock(core.mutex);
