@@ -44,6 +44,8 @@ _QUANTITY = re.compile(
     r"\s*(?P<unit>(?:[^\W\d_][\w/ ]*)?)"
 )
 _COMMA_MAY_GROUP = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_PLAIN_TIMES = re.compile(r"(?:[0-9]{1,9}+(?:\.[0-9]{1,6}+)?+ ?+[nuµμm]?+s\n)++")
+_EXPONENTS = ((" ", ""), ("ns", ""), *((u + "s", "e3") for u in "uµμ"), ("ms", "e6"), ("s", "e9"))
 _LONGEST_TEXT = 64
 # From here up, rounding to a whole nanosecond or byte changes a value by under 0.05%.
 _ROUNDS_FROM = 1000
@@ -112,10 +114,28 @@ def _parse(text: str, kind: _Kind) -> int:
     return round(value)
 
 
-@lru_cache(maxsize=1024)  # a set may have a million kernels, mostly alike
+@lru_cache(maxsize=1024)
 def parse_time(text: str) -> int:
     """Nanoseconds, from "50ms", "50 ms" or "0.05s"."""
     return _parse(text, _A_TIME)
+
+
+def parse_plain_times(texts: Sequence[str]) -> list[int] | None:
+    """As parse_time of each, ten times as fast; None unless all are plain and more than zero.
+
+    A float holds 15 digits, and every whole number below 2^53, so nothing is lost.
+    """
+    joined = "\n".join(texts) + "\n"
+    if not _PLAIN_TIMES.fullmatch(joined):
+        return None
+    for unit, exponent in _EXPONENTS:
+        joined = joined.replace(unit, exponent)
+    numbers = [*map(float, joined.split())]
+    if len(numbers) != len(texts) or not 0 < (least := min(numbers)) <= max(numbers) < 2**53:
+        return None
+    if least < _ROUNDS_FROM and any(number % 1 for number in numbers if number < _ROUNDS_FROM):
+        return None
+    return [*map(float.__round__, numbers)]
 
 
 def parse_size(text: str) -> int:

@@ -39,6 +39,9 @@ _KERNEL_BREAK = re.compile(
     r"\s*[;|\n]\s*|(?<![eE])\s*\+\s*|,\s+|(?<=[^\W\d]),|(?<=\w)\s+(?=[0-9.])"
 )
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
+_PLAIN = r"[0-9]{1,12}+(?:\.[0-9]{1,12}+)?+"
+_BARE_SUM = re.compile(rf"{_PLAIN}(?:\+{_PLAIN})++")
+_SUM_WITH_UNITS = re.compile(rf"{_PLAIN} ?[nuμm]?s(?:\+{_PLAIN} ?+[nuμm]?+s)++")
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
 
@@ -125,7 +128,9 @@ class CellReader:
         if formula := re.fullmatch(r'="(.*)"', cell):  # how exporters keep a number as text
             cell = formula[1]
         if column.key == "kernels":
-            return [self._quantity(column, time) for time in self._kernels(cell)]
+            return self._plain_kernels(column, cell) or [
+                self._quantity(column, time) for time in self._kernels(cell)
+            ]
         if column.key in TIMES or column.key in SIZES:
             return self._quantity(column, cell)
         if column.key in _SWITCHES:
@@ -176,6 +181,20 @@ class CellReader:
                 )
             )
         return cell + (unit or "")
+
+    def _plain_kernels(self, column: Column, cell: str) -> list[str] | None:
+        """The same for several times that leave no doubt, all at once: there may be a million."""
+        unit = column.unit or self.time_unit
+        for spaced in (" + ", "; ", " | ", ", "):
+            cell = cell.replace(spaced, "+")
+        cell = cell.replace(";", "+").replace("|", "+")
+        if self.decimal == "," and "." not in cell:
+            cell = cell.replace(",", ".")
+        elif "." in cell and (self.decimal == "," or (not self.decimal and self.delimiter == ";")):
+            return None
+        if unit and _BARE_SUM.fullmatch(cell):
+            return (cell.replace("+", unit + "+") + unit).split("+")
+        return cell.split("+") if _SUM_WITH_UNITS.fullmatch(cell) else None
 
     def _kernels(self, cell: str) -> list[str]:
         cell = re.sub(r"[\[\]\"']", "", cell).strip()

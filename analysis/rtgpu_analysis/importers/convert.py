@@ -67,7 +67,8 @@ def import_file(path: Path, options: ImportOptions | None = None) -> Imported:
 
 def import_text(text: str, options: ImportOptions | None = None, *, name: str = "text") -> Imported:
     draft = Draft(name, options or ImportOptions())
-    text = _FENCE.sub("", Source.of(name, text).text)
+    text = Source.of(name, text).text
+    text = _FENCE.sub("", text) if "```" in text else text
     kind = _recognise(text, name)
     for option in ("time_unit", "decimal", "pick"):
         if getattr(draft.options, option) is not None and option not in kind.options:
@@ -107,7 +108,7 @@ def _recognise(text: str, name: str) -> _Format:
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))
         raise InputError(f"{name}:{line}: the line holds a NUL character; remove it")
-    if _TASK_TABLE.search(text):
+    if "[[" in text and _TASK_TABLE.search(text):
         raise InputError(f"{name}: this is a task set already; give it to analyze, simulate or run")
     for kind in _FORMATS:
         if kind.recognises(text):

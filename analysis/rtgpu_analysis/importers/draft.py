@@ -10,6 +10,7 @@ from rtgpu_analysis.taskset import keys
 from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_TASKS
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _SUBJECTS_NAMED = 8
 
@@ -70,7 +71,7 @@ class Draft:
     def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}:{line}: {problem}")
 
-    def read(self, line: int, what: str, reader: Callable[[T], object], value: T) -> object:
+    def read(self, line: int, what: str, reader: Callable[[T], R], value: T) -> R:
         try:
             return reader(value)
         except InputError as error:

@@ -4,7 +4,6 @@
 import getopt
 import re
 from collections.abc import Sequence
-from typing import cast
 
 from rtgpu_analysis import units
 from rtgpu_analysis.importers.draft import Draft, Entry
@@ -138,7 +137,7 @@ class _Line:
                 self._line,
                 f"{what}: rtspin does not read {shown(word)}; write milliseconds, such as 2.5",
             )
-        return cast(int, self._draft.read(self._line, what, values.time, f"{word}ms"))
+        return self._draft.read(self._line, what, values.time, f"{word}ms")
 
     def _set_time(self, key: str, what: str, word: str) -> int:
         time_ns = self._time_ns(what, word)
@@ -160,7 +159,7 @@ class _Line:
             self._values["cluster"] = draft.value(self._line, "-p", "cluster", word)
         if "z" in options:
             word = self._known("-z", options["z"])
-            size = cast(int, draft.read(self._line, "-z", values.integer(1, MAX_CPUS), word))
+            size = draft.read(self._line, "-z", values.integer(1, MAX_CPUS), word)
             if draft.cluster_size not in (None, size):
                 raise draft.error(
                     self._line, f"-z was {draft.cluster_size} before; give all clusters one size"

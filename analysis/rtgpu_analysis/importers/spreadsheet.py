@@ -7,14 +7,13 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
-from typing import cast
 
 from rtgpu_analysis.importers import cells
 from rtgpu_analysis.importers.cells import CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
-from rtgpu_analysis.taskset import keys
+from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.model import MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
@@ -32,7 +31,6 @@ _DEFAULTS = {
     "jitter": "0s",
     "on_late": "run",
     "on_overrun": "report",
-    "kernels": [],
 }
 
 
@@ -50,28 +48,33 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
     """Those that hold anything. Without a draft to complain to, they end at the first flaw."""
     source = io.StringIO(text)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    empty = re.compile(rf'(?:[ \n{delimiter}]++|""(?=[\n{delimiter}]))*+')
     line, start = 1, 0
     try:
-        for row in reader:
-            if not any(row):  # a spreadsheet may save a million of them
-                line, start = reader.line_num + 1, source.tell()
-                continue
+        while True:
+            # A spreadsheet may save a million empty rows.
+            end = source.tell()
+            if skipped := empty.match(text, end):
+                end = max(end, text.rfind("\n", end, skipped.end()) + 1)
+            line, start = line + text.count("\n", start, end), source.seek(end)
+            if (row := next(reader, None)) is None:
+                return
             # An open quote would take the rest of the file into one cell.
-            if draft and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
+            if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
             if result.filled:
                 yield result
-            line, start = reader.line_num + 1, source.tell()
     except csv.Error:
         if draft:
             raise draft.error(line, "a cell is too long; close its quote, or shorten it") from None
 
 
+@lru_cache(maxsize=1)
 def _find_header(text: str) -> tuple[str, _Row] | None:
     """The delimiter and the first row under which the most keys are named, at least two."""
     best, found = 1, None
-    for delimiter in _DELIMITERS:
+    for delimiter in filter(text.__contains__, _DELIMITERS):
         for row in islice(_rows(text, delimiter), _HEADER_WITHIN_ROWS):
             named = len({cells.column(c).key for c in row.cells[:_MOST_COLUMNS] if c} - {None})
             if named > best:
@@ -114,6 +117,9 @@ def read(text: str, draft: Draft) -> None:
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
     for row in rows:
         draft.add(_entry(row, columns, reader, draft))
+    for entry in draft.entries:  # only now, so that a mistake in the last row is found quickly
+        if "kernels" in entry.values:
+            entry.values["kernels"] = keys.JOB_COST["kernels"].write(entry.values["kernels"])
 
 
 def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
@@ -179,15 +185,19 @@ def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draf
             f"that holds {shown(reader.delimiter)}",
         )
     entry = Entry(row.line, {})
+    kernels_ns: list[int] = []
     for column, cell in zip(columns, row.cells, strict=False):
         if column.key and cell and (column.key == "name" or not _NOTHING.fullmatch(cell)):
             title = f"column {shown(column.heading)}"
             value = draft.read(row.line, title, partial(reader.value, column), cell)
+            if column.key == "kernels":  # there may be a kernel 1 and a kernel 2
+                kernels_ns += draft.read(row.line, title, values.kernels, value)
+                continue
             value = draft.value(row.line, title, column.key, value)
-            if isinstance(earlier := entry.values.get(column.key), list):  # kernel 1, kernel 2
-                value = [*earlier, *cast(list[str], value)]
             if value != _DEFAULTS.get(column.key):
                 entry.values[column.key] = value
+    if kernels_ns:
+        entry.values["kernels"] = kernels_ns
     if all(column.key != "name" for column in columns):
         entry.values["name"] = draft.next_name("task")
     elif "name" not in entry.values:

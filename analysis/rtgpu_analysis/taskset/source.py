@@ -4,11 +4,13 @@
 import codecs
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset import bulk
 from rtgpu_analysis.taskset.keys import HEADERS
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
@@ -20,12 +22,15 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_TASK_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]", re.MULTILINE)
-_LISTED_TABLE = re.compile(r"\n[ \t]*+\[\[[ \t]*+[a-z]|[\[,]\s*+\{[ \t]*+\w++[ \t]*+=")
+# A search is many times as fast if its pattern begins with a fixed character.
+_TASK_HEADER = re.compile(r"\n[ \t]*+\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]")
+_LISTED_TABLE = re.compile(r"\n[ \t]*+\[\[[ \t]*+[a-z]")
+_LISTED_INLINE_TABLE = re.compile(r"[\[,]\s*+\{[ \t]*+\w++[ \t]*+=")
 _ENDLESS_LIST = re.compile(r"(kernels|cpus|values)[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}")
-_ENDLESS_DOTTED_KEY = re.compile(r"^(?:[^.,=#\n]*+\.){64}", re.MULTILINE)
+_ENDLESS_DOTTED_KEY = re.compile(r"\n(?:[^.,=#\n]*+\.){64}")
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
+_STATEMENTS_END = re.compile(r"[=\[].*")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 
 
@@ -83,13 +88,15 @@ class Source:
 
     @classmethod
     def of(cls, name: str, text: str) -> "Source":
-        return cls(name, re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a")))
+        text = text.lstrip("\ufeff").rstrip("\x1a")
+        return cls(name, text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"))
 
-    def _refuse_excess(self) -> None:
+    def _refuse_excess(self, lines: str) -> None:
         """tomllib would take seconds over these, only for the result to be refused."""
-        if len(_TASK_HEADER.findall(self.text)) > MAX_TASKS:
+        if len(_TASK_HEADER.findall(lines)) > MAX_TASKS:
             raise InputError(f"{self.name}: the limit is {MAX_TASKS} tasks; remove some")
-        if len(_LISTED_TABLE.findall(self.text)) > 2 * MAX_TASKS:  # each may be in a graph
+        inline = _LISTED_INLINE_TABLE.findall(lines) if "{" in lines else []
+        if len(_LISTED_TABLE.findall(lines) + inline) > 2 * MAX_TASKS:  # each may be in a graph
             raise InputError(f"{self.name}: it has over {MAX_TASKS} tasks or tables; remove some")
         if match := _ENDLESS_LIST.search(self.text):
             line = 1 + self.text.count("\n", 0, match.start())
@@ -98,12 +105,13 @@ class Source:
             )
 
     def parse(self) -> dict[str, Any]:
-        self._refuse_excess()
+        lines = re.sub("\n\n+", "\n", "\n" + self.text)
+        self._refuse_excess(lines)
         too_deep = InputError(f"{self.name}: a value is too long or too deeply nested; remove it")
-        if _ENDLESS_DOTTED_KEY.search(self.text):
+        if _ENDLESS_DOTTED_KEY.search(lines):
             raise too_deep
         try:
-            return tomllib.loads(self.text)
+            return bulk.loads(self.text)
         except tomllib.TOMLDecodeError as error:
             raise self._syntax_error(str(error)) from None
         except (RecursionError, ValueError):
@@ -119,6 +127,15 @@ class Source:
             + _syntax_cure(cause, line)
         )
 
+    def _statements(self) -> Iterator[tuple[int, str]]:
+        """The lines that may hold a header or an assignment, with their numbers."""
+        number, end = 1, 0
+        for match in _STATEMENTS_END.finditer(self.text):
+            start = self.text.rfind("\n", 0, match.start()) + 1
+            number += self.text.count("\n", end, start)
+            end = match.end()
+            yield number, self.text[start:end]
+
     def place(self, table: str | None, index: int, key: str | None) -> str:
         """FILE:LINE of a key, or else of its table, or else just FILE.
 
@@ -126,9 +143,7 @@ class Source:
         """
         found = self.name
         inside, seen = None, 0
-        for number, line in enumerate(self.text.split("\n"), start=1):
-            if "=" not in line and "[" not in line:
-                continue
+        for number, line in self._statements():
             names: tuple[str | None, ...]
             if header := _HEADER.match(line):
                 names = ("ptask", None) if header[3] == "ptask" else (header[2], header[3])

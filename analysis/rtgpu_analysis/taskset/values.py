@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
@@ -24,6 +24,7 @@ _LONGEST_QUOTATION = 60
 _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
 _GREATEST_FACTOR = 1000
+_SAMPLE = 256
 _MOST_KERNELS = 4096  # their times must fit one argument of gpuspin
 
 
@@ -132,9 +133,16 @@ def positive(read_any: Reader[int]) -> Reader[int]:
 
 
 def kernels(value: object) -> tuple[int, ...]:
-    times = value if isinstance(value, list) else [value]
+    times: list[Any] = value if isinstance(value, list) else [value]
     if len(times) > _MOST_KERNELS:
         raise InputError(f"a job may have {_MOST_KERNELS} kernels; join some of the {len(times)}")
+    if times[1:] and {*map(type, times)} == {str}:  # a set may have a million
+        is_repetitive = len(set(times[:_SAMPLE])) < _SAMPLE // 2
+        texts = [*set(times)] if is_repetitive else times
+        if found_ns := units.parse_plain_times(texts):
+            if is_repetitive:
+                return tuple(map(dict(zip(texts, found_ns, strict=True)).__getitem__, times))
+            return tuple(found_ns)
     return tuple(map(positive(time), times))
 
 

@@ -31,6 +31,8 @@ def check_versions(source: Source, document: Mapping[str, object]) -> None:
             f"{source.place(None, 0, 'format')}: format {version} is of a later release, and "
             f"this one reads format {FORMAT}; update rtgpu"
         )
+    if CALIBRATION_HEADING not in source.text:
+        return
     for heading in _CALIBRATION.finditer(source.text):
         if int(heading[1]) > CALIBRATION_FORMAT:
             line = 1 + source.text.count("\n", 0, heading.start())
