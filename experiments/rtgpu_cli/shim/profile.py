@@ -69,7 +69,7 @@ def _measure(program: Sequence[str], name: str, duration_ns: int) -> Observed | 
             child = subprocess.Popen(
                 program,
                 executable=path,
-                env=environment,
+                env=environment | custody.environment(),
                 stdout=sys.stderr,  # ours is for the table
                 preexec_fn=custody.preexec_fn(),
             )
