@@ -7,7 +7,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
 endif()
 
 add_library(rtgpu-shim SHARED src/agent.c src/arbiter.c src/calls.c src/costs.c src/driver.c
-	src/jobs.c src/lane.c src/lookup.c src/queue.c src/report.c src/settings.c)
+	src/hold.c src/jobs.c src/lane.c src/lookup.c src/queue.c src/report.c src/settings.c)
 target_include_directories(rtgpu-shim PRIVATE ${PROJECT_SOURCE_DIR}/liblitmus-gpu/src)
 target_compile_definitions(rtgpu-shim PRIVATE _GNU_SOURCE)
 target_compile_options(rtgpu-shim PRIVATE -fvisibility=hidden -fno-plt -ftls-model=initial-exec)

@@ -31,6 +31,8 @@ static const struct {
 };
 
 static _Atomic unsigned long long counts[COUNTERS];
+static char joined_name[LGPU_NAME_SIZE];
+static bool has_reported;
 
 struct line {
 	char text[1024];
@@ -125,11 +127,20 @@ static bool add_counts(struct line *line, enum counter first, enum counter end)
 	return line->length > length;
 }
 
-void report_counts(const char *task_name)
+void report_as(const char *name)
 {
+	strncpy(joined_name, name, sizeof(joined_name) - 1);
+}
+
+void report_counts(void)
+{
+	const char *task_name = *joined_name ? joined_name : settings.task.name;
 	struct line done = { 0 }, missed = { 0 }, unmarked = { 0 }, json = { 0 };
 	bool has_done, has_missed;
 
+	if (has_reported)
+		return;
+	has_reported = true;
 	add(&done, "rtgpu: task %s:", task_name);
 	has_done = add_counts(&done, COUNT_JOBS, MISSED_CONTEXT);
 	if (has_done && !settings.is_quiet)
@@ -150,6 +161,7 @@ void report_counts(const char *task_name)
 
 void report_reset(void)
 {
+	has_reported = false;
 	for (enum counter counter = 0; counter < COUNTERS; counter++)
 		counts[counter] = 0;
 }

@@ -5,8 +5,9 @@
  * has little enough queued, and to give the lock back once that work has finished.
  *
  *	lookup.c, calls.c	the program's calls come in
- *	arbiter.c		decides on each, and on the end of a hold
- *	lane.c			lets a lone program's launches bypass it
+ *	arbiter.c		makes each wait until it may go
+ *	hold.c			decides when that is, and when a hold ends
+ *	lane.c			lets a lone program's launches bypass both
  *	queue.c, costs.c	what is on the GPU, and how long it should take
  *	jobs.c			where one job ends and the next begins
  *	agent.c			the thread that is the task, and ends an idle program's holds
@@ -70,7 +71,10 @@ enum counter {
 void count(enum counter counter);
 /* Also tells of the first of each kind at once, since a program may never exit in good order. */
 void count_missed(enum counter counter, const char *symbol);
-void report_counts(const char *task_name);
+/* The task's name as the domain has it. */
+void report_as(const char *name);
+/* Only the first call does anything. */
+void report_counts(void);
 void report_reset(void);
 /* Appends one line. */
 __attribute__((format(printf, 2, 3))) void report_to(const char *path, const char *format, ...);
@@ -220,6 +224,32 @@ void agent_end_job(uint64_t finish_ns);
 void agent_lock(enum lgpu_engine engine);
 void agent_unlock(void);
 void agent_reset(void);
+
+/* hold.c. All but the first need the arbiter's mutex. */
+
+#define TICK_NS (100 * NS_PER_US) /* between the agent's looks at a hold, in company */
+
+enum verdict { GO, PASS, WAIT, AGAIN, RUN_IS_OVER };
+
+extern struct lgpu_outlook outlook; /* as of the latest look at the domain */
+
+bool holds(void);
+/* One step towards GO, for a call that has waited since @since_ns, or not yet if that is 0. */
+enum verdict hold_consider(struct call *call, uint64_t since_ns);
+void hold_admit(struct call *call);
+void hold_commit(const struct call *call, bool was_queued);
+/* After each locking of the mutex. */
+void hold_close_lane(void);
+/* Whether a hold has begun since the last call. */
+bool hold_take_news(void);
+uint64_t hold_called_ns(void);
+/* False while work is left. No call goes ahead meanwhile. */
+bool hold_try_to_end(void);
+/* The program has waited for the GPU. */
+void hold_note_sync(void);
+/* The agent's look at a hold. */
+void hold_check(bool program_waits);
+void hold_reset(void);
 
 /* arbiter.c */
 
