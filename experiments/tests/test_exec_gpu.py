@@ -10,6 +10,7 @@ from importlib.util import find_spec
 import pytest
 
 import rtgpu
+from rtgpu_analysis.taskset import read_taskset
 
 pytestmark = pytest.mark.gpu
 
@@ -85,6 +86,15 @@ int main() {
 }
 """
 
+CAMERA = """
+import ctypes, torch
+image = torch.ones(1024, 1024).pin_memory()
+for _ in range(40):
+    ctypes.CDLL(None).rtgpu_shim_next_job()
+    on_gpu = image.cuda(non_blocking=True)
+    assert (on_gpu @ on_gpu)[:64].cpu()[0, 0] == 1024
+"""
+
 # A real-time task that may ask at any time, so that the shim bounds and times all work.
 COMPANY = """
 import ctypes, sys
@@ -94,11 +104,15 @@ sys.stdin.read()
 """
 
 
-@pytest.fixture
-def counts_of(cli):
+@pytest.fixture(autouse=True)
+def on_a_card(cli):
     if not rtgpu.probe_host().cards:
         pytest.skip("needs a CUDA card")
     cli.env["LGPU_DEVICE"] = "cuda"
+
+
+@pytest.fixture
+def counts_of(cli):
     command = ["exec", "--domain", f"exec-{cli.mark}"]
     company = cli.start(
         *command, "--period", "1s", "--", sys.executable, "-c", COMPANY, stdin=subprocess.PIPE
@@ -138,3 +152,12 @@ def test_a_static_runtime_is_caught_and_a_spinning_kernel_ends(cli, counts_of, d
     counts = counts_of("./plain")
     assert counts["kernels"] + counts["behind_wait"] >= 202
     assert counts["stalled"]
+
+
+def test_a_profile_of_pytorch_has_its_copies_and_kernels(cli):
+    if find_spec("torch") is None:
+        pytest.skip("needs torch")
+    cli("profile", "-o", "set.toml", "--duration", "60s", "--", sys.executable, "-c", CAMERA)
+    [task] = read_taskset(cli.folder / "set.toml").tasks
+    assert (task.cost.input_bytes, task.cost.output_bytes) == (4 << 20, 256 << 10)
+    assert task.cost.kernels_ns
