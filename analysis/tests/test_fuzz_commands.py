@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""As test_fuzz.py, for what the commands read back: paper.json and the shim's log."""
+"""As test_fuzz.py, for what the commands read back: paper.json, measurements and the shim's log."""
 
 import json
 import math
@@ -11,6 +11,7 @@ from rtgpu_cli.paper.measure import Result
 from rtgpu_cli.paper.observations import OBSERVATIONS
 from rtgpu_cli.paper.scenarios import PUBLISHED
 from rtgpu_cli.shim.jobs import observe, own_period_ns
+from rtgpu_cli.transfers.results import read_results
 
 from .fuzzing import fuzz
 
@@ -29,6 +30,24 @@ def test_the_papers_results_can_be_judged_or_are_refused(tmp_path):
     whole = {"format": 1, "origin": "a", "scale": 2, "duration_ns": 9, "seed": None}
     sample = json.dumps(whole | {"results": results}, indent=1)
     assert fuzz(check, [sample], 300, place=r"paper\.json: ")
+
+
+def test_an_experiments_measurements_are_positive_or_are_refused(tmp_path):
+    def check(data):
+        (tmp_path / "methods.csv").write_bytes(data)
+        results = read_results(tmp_path / "methods.csv", ["direction", "method"])
+        assert results.origin
+        assert results.points
+        for point in results.points:
+            direction, _, *numbers = point.cells()
+            assert direction in ("in", "out")
+            assert all(0 < number < 2**63 for number in numbers)
+
+    sample = (
+        "direction,method,bytes,samples,mean_ns,max_ns,origin\n"
+        "in,dma,16,2382,7562,16988,a card\nout,iorw,1024,13461,1337,9559,a card\n"
+    )
+    assert fuzz(check, [sample], 300, place=r"methods\.csv(:\d+)?: ")
 
 
 def test_the_shims_log_gives_jobs_or_is_refused():
