@@ -25,8 +25,9 @@ static long long number(const char *variable, long long least, long long most, l
 
 	if (!value || !*value)
 		return otherwise;
+	errno = 0;
 	parsed = strtoll(value, &end, 10);
-	if (*end || parsed < least || parsed > most)
+	if (*end || errno || parsed < least || parsed > most)
 		die("%s must be a whole number from %lld to %lld", variable, least, most);
 	return parsed;
 }

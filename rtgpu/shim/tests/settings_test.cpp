@@ -47,13 +47,13 @@ Variables set_environment(const std::string &text)
 	return given;
 }
 
-// None if it must be refused. Past 63 bits it is LLONG_MAX, a time which the library refuses.
+// None if it must be refused.
 std::optional<long long> meaning(const Number &number, const std::string &text)
 {
 	std::istringstream digits(text);
 	long long value = number.otherwise;
 
-	if (!text.empty() && !(digits >> value) && value != LLONG_MAX)
+	if (!text.empty() && !(digits >> value))
 		return std::nullopt;
 	if ((!text.empty() && !digits.eof()) || value < number.least || value > number.most)
 		return std::nullopt;
