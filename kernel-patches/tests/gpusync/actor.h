@@ -62,6 +62,7 @@ struct step lock_step(unsigned int number, lt_t timeout, int lock_a, int lock_b)
 #define LOCK(a) LOCK_BOTH(a, NONE)
 #define UNLOCK_BOTH(a, b) lock_step(LRT_gpusync_engine_unlock, 0, a, b)
 #define UNLOCK(a) UNLOCK_BOTH(a, NONE)
+#define RESUME_WITHIN(timeout) lock_step(LRT_gpusync_resume_wait, timeout, 0, 0)
 #define NEXT_JOB(release) ((struct step){ make_call, LRT_gpusync_complete_job, .time = (release) })
 #define DO(function) ((struct step){ function })
 

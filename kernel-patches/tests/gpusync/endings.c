@@ -145,6 +145,59 @@ TEST(a_signal_that_does_not_kill_waits_for_the_grant, CEDF)
 	EXPECT_TEXT(notes(), "s");
 }
 
+static struct step pausing(struct step step)
+{
+	step.call.request.flags = LITMUS_GPUSYNC_PAUSE;
+	return step;
+}
+
+TEST(a_signal_pauses_a_wait_that_allows_it_and_costs_no_place, CEDF)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = note_signal }, NULL);
+	configure(4, 1, 3);
+	struct actor *owner = start_actor(50), *first = start_actor(20), *second = start_actor(30);
+
+	RUN(owner, ACQUIRE);
+	RUN(first, ACQUIRE);
+	RUN(second, ACQUIRE);
+	RUN(owner, LOCK(EXECUTION_0));
+	block_in(first, pausing(LOCK(EXECUTION_0)));
+	block_in(second, LOCK(EXECUTION_0));
+	EXPECT_EQ(kill(first->pid, SIGUSR1), 0);
+	EXPECT_EQ(finish(first), -EINPROGRESS);
+	EXPECT_TEXT(notes(), "s");
+	EXPECT_RUNS_AS(owner, first);
+
+	block_in(first, pausing(RESUME_WITHIN(LITMUS_GPUSYNC_FOREVER)));
+	RUN(owner, UNLOCK(EXECUTION_0));
+	FINISH(first);
+	EXPECT(is_blocked(second));
+}
+
+TEST(a_paused_wait_is_withdrawn_or_granted_and_bars_other_calls, CEDF)
+{
+	configure(4, 1, 1);
+	struct actor *holder = start_actor(50), *waiter = start_actor(10);
+
+	RUN(holder, ACQUIRE);
+	EXPECT_EQ(run(waiter, RESUME_WITHIN(0)), -ENOLCK);
+	EXPECT_EQ(run(waiter, pausing(ACQUIRE_WITHIN(1000))), -EINPROGRESS);
+	EXPECT_RUNS_AS(holder, waiter);
+	EXPECT_EQ(run(waiter, RESUME_WITHIN(0)), -ETIMEDOUT);
+	EXPECT_RUNS_AS(holder, holder);
+
+	EXPECT_EQ(run(waiter, pausing(ACQUIRE_WITHIN(0))), -EINPROGRESS);
+	RUN(holder, RELEASE);
+	EXPECT_EQ(run(waiter, RELEASE), -EDEADLK);
+	RUN(waiter, RESUME_WITHIN(0));
+	EXPECT_EQ(reply_of(waiter)->gpu, 0);
+
+	EXPECT_EQ(run(holder, pausing(ACQUIRE_WITHIN(0))), -EINPROGRESS);
+	EXPECT_EQ(set_policy(holder->pid, SCHED_OTHER, 0), 0);
+	EXPECT_EQ(run(holder, RESUME_WITHIN(LITMUS_GPUSYNC_FOREVER)), -ECANCELED);
+	RUN(waiter, RELEASE);
+}
+
 TEST(the_child_of_a_holder_is_no_member, CEDF)
 {
 	pid_t child;

@@ -110,7 +110,7 @@ TEST(a_bad_argument_is_refused_before_anything_is_granted, CEDF)
 
 	configure(4, 1, 1);
 	EXPECT(join(0) >= 0);
-	for (int number = LRT_gpusync_token_acquire; number <= LRT_gpusync_complete_job; number++)
+	for (int number = LRT_gpusync_token_acquire; number <= LRT_gpusync_resume_wait; number++)
 		EXPECT_EQ(call_with(number, WILD), -EFAULT);
 	EXPECT_EQ(call_with(LRT_gpusync_token_acquire, read_only), -EFAULT);
 	EXPECT_EQ(call_with(LRT_gpusync_token_acquire, &flagged), -EINVAL);

@@ -13,7 +13,7 @@
 #define WORKERS 6
 #define CALLS 150 /* of one worker */
 #define FIRST_CALL LRT_null_call
-#define LAST_CALL LRT_gpusync_complete_job
+#define LAST_CALL LRT_gpusync_resume_wait
 
 static struct {
 	pid_t workers[WORKERS];
@@ -91,9 +91,13 @@ static void try_gpusync(void)
 	struct litmus_gpusync_call args = { 0 };
 	unsigned int number = LRT_gpusync_token_acquire + below(4);
 
-	if (number == LRT_gpusync_token_acquire || number == LRT_gpusync_engine_lock)
+	if (!below(4))
+		number = LRT_gpusync_resume_wait;
+	if (number != LRT_gpusync_token_release && number != LRT_gpusync_engine_unlock) {
 		args.request.timeout_ns = any_time();
-	if (number >= LRT_gpusync_engine_lock) {
+		args.request.flags = below(3) ? 0 : LITMUS_GPUSYNC_PAUSE;
+	}
+	if (number == LRT_gpusync_engine_lock || number == LRT_gpusync_engine_unlock) {
 		args.request.locks[0] = ONE_OF(int, 0, 0, 3, below(7));
 		args.request.locks[1] = below(4) ? NONE : below(7);
 	}

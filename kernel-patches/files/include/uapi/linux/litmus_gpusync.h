@@ -30,6 +30,7 @@ enum litmus_gpusync_ioctl {
 	LRT_gpusync_get_priority, /* struct litmus_gpusync_priority */
 	LRT_gpusync_snapshot, /* struct litmus_gpusync_snapshot */
 	LRT_gpusync_complete_job, /* __u64: ends the job, and gives the next this release time */
+	LRT_gpusync_resume_wait, /* struct litmus_gpusync_call */
 };
 
 /* What all who open one object must agree on, byte for byte. */
@@ -65,10 +66,17 @@ struct litmus_gpusync_config {
 
 /* For a token release: the task's state has not moved, and the hold gives no sample. */
 #define LITMUS_GPUSYNC_UNUSED 1U
+/*
+ * For a call that may wait: any signal or the time-out ends the call with EINPROGRESS, and the
+ * request keeps its place. The thread's next lock call must be LRT_gpusync_resume_wait, which ends
+ * as the first would have. Without this flag and with no time, that withdraws the request unless it
+ * has been granted.
+ */
+#define LITMUS_GPUSYNC_PAUSE 2U
 
 /* A field that a call has no use for must be 0. */
 struct litmus_gpusync_request {
-	__u64 timeout_ns; /* of an acquire or lock; relative */
+	__u64 timeout_ns; /* of a call that may wait; relative */
 	__u16 locks[2]; /* of a lock or unlock; the second is NONE unless there are two */
 	__u32 flags;
 };

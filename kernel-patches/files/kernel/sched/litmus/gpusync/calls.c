@@ -21,17 +21,20 @@ struct lock_call {
 	int (*perform)(struct gpusync_member *member, struct litmus_gpusync_call *call);
 	bool may_wait;
 	bool names_locks; /* the core checks their numbers */
-	u32 flags;
+	u32 flags; /* besides LITMUS_GPUSYNC_PAUSE, which any that may wait takes */
 };
 
 static const struct lock_call token_acquire = { gpusync_acquire, .may_wait = true };
 static const struct lock_call token_release = { gpusync_release, .flags = LITMUS_GPUSYNC_UNUSED };
 static const struct lock_call engine_lock = { gpusync_lock, .may_wait = true, .names_locks = true };
 static const struct lock_call engine_unlock = { gpusync_unlock, .names_locks = true };
+static const struct lock_call resume_wait = { gpusync_resume, .may_wait = true };
 
 static bool fits(const struct litmus_gpusync_request *request, const struct lock_call *kind)
 {
-	return !(request->flags & ~kind->flags) && (kind->may_wait || !request->timeout_ns) &&
+	u32 flags = kind->flags | (kind->may_wait ? LITMUS_GPUSYNC_PAUSE : 0);
+
+	return !(request->flags & ~flags) && (kind->may_wait || !request->timeout_ns) &&
 	       (kind->names_locks || !(request->locks[0] | request->locks[1]));
 }
 
@@ -48,6 +51,9 @@ static int do_lock_call(const struct lock_call *kind, struct litmus_gpusync_call
 		return litmus_refuse(-EINVAL, "a field that this call does not use is not 0");
 	if (!member)
 		return refuse_stranger();
+	err = gpusync_check_paused(member, kind == &resume_wait);
+	if (err)
+		return err;
 	/* Now, so that a call whose outcome cannot be told has none. */
 	if (clear_user(&arg->reply, sizeof(*arg) - sizeof(arg->request)))
 		return litmus_refuse(-EFAULT, "the call's reply cannot be written");
@@ -144,6 +150,8 @@ long gpusync_ioctl(unsigned int cmd, unsigned long arg)
 		return read_argument(&snapshot, user) ?: gpusync_snapshot(&snapshot);
 	case LRT_gpusync_complete_job:
 		return complete_job(user);
+	case LRT_gpusync_resume_wait:
+		return do_lock_call(&resume_wait, user);
 	default:
 		return -ENOTTY;
 	}

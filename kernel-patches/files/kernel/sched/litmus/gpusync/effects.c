@@ -104,7 +104,7 @@ static void end_wait(struct gpusync_member *member, int result)
 	/* Pairs with the acquire in sleep_for_grant(): the waiter takes no lock after a grant. */
 	smp_store_release(&member->wait_result, result);
 	/* It may have run on by now, and TASK_WAKEKILL would rouse it from a job-control stop. */
-	wake_up_state(task_of_member(member), TASK_UNINTERRUPTIBLE);
+	wake_up_state(task_of_member(member), TASK_NORMAL);
 }
 
 static void update(struct gpusync_member *member, struct litmus_gpusync_call *call, u64 now_ns)

@@ -80,6 +80,8 @@ struct gpusync_traced {
 	u16 donee;
 };
 
+enum gpusync_wait { GPUSYNC_NO_WAIT, GPUSYNC_TOKEN_WAIT, GPUSYNC_ENGINE_WAIT };
+
 /**
  * struct gpusync_member - a thread's part in an object
  * @object: NULL unless it is a member; only its own thread writes this
@@ -94,6 +96,7 @@ struct gpusync_traced {
  * @nr_helpers: and its length
  * @wait_link: in the object's waiters
  * @wait_result: -EINPROGRESS for as long as that is so
+ * @paused: the wait that its thread has yet to resume; private to that thread
  * @granted_ns: when its last wait ended, if that was in a grant
  * @token: see there
  * @traced: see there
@@ -111,6 +114,7 @@ struct gpusync_member {
 	unsigned int nr_helpers;
 	struct list_head wait_link;
 	int wait_result;
+	enum gpusync_wait paused;
 	u64 granted_ns;
 	struct gpusync_token token;
 	struct gpusync_traced traced;
@@ -174,6 +178,8 @@ int gpusync_helper_remove(struct gpusync_member *member, const struct litmus_gpu
 void gpusync_helpers_remove_all(struct gpusync_member *member);
 
 /* locks.c; @member is the caller's, and @call's request has been checked */
+int gpusync_check_paused(const struct gpusync_member *member, bool resumes);
+int gpusync_resume(struct gpusync_member *member, struct litmus_gpusync_call *call);
 int gpusync_acquire(struct gpusync_member *member, struct litmus_gpusync_call *call);
 int gpusync_release(struct gpusync_member *member, struct litmus_gpusync_call *call);
 int gpusync_lock(struct gpusync_member *member, struct litmus_gpusync_call *call);

@@ -46,11 +46,11 @@ static void set_in_lock_wait(struct gpusync_thread *thread, bool waits)
 }
 
 /*
- * Returns 0 after a grant or a cancellation, or else why the caller has to withdraw. Preemption is
+ * Returns 0 after a grant or a cancellation, or else why the caller stops waiting. Preemption is
  * disabled on entry and enabled on return. It stays off until the caller sleeps, as the member that
  * now has the caller's priority could otherwise leave it runnable, and so take two CPUs.
  */
-static int sleep_for_grant(struct gpusync_member *member, ktime_t until)
+static int sleep_for_grant(struct gpusync_member *member, ktime_t until, unsigned int state)
 {
 	struct hrtimer_sleeper timeout;
 	int err = 0;
@@ -61,11 +61,11 @@ static int sleep_for_grant(struct gpusync_member *member, ktime_t until)
 		hrtimer_sleeper_start_expires(&timeout, HRTIMER_MODE_ABS_HARD);
 
 	while (!err) {
-		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
+		set_current_state(state | TASK_FREEZABLE);
 		/* Pairs with the release in end_wait(). */
 		if (smp_load_acquire(&member->wait_result) != -EINPROGRESS)
 			break;
-		if (fatal_signal_pending(current))
+		if (signal_pending_state(state, current))
 			err = -EINTR;
 		else if (!READ_ONCE(timeout.task))
 			err = -ETIMEDOUT;
@@ -80,37 +80,80 @@ static int sleep_for_grant(struct gpusync_member *member, ktime_t until)
 	return err;
 }
 
-/* Ends a call whose request has joined a queue. A grant that comes before the withdrawal wins. */
-static int end_with_wait(struct gpusync_member *member, struct litmus_gpusync_call *call)
+/* Ends a call by waiting from @now_ns on. A grant that comes before the withdrawal wins. */
+static int end_with_wait(struct gpusync_member *member, struct litmus_gpusync_call *call,
+			 enum gpusync_wait kind, u64 now_ns)
 {
 	struct gpusync_thread *thread = thread_of(member);
 	struct gpusync_object *object = member->object;
 	u64 timeout_ns = min_t(u64, call->request.timeout_ns, KTIME_MAX);
-	u64 now_ns = ktime_get_ns();
-	int err = -ETIMEDOUT;
+	bool may_pause = call->request.flags & LITMUS_GPUSYNC_PAUSE;
+	int err = -ETIMEDOUT, result;
 
 	call->reply.waited_since_ns = now_ns;
 	call->reply.donee = gpusync_donee_of(&object->core, member->id);
-	member->wait_result = -EINPROGRESS;
-	list_add_tail(&member->wait_link, &object->waiters);
-	gpusync_settle(member, call, now_ns);
-
 	if (timeout_ns) {
 		set_in_lock_wait(thread, true);
 		preempt_disable();
 		raw_spin_unlock_irq(&object->lock);
-		err = sleep_for_grant(member, ktime_add_safe(now_ns, timeout_ns));
+		err = sleep_for_grant(member, ktime_add_safe(now_ns, timeout_ns),
+				      may_pause ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
 		set_in_lock_wait(thread, false);
 		if (err)
 			raw_spin_lock_irq(&object->lock);
 	}
-	if (err) {
+	if (err && !may_pause) {
 		gpusync_abort(member, err);
 		gpusync_settle(member, call, 0);
-		raw_spin_unlock_irq(&object->lock);
 	}
-	call->reply.granted_ns = member->granted_ns;
-	return member->wait_result;
+	result = member->wait_result;
+	if (err)
+		raw_spin_unlock_irq(&object->lock);
+	member->paused = result == -EINPROGRESS ? kind : GPUSYNC_NO_WAIT;
+	call->reply.granted_ns = result ? 0 : member->granted_ns;
+	return result;
+}
+
+/* Ends a call whose request has joined a queue. */
+static int end_in_queue(struct gpusync_member *member, struct litmus_gpusync_call *call,
+			enum gpusync_wait kind)
+{
+	u64 now_ns = ktime_get_ns();
+
+	member->wait_result = -EINPROGRESS;
+	list_add_tail(&member->wait_link, &member->object->waiters);
+	gpusync_settle(member, call, now_ns);
+	return end_with_wait(member, call, kind, now_ns);
+}
+
+/* Gives 0, as the call that has got the token does. */
+static int begin_hold(struct gpusync_member *member, struct litmus_gpusync_call *call)
+{
+	call->reply.gpu = member->token.gpu;
+	call->reply.distance = member->token.distance;
+	call->reply.cost_ns = member->token.predicted_ns;
+	thread_of(member)->cost_at_grant_ns = gpusync_cost_ns();
+	return 0;
+}
+
+/* Until it resumes, a thread does not know whether it has the lock, so it may do nothing else. */
+int gpusync_check_paused(const struct gpusync_member *member, bool resumes)
+{
+	if (member->paused && !resumes)
+		return litmus_refuse(-EDEADLK, "the thread must resume its paused wait first");
+	if (!member->paused && resumes)
+		return litmus_refuse(-ENOLCK, "the thread has no paused wait");
+	return 0;
+}
+
+int gpusync_resume(struct gpusync_member *member, struct litmus_gpusync_call *call)
+{
+	enum gpusync_wait kind = member->paused;
+	int err;
+
+	begin(member, call);
+	err = end_with_wait(member, call, kind, ktime_get_ns());
+	return err || kind != GPUSYNC_TOKEN_WAIT ? err : begin_hold(member, call);
 }
 
 int gpusync_acquire(struct gpusync_member *member, struct litmus_gpusync_call *call)
@@ -132,17 +175,10 @@ int gpusync_acquire(struct gpusync_member *member, struct litmus_gpusync_call *c
 
 	gpusync_note(member, LITMUS_EV_TOKEN_REQUEST, member->pinned_gpu, 0);
 	if (gpusync_token_request(gs, member->id) == GPUSYNC_WAITING)
-		err = end_with_wait(member, call);
+		err = end_in_queue(member, call, GPUSYNC_TOKEN_WAIT);
 	else
 		err = end(member, call, GPUSYNC_OK);
-	if (err)
-		return err;
-
-	call->reply.gpu = member->token.gpu;
-	call->reply.distance = member->token.distance;
-	call->reply.cost_ns = member->token.predicted_ns;
-	thread_of(member)->cost_at_grant_ns = gpusync_cost_ns();
-	return 0;
+	return err ?: begin_hold(member, call);
 }
 
 int gpusync_release(struct gpusync_member *member, struct litmus_gpusync_call *call)
@@ -172,7 +208,9 @@ int gpusync_lock(struct gpusync_member *member, struct litmus_gpusync_call *call
 		result = gpusync_engine_request_group(gs, member->id, locks[0], locks[1]);
 	if (result >= 0)
 		gpusync_note(member, LITMUS_EV_ENGINE_REQUEST, locks[0], locks[1]);
-	return result == GPUSYNC_WAITING ? end_with_wait(member, call) : end(member, call, result);
+	if (result == GPUSYNC_WAITING)
+		return end_in_queue(member, call, GPUSYNC_ENGINE_WAIT);
+	return end(member, call, result);
 }
 
 int gpusync_unlock(struct gpusync_member *member, struct litmus_gpusync_call *call)

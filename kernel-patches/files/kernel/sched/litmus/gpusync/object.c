@@ -130,6 +130,7 @@ static int join(struct litmus_od *od, u16 id, u16 pinned_gpu)
 		member->id = id;
 		member->source = id;
 		member->pinned_gpu = pinned_gpu;
+		member->paused = GPUSYNC_NO_WAIT;
 		member->traced = (struct gpusync_traced){
 			.token = GPUSYNC_NO_TOKEN,
 			.locks = { GPUSYNC_NONE, GPUSYNC_NONE },
@@ -197,23 +198,26 @@ static void gpusync_close(struct litmus_od *od)
 		gpusync_leave(member_of(od));
 }
 
+static int check_descriptor(const struct litmus_od *od)
+{
+	if (!member_of(od))
+		return litmus_refuse(-ENOTCONN, "the descriptor is not a member's");
+	return gpusync_check_paused(member_of(od), false);
+}
+
 /* To liblitmus's litmus_lock() and litmus_unlock(), the object is its token lock. */
 static int gpusync_od_lock(struct litmus_od *od)
 {
 	struct litmus_gpusync_call call = { .request.timeout_ns = LITMUS_GPUSYNC_FOREVER };
 
-	if (!member_of(od))
-		return litmus_refuse(-ENOTCONN, "the descriptor is not a member's");
-	return gpusync_acquire(member_of(od), &call);
+	return check_descriptor(od) ?: gpusync_acquire(member_of(od), &call);
 }
 
 static int gpusync_od_unlock(struct litmus_od *od)
 {
 	struct litmus_gpusync_call call = {};
 
-	if (!member_of(od))
-		return litmus_refuse(-ENOTCONN, "the descriptor is not a member's");
-	return gpusync_release(member_of(od), &call);
+	return check_descriptor(od) ?: gpusync_release(member_of(od), &call);
 }
 
 static const struct litmus_object_ops gpusync_ops = {
