@@ -43,7 +43,7 @@ struct lgpu_outlook {
 	uint64_t due_ns; /* the earliest real-time request that is posted, or LGPU_FOREVER */
 	bool has_company; /* there are such tasks, and engines are arbitrated */
 	bool has_unannounced; /* a real-time one has no post, so it may ask at any time */
-	bool real_time_waits; /* for the token or an engine; under priority order, ahead of this */
+	bool real_time_waits; /* for token or engine; on posix in priority order, ahead of this */
 	bool best_effort_waits;
 	bool may_spin; /* the cluster has a CPU to spare */
 	bool is_over; /* the run has ended */

@@ -91,7 +91,7 @@ struct lgpu_snapshot {
 	uint64_t start_ns; /* 0 until the release */
 	uint64_t end_ns;
 	uint32_t task_count;
-	uint32_t samples; /* recent ones; 0 where the engines have no locks in shared memory */
+	uint32_t samples; /* recent ones; 0 where the engines have no locks */
 	uint32_t busy_samples[3 * LGPU_MAX_GPUS]; /* of those, in which an engine had an owner */
 	struct lgpu_cluster_snapshot clusters[LGPU_MAX_CPUS];
 	struct lgpu_task_snapshot tasks[LGPU_MAX_TASKS]; /* by rising id */

@@ -16,12 +16,22 @@ static inline struct engine_board *board_of(const struct member *member, unsigne
 	return &member->cluster->domain->shared->boards[engine];
 }
 
-/* Tells the engine's owner that the member's chunk has ended, if it is waiting to hear that. */
-static inline void board_clear_tail(const struct member *member, unsigned int engine)
+static inline void board_clear(const struct member *member, _Atomic uint32_t *mark)
 {
 	uint32_t own = member->id + 1;
 
-	atomic_compare_exchange_strong(&board_of(member, engine)->tail, &own, 0);
+	atomic_compare_exchange_strong(mark, &own, 0);
+}
+
+static inline void board_clear_owner(const struct member *member, unsigned int engine)
+{
+	board_clear(member, &board_of(member, engine)->owner);
+}
+
+/* Tells the engine's owner that the member's chunk has ended, if it is waiting to hear that. */
+static inline void board_clear_tail(const struct member *member, unsigned int engine)
+{
+	board_clear(member, &board_of(member, engine)->tail);
 }
 
 static inline void trace_engines_at(const struct member *member, enum lgpu_event_type type,

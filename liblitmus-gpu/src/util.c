@@ -8,9 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A signal that came before the sleep, or to another thread, wakes nobody. */
-#define INTERRUPT_CHECK_NS (50 * NS_PER_MS)
-
 uint64_t lgpu_now_ns(void)
 {
 	return now_ns();
@@ -41,6 +38,14 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns)
 	futex_sleep(word, expected, until_ns);
 }
 
+int interrupt_ask(struct interrupt *interrupt)
+{
+	if (interrupt->fn(interrupt->arg))
+		return fail(EINTR, "the program has interrupted the wait");
+	interrupt->asked_ns = now_ns();
+	return 0;
+}
+
 int futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
 			     struct interrupt *interrupt, uint64_t since_ns)
 {
@@ -50,10 +55,7 @@ int futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t
 
 	if (!interrupt->fn || (woken != EINTR && (woken != ETIMEDOUT || until_ns <= due_ns)))
 		return 0;
-	if (interrupt->fn(interrupt->arg))
-		return fail(EINTR, "the program has interrupted the wait");
-	interrupt->asked_ns = now_ns();
-	return 0;
+	return interrupt_ask(interrupt);
 }
 
 void futex_wake_all(_Atomic uint32_t *word)

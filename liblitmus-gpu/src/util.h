@@ -121,6 +121,12 @@ struct interrupt {
 	uint64_t asked_ns;
 };
 
+/* A signal that came before the sleep, or to another thread, wakes nobody. */
+#define INTERRUPT_CHECK_NS (50 * NS_PER_MS)
+
+/* Gives 0, or -EINTR if the program wants the wait to end. */
+int interrupt_ask(struct interrupt *interrupt);
+
 /* futex_wait(), as a part of a wait that began at @since_ns. Gives 0, or -EINTR to end that. */
 int futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
 			     struct interrupt *interrupt, uint64_t since_ns);

@@ -15,9 +15,9 @@ rtgpu_test_code(litmus-gpu-inspected)
 
 rtgpu_add_test(lgpu-test LIBRARIES litmus-gpu-inspected SOURCES
 	backend_test.cpp budget_test.cpp copy_test.cpp death_test.cpp domain_test.cpp
-	fast_modes_test.cpp graph_trace_test.cpp job_test.cpp lock_test.cpp method_test.cpp
-	misuse_test.cpp priority_test.cpp share_test.cpp shared_test.cpp survivor_test.cpp
-	topology_test.cpp trace_test.cpp watch_test.cpp)
+	fast_modes_test.cpp graph_trace_test.cpp job_test.cpp lease_test.cpp lock_test.cpp
+	method_test.cpp misuse_test.cpp priority_test.cpp share_test.cpp shared_test.cpp
+	survivor_test.cpp topology_test.cpp trace_test.cpp watch_test.cpp)
 
 rtgpu_add_test(lgpu-access-test LIBRARIES litmus-gpu-inspected
 	SOURCES access_test.cpp scale_test.cpp)

@@ -177,17 +177,42 @@ TEST(Interrupts, AWaiterKeepsItsPlaceUntilTheProgramEndsTheWait)
 	ASSERT_OK(owner.run(lock_execute));
 	auto ahead = first.block_in(lock_execute), behind = second.block_in(lock_execute);
 
-	EXPECT_TRUE(on_litmus() || eventually([&] { return program.asked > 1; }));
+	EXPECT_TRUE(eventually([&] { return program.asked > 1; }));
 	ASSERT_OK(owner.run(unlock_execute));
 	EXPECT_OK(ahead.get());
 	ASSERT_OK(first.run(unlock_execute));
 	EXPECT_OK(behind.get());
 
 	program.answer = 1;
-	EXPECT_EQ(first.run(on_litmus() ? within(100 * ms, lock_execute) : lock_execute),
-		  on_litmus() ? -ETIMEDOUT : -EINTR);
+	EXPECT_EQ(first.run(lock_execute), -EINTR);
 	EXPECT_FALSE(first.inspect().waits);
 	EXPECT_EQ(second.inspect().effective, second.id);
+	EXPECT_STREQ(inspect_invariants(domain), nullptr);
+}
+
+TEST(Interrupts, AGrantThatComesWhileTheProgramEndsTheWaitGoesBack)
+{
+	const Domain domain(free_running({ .tokens_per_gpu = 2 }));
+	Actor owner(domain, due_in(1)), waiter(domain, due_in(2)), other(domain, due_in(3));
+	std::function<int()> answer;
+	const auto ask = [](void *arg) { return (*static_cast<std::function<int()> *>(arg))(); };
+
+	waiter.run([&](lgpu_task *task) { return lgpu_task_set_interrupt(task, ask, &answer); });
+	ASSERT_OK(owner.run(lgpu_token_acquire));
+	ASSERT_OK(other.run(lgpu_token_acquire));
+	answer = [] { return 0; };
+	EXPECT_EQ(waiter.run(within(120 * ms, lgpu_token_acquire)), -ETIMEDOUT);
+	waiter.run([](lgpu_task *task) { return lgpu_task_set_timeout(task, LGPU_FOREVER); });
+
+	answer = [&] { return !owner.run(lgpu_token_release) && !other.run(lgpu_token_release); };
+	EXPECT_EQ(waiter.run(lgpu_token_acquire), -EINTR);
+	ASSERT_OK(owner.run(within(0, lgpu_token_acquire)));
+	ASSERT_OK(waiter.run(lgpu_token_acquire));
+
+	ASSERT_OK(owner.run(lock_execute));
+	answer = [&] { return !owner.run(unlock_execute); };
+	EXPECT_EQ(waiter.run(lock_execute), -EINTR);
+	EXPECT_OK(owner.run(within(0, lock_execute)));
 	EXPECT_STREQ(inspect_invariants(domain), nullptr);
 }
 

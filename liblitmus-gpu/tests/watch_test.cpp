@@ -126,7 +126,7 @@ TEST(Watch, ShowsHoldersQueuesAndDonors)
 
 TEST(Watch, EngineWaitersHaveTheirTurnsAndTheOwnerHasTheSamples)
 {
-	const Domain domain(on_posix());
+	const Domain domain(free_running());
 	Actor owner(domain, due_in(3)), urgent(domain, due_in(1)), early(domain, due_in(2));
 	Watch watch(domain.name());
 
@@ -150,6 +150,33 @@ TEST(Watch, EngineWaitersHaveTheirTurnsAndTheOwnerHasTheSamples)
 	EXPECT_OK(first.get());
 	EXPECT_OK(early.run(unlock_execute));
 	EXPECT_OK(second.get());
+	EXPECT_OK(urgent.run(unlock_execute));
+	EXPECT_OK(lgpu_watch_sample(watch));
+	EXPECT_EQ(watch.look().busy_samples[execution_engine(domain)], 0U);
+}
+
+TEST(Watch, ADeadOwnerHasSamplesOnlyWhileItHasTheEngine)
+{
+	const Domain domain(free_running({ .max_tasks = 1 }));
+	Watch watch(domain.name(), 0);
+	const auto is_busy = [&] {
+		check(lgpu_watch_sample(watch));
+		return watch.look().busy_samples[execution_engine(domain)] == 1;
+	};
+	Child victim([&] {
+		const Task task(domain.name(), due_in(1));
+
+		task.enter();
+		check(lock_execute(task));
+		pause();
+	});
+
+	ASSERT_TRUE(eventually(is_busy));
+	victim.kill();
+	EXPECT_EQ(is_busy(), !on_litmus());
+	const Actor successor(domain, due_in(1));
+
+	EXPECT_FALSE(is_busy());
 }
 
 TEST(Watch, AHoldAgesUntilTheNextOneWhichHasAPrediction)
@@ -236,11 +263,9 @@ TEST(Watch, OnLitmusTheLocksAreReadOnlyOnRequest)
 	Watch watch(domain.name(), 0);
 
 	ASSERT_OK(holder.run(lgpu_token_acquire));
-	ASSERT_OK(lgpu_watch_sample(watch));
 	EXPECT_EQ(watch.look().clusters[0].locks,
 		  on_litmus() ? LGPU_LOCKS_IN_KERNEL : LGPU_LOCKS_EXACT);
 	EXPECT_EQ(watch.seen->tasks[0].place, on_litmus() ? LGPU_PLACE_NONE : LGPU_PLACE_HOLDER);
-	EXPECT_EQ(watch.seen->samples, on_litmus() ? 0U : 1U);
 }
 
 TEST(Watch, WritesNothingAndKeepsNoDomainAlive)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from rtgpu import Arbitration, Backend, DomainInfo, TaskState
+from rtgpu import Arbitration, DomainInfo, TaskState
 from rtgpu.snapshot import Health, Locks, Place, Snapshot, TaskSnapshot
 from rtgpu_analysis.units import show_time
 from rtgpu_cli.holders import engine_kinds, holds_too_long
@@ -218,8 +218,6 @@ def _notes(info: DomainInfo, seen: Snapshot) -> Iterator[str]:
         yield "The locks changed while they were read, so the rows may not agree."
     if info.arbitration is not Arbitration.GPUSYNC:
         yield f"Engine use is unknown: under {_word(info.arbitration)} the engines have no locks."
-    elif info.backend is Backend.LITMUS:
-        yield "Engine use is unknown: the kernel keeps no account of it."
     elif seen.samples:
         over = show_time(seen.interval_ns)
         yield f"Use, Exec and Copy are sampled: {seen.samples:,} looks at the locks in {over}."

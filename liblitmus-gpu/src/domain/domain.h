@@ -19,6 +19,7 @@ struct engine_board {
 	_Alignas(CACHE_LINE) _Atomic uint32_t waits; /* counts the requests that had to wait */
 	_Atomic uint32_t tail; /* 1 + the former owner whose chunk may still be in flight, or 0 */
 	_Atomic uint64_t tail_earliest_ns, tail_latest_ns; /* when that chunk should end */
+	_Atomic uint32_t owner; /* on litmus, for a watch: 1 + the latest owner, until it unlocks */
 };
 
 struct shared {
@@ -64,6 +65,7 @@ struct slot {
 	_Atomic int32_t rank;
 	_Atomic uint32_t settling;
 	_Atomic uint32_t counted;
+	_Atomic uint32_t request; /* on litmus: see litmus_asks_for() */
 	uint64_t granted_ns;
 	_Atomic uint64_t postponed_to_ns; /* a deadline left for the mutex's next holder, or 0 */
 	uint32_t traced_effective;

@@ -143,24 +143,69 @@ const struct lgpu_gpu_info *lgpu_watch_get_gpu(const lgpu_watch *watch, unsigned
 	return lgpu_domain_get_gpu(&watch->mirror, gpu);
 }
 
+/* A robust mutex begins with its futex: the owner's id, or a mark that the owner has died. */
+static uint32_t futex_of(const pthread_mutex_t *mutex)
+{
+	uint32_t word;
+
+	memcpy(&word, mutex, sizeof(word));
+	return word;
+}
+
 /* A lock is 16 bytes, so a sample touches one cache line for each GPU. */
+static int read_lock_owners(const struct cluster_view *view, unsigned int count,
+			    unsigned int *owners)
+{
+	struct gpusync_lock *locks = view->core.locks;
+	int err = mirror_read(view->domain, locks, count * sizeof(*locks));
+
+	for (unsigned int engine = 0; engine < count; engine++)
+		owners[engine] = gpusync_node_task(locks[engine].owners.head);
+	return err;
+}
+
+/* The kernel hands a dead task's engines on, but its marks stay. */
+static bool has_ended(const struct lgpu_domain *mirror, struct slot *slot)
+{
+	return mirror_read(mirror, slot, offsetof(struct slot, grant)) || !slot_is_running(slot) ||
+	       futex_of(&slot->alive) & FUTEX_OWNER_DIED;
+}
+
+/* The locks are in the kernel, so each owner leaves a mark. */
+static int read_marked_owners(const struct cluster_view *view, unsigned int count,
+			      unsigned int *owners)
+{
+	const struct lgpu_domain *mirror = view->domain;
+	struct engine_board *boards = mirror->shared->boards;
+	int err = mirror_read(mirror, boards, count * sizeof(*boards));
+
+	for (unsigned int engine = 0; engine < count; engine++) {
+		unsigned int id = boards[engine].owner - 1;
+		bool is_owned = id < domain_info(mirror)->max_tasks &&
+				!has_ended(mirror, &mirror->slots[id]);
+
+		owners[engine] = is_owned ? id : GPUSYNC_NONE;
+	}
+	return err;
+}
+
 static int sample_cluster(struct lgpu_watch *watch, const struct cluster_view *view)
 {
 	const struct platform *platform = &watch->mirror.shared->platform;
-	unsigned int count = mirror_count_engines(view);
-	struct gpusync_lock *locks = view->core.locks;
-	int err = mirror_read(&watch->mirror, locks, count * sizeof(*locks));
+	unsigned int count = mirror_count_engines(view), owners[MAX_ENGINES];
+	int err = is_litmus(watch) ? read_marked_owners(view, count, owners) :
+				     read_lock_owners(view, count, owners);
 
 	for (uint64_t rest = view->gpus; rest && !err; rest &= rest - 1) {
 		for (unsigned int kind = 0; kind < ENGINES_PER_GPU; kind++) {
 			unsigned int engine = platform->gpus[__builtin_ctzll(rest)].engines[kind];
-			unsigned int id = gpusync_node_task(locks[engine].owners.head);
+			unsigned int id = owners[engine];
 
 			if (id >= platform->info.max_tasks)
 				continue;
 			watch->busy_samples[engine]++;
 			watch->seen[id].samples[kind]++;
-			locks[engine].owners.head = GPUSYNC_NONE; /* a shared engine counts once */
+			owners[engine] = GPUSYNC_NONE; /* a shared engine counts once */
 		}
 	}
 	return err;
@@ -173,22 +218,13 @@ int lgpu_watch_sample(lgpu_watch *watch)
 
 	if (err)
 		return err;
-	if (is_litmus(watch) || info->arbitration != LGPU_GPUSYNC)
+	if (info->arbitration != LGPU_GPUSYNC)
 		return end_visit(watch, 0);
 	for (unsigned int i = 0; i < info->clusters && !err; i++)
 		if (watch->mirror.clusters[i].gpus)
 			err = sample_cluster(watch, &watch->mirror.clusters[i]);
 	watch->samples++;
 	return end_visit(watch, err);
-}
-
-/* A robust mutex begins with its futex: the owner's id, or a mark that the owner has died. */
-static uint32_t futex_of(const pthread_mutex_t *mutex)
-{
-	uint32_t word;
-
-	memcpy(&word, mutex, sizeof(word));
-	return word;
 }
 
 static enum lgpu_health health_of_thread(int tid)

@@ -25,6 +25,8 @@ int litmus_token_acquire(struct member *member, struct token *token, uint64_t *w
 int litmus_token_release(struct member *member, unsigned int gpu, uint64_t *cost_ns);
 int litmus_engines_lock(struct member *member, struct engine_set set, uint64_t *waited_ns);
 int litmus_engines_unlock(struct member *member, struct engine_set set);
+/* Whether the task is in a request for a token or for @engine. The kernel does not tell. */
+bool litmus_asks_for(const struct slot *slot, unsigned int engine);
 
 static inline int control_fd_of(const struct cluster_view *view)
 {

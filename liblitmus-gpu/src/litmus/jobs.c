@@ -42,6 +42,10 @@ int litmus_join(struct member *member)
 {
 	if (!member->cluster->gpus)
 		return 0;
+	/* The last task with this id may have died in a request, or as an owner. */
+	store_relaxed(&member->slot->request, 0);
+	for (unsigned int engine = 0; engine < MAX_ENGINES; engine++)
+		board_clear_owner(member, engine);
 	member->od = litmus_open_object(member->cluster, member->id, member->slot->task.gpu);
 	return member->od < 0 ? member->od : 0;
 }

@@ -9,6 +9,22 @@
 
 #include "litmus/backend.h"
 
+/* A slot's request is this, or 1 + an engine in each half, or 0. */
+#define TOKEN_REQUEST UINT32_MAX
+
+static uint32_t engine_request(struct engine_set set)
+{
+	return (set.engine[0] + 1) << 16 | (set.engine[set.count - 1] + 1);
+}
+
+bool litmus_asks_for(const struct slot *slot, unsigned int engine)
+{
+	uint32_t request = load_relaxed(&slot->request);
+
+	return request == TOKEN_REQUEST || request >> 16 == engine + 1 ||
+	       (uint16_t)request == engine + 1;
+}
+
 static int call_kernel(const struct member *member, enum litmus_gpusync_ioctl command,
 		       struct litmus_gpusync_call *call, struct litmus_gpusync_request request)
 {
@@ -22,6 +38,8 @@ static int explained(int err, const char *what)
 	switch (-err) {
 	case 0:
 		return 0;
+	case EINTR:
+		return err;
 	case ETIMEDOUT:
 		return fail(ETIMEDOUT, "the wait for %s has timed out", what);
 	case ECANCELED:
@@ -66,19 +84,83 @@ static uint64_t trace_outcome(const struct member *member, const struct litmus_g
 	return until_ns - since_ns;
 }
 
+/* A task that has the program to ask sleeps in slices, between which its request stays queued. */
+static int call_to_wait(const struct member *member, enum litmus_gpusync_ioctl command,
+			struct litmus_gpusync_call *call, struct litmus_gpusync_request request)
+{
+	struct litmus_gpusync_request slice = request;
+	int err;
+
+	if (!member->interrupt.fn || !request.timeout_ns)
+		return call_kernel(member, command, call, request);
+	slice.timeout_ns = min_u64(request.timeout_ns, INTERRUPT_CHECK_NS);
+	slice.flags = LITMUS_GPUSYNC_PAUSE;
+	err = call_kernel(member, command, call, slice);
+	/* An older kernel knows no pause. */
+	return err == -EINVAL ? call_kernel(member, command, call, request) : err;
+}
+
+/* The call that undoes a grant. */
+struct refund {
+	enum litmus_gpusync_ioctl command;
+	struct litmus_gpusync_request request;
+};
+
+/* The program has been told that its wait ends, so a grant that has come meanwhile goes back. */
+static void withdraw(const struct member *member, struct refund refund)
+{
+	struct litmus_gpusync_call call;
+	int err = call_kernel(member, LRT_gpusync_resume_wait, &call,
+			      (struct litmus_gpusync_request){ 0 });
+
+	trace_outcome(member, &call);
+	if (err)
+		return;
+	call_kernel(member, refund.command, &call, refund.request);
+	trace_outcome(member, &call);
+}
+
+/* Sees a request through whose first @call gave @err. That is left with the last one's reply. */
+static int finish_wait(struct member *member, struct litmus_gpusync_call *call, int err,
+		       struct refund refund, uint64_t *waited_ns)
+{
+	uint64_t since_ns = call->reply.waited_since_ns, slept_ns = trace_outcome(member, call);
+	uint64_t until_ns = add_saturating(since_ns, member->timeout_ns);
+
+	while (err == -EINPROGRESS) {
+		err = interrupt_ask(&member->interrupt);
+		if (err) {
+			withdraw(member, refund);
+		} else {
+			struct litmus_gpusync_request rest = { sub_saturating(until_ns, now_ns()) };
+
+			err = call_to_wait(member, LRT_gpusync_resume_wait, call, rest);
+			trace_outcome(member, call);
+		}
+		slept_ns = now_ns() - since_ns;
+	}
+	store_relaxed(&member->slot->request, 0);
+	*waited_ns += slept_ns;
+	return err;
+}
+
 int litmus_token_acquire(struct member *member, struct token *token, uint64_t *waited_ns)
 {
 	const struct tracer *tracer = &member->tracer;
+	struct refund refund = { LRT_gpusync_token_release, { .flags = LITMUS_GPUSYNC_UNUSED } };
 	struct litmus_gpusync_call call;
-	int err = call_kernel(member, LRT_gpusync_token_acquire, &call,
-			      (struct litmus_gpusync_request){ member->timeout_ns });
-	uint64_t since_ns = call.reply.waited_since_ns;
+	uint64_t since_ns;
+	int err;
 
+	store_relaxed(&member->slot->request, TOKEN_REQUEST);
+	err = call_to_wait(member, LRT_gpusync_token_acquire, &call,
+			   (struct litmus_gpusync_request){ member->timeout_ns });
+	since_ns = call.reply.waited_since_ns;
 	if (since_ns)
 		trace_event(tracer, LGPU_EVENT_TOKEN_WAIT, since_ns, ABOUT_NOTHING, 0);
 	if (since_ns && call.reply.donee != LITMUS_GPUSYNC_NONE)
 		trace_event(tracer, LGPU_EVENT_DONATE, since_ns, about_task(call.reply.donee), 0);
-	*waited_ns += trace_outcome(member, &call);
+	err = finish_wait(member, &call, err, refund, waited_ns);
 	if (err && since_ns)
 		trace_event(tracer, LGPU_EVENT_TOKEN_ABORT, now_ns(), ABOUT_NOTHING, 0);
 	if (err)
@@ -122,14 +204,19 @@ static struct litmus_gpusync_request request_for(struct engine_set set, uint64_t
 /* One lock, or a group of two. */
 static int request_engines(struct member *member, struct engine_set set, uint64_t *waited_ns)
 {
+	struct refund refund = { LRT_gpusync_engine_unlock, request_for(set, 0) };
 	struct litmus_gpusync_call call;
-	int err = call_kernel(member, LRT_gpusync_engine_lock, &call,
-			      request_for(set, member->timeout_ns));
+	int err;
 
+	store_relaxed(&member->slot->request, engine_request(set));
+	err = call_to_wait(member, LRT_gpusync_engine_lock, &call,
+			   request_for(set, member->timeout_ns));
 	if (call.reply.waited_since_ns)
 		trace_engines_at(member, LGPU_EVENT_ENGINE_WAIT, call.reply.waited_since_ns, set,
 				 0);
-	*waited_ns += trace_outcome(member, &call);
+	err = finish_wait(member, &call, err, refund, waited_ns);
+	for (unsigned int i = 0; !err && i < set.count; i++)
+		store_relaxed(&board_of(member, set.engine[i])->owner, member->id + 1);
 	if (!err)
 		trace_engines(member, LGPU_EVENT_ENGINE_GRANT, set, call.reply.granted_ns);
 	else if (call.reply.waited_since_ns)
@@ -160,6 +247,8 @@ int litmus_engines_unlock(struct member *member, struct engine_set set)
 
 	/* First, so that in the trace no two owners overlap. */
 	trace_engines(member, LGPU_EVENT_ENGINE_RELEASE, set, 0);
+	for (unsigned int i = 0; i < set.count; i++)
+		board_clear_owner(member, set.engine[i]);
 	err = call_kernel(member, LRT_gpusync_engine_unlock, &call, request_for(set, 0));
 	trace_outcome(member, &call);
 	return explained(err, "an engine");

@@ -145,19 +145,18 @@ void lgpu_lease_post(lgpu_task *task, uint64_t due_ns)
 		store_relaxed(&slot->due_ns[engine], due_ns);
 }
 
-/* The kernel does not tell who waits, so on litmus every pending job is taken to. */
+/* On litmus the order of the waiters is not known, so a less urgent one counts too. */
 static bool waits_here(const struct lgpu_task *task, unsigned int id)
 {
 	const struct cluster_view *view = task->member.cluster;
 	const struct slot *slot = &view->slots[id];
-	unsigned int engine;
+	unsigned int engine = task->platform->gpus[task->token.gpu].engines[task->held_engine];
 	bool waits;
 
 	if (task->member.on_litmus)
-		return load_relaxed(&slot->counted);
+		return litmus_asks_for(slot, engine);
 	if (load_relaxed(&slot->grant) == GRANT_DONE || cluster_lock(view, 0))
 		return false;
-	engine = task->platform->gpus[task->token.gpu].engines[task->held_engine];
 	waits = gpusync_waits_for_token(&view->core, id) ||
 		(gpusync_gpu_of(&view->core, id) == cluster_local_gpu(view, task->token.gpu) &&
 		 gpusync_engine_successor(&view->core, engine) != GPUSYNC_NONE &&
@@ -180,8 +179,8 @@ static void look_at(const struct lgpu_task *task, unsigned int id, enum lgpu_eng
 		return;
 	}
 	outlook->real_time_waits |= waits;
-	if (due_ns + min_u64(grace_ns, slot->task.period_ns / GRACES_PER_PERIOD) >
-		    outlook->time_ns &&
+	grace_ns = min_u64(grace_ns, slot->task.period_ns / GRACES_PER_PERIOD);
+	if (due_ns && due_ns + grace_ns > outlook->time_ns &&
 	    task->gpus & bit(load_relaxed(&slot->due_gpu) % LGPU_MAX_GPUS))
 		outlook->due_ns = min_u64(outlook->due_ns, due_ns);
 	else

@@ -9,8 +9,6 @@ import pytest
 import rtgpu
 from rtgpu import DomainFlags, LibraryError, Task, ptask
 
-POSIX = rtgpu.Backend.POSIX  # the kernel's lock waits defer signals
-
 
 def is_waiting(task):
     """Only a handler that runs in one of the task's waits finds the task refusing."""
@@ -85,7 +83,7 @@ def test_a_signal_that_another_thread_took_ends_the_wait_too(domain, python):
 
 @pytest.mark.parametrize("tokens", [1, 2], ids=["token", "engine"])
 def test_ctrl_c_withdraws_a_lock_request(make_domain, signalled, tokens):
-    make_domain(tokens_per_gpu=tokens, backend=POSIX)
+    make_domain(tokens_per_gpu=tokens)
     with Task(period="1h") as task:
         task.wait()
         with (
@@ -111,7 +109,7 @@ def test_a_handler_that_returns_costs_no_place_in_the_queue(make_domain, signall
             if len(calls) == 20:
                 let_go.set()
 
-    make_domain(tokens_per_gpu=3, backend=POSIX)
+    make_domain(tokens_per_gpu=3)
     order, calls = [], []
     with Task(period="1h") as task, contextlib.ExitStack() as stack:
         task.wait()
