@@ -17,6 +17,11 @@ def test_the_command_on_the_litmus_backend(vm):
     vm.run(f"{GPUSYNC} command")
 
 
+@pytest.mark.in_turns
+def test_graphs_the_shim_python_and_the_controller_on_the_litmus_backend(vm):
+    vm.run(f"{GPUSYNC} layers")
+
+
 @pytest.mark.parametrize("suite", ["abi-tests", f"{GPUSYNC} calls"], ids=["abi", "gpusync"])
 def test_order(vm, suite):
     vm.run(suite)

@@ -45,7 +45,13 @@ public:
 			EXPECT_EQ(lgpu_task_ready(task), 0);
 			EXPECT_EQ(lgpu_lease_begin_job(task, 0), 0);
 			is_ready = true;
-			await([&] { return stop.stop_requested(); });
+			await([&] {
+				if (const auto *asked = errand.load()) {
+					EXPECT_EQ((*asked)(), 0) << lgpu_last_error();
+					errand = nullptr;
+				}
+				return stop.stop_requested();
+			});
 			lgpu_task_stop(task);
 		});
 		await([&] { return is_ready.load(); });
@@ -53,9 +59,9 @@ public:
 
 	void with(lgpu_engine engine, const std::function<void()> &meanwhile) const
 	{
-		EXPECT_EQ(lgpu_lease_lock(task, engine), 0);
+		on_its_thread([&] { return lgpu_lease_lock(task, engine); });
 		meanwhile();
-		EXPECT_EQ(lgpu_lease_unlock(task), 0);
+		on_its_thread([&] { return lgpu_lease_unlock(task); });
 	}
 
 	// While it has the execution engine, the program must have nothing on the card.
@@ -71,6 +77,14 @@ public:
 	lgpu_task *task = nullptr;
 
 private:
+	// As the litmus backend needs.
+	void on_its_thread(const std::function<int()> &call) const
+	{
+		errand = &call;
+		await([&] { return !errand; });
+	}
+
+	mutable std::atomic<const std::function<int()> *> errand = nullptr;
 	std::atomic<bool> is_ready = false;
 	std::jthread thread;
 };
