@@ -140,7 +140,7 @@ TEST(Shim, ANewcomerWaitsForEachStreamOfALoneProgram)
 {
 	run([] {
 		Kernel kernel;
-		const cu_stream one = new_stream(), other = new_stream();
+		cu_stream one = new_stream(), other = new_stream();
 
 		for (int i = 0; i < 40; i++)
 			launch(kernel, i < 5 ? one : other);
