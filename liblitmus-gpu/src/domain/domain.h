@@ -52,7 +52,7 @@ struct slot {
 	struct lgpu_trace_task task;
 	struct lgpu_budget budget;
 	int32_t nice;
-	uint32_t flags;
+	_Atomic uint32_t flags; /* also later, by a task that starts or becomes a lease */
 	_Atomic uint32_t generation; /* counts the tasks that have had this slot */
 	_Atomic uint32_t state; /* enum lgpu_task_state */
 	_Atomic int32_t tid;
