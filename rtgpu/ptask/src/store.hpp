@@ -29,16 +29,28 @@ constexpr uint64_t bit(int gpu)
 struct Spaces {
 	uint64_t gpus = 0;
 	bool on_host = false;
+	int first = nowhere; // of several GPUs
 
 	static Spaces only(int space) { return { space == host ? 0 : bit(space), space == host }; }
 	bool has(int space) const { return space == host ? on_host : gpus & bit(space); }
-	void add(int space) { *this = { gpus | only(space).gpus, on_host || space == host }; }
-	// Where a copy should come from: another GPU is nearer than the host.
-	int source() const { return gpus ? std::countr_zero(gpus) : host; }
+
+	void add(int space)
+	{
+		*this = { gpus | only(space).gpus, on_host || space == host,
+			  gpus ? source() : nowhere };
+	}
+
+	// Where a copy should come from: another GPU is nearer than the host. It stays the same
+	// GPU, so that one worker makes all copies to the host, and none overwrites what is being
+	// read.
+	int source() const
+	{
+		return first != nowhere ? first : gpus ? std::countr_zero(gpus) : host;
+	}
 };
 
 // Its bytes change only while one ptask, or the program, has it alone. So two threads that both
-// find it missing from a space may both copy it there: they write the same bytes.
+// find it missing from a GPU may both copy it there: they write the same bytes.
 struct Datablock {
 	Pool *pool;
 	size_t device_offset; // the same on each GPU of its store
