@@ -3,7 +3,6 @@
 #include <array>
 #include <charconv>
 #include <csignal>
-#include <cstring>
 #include <random>
 #include <utility>
 
@@ -14,6 +13,7 @@
 
 #include "checkup.h"
 #include "handles.h"
+#include "processes.h"
 #include "result.h"
 
 using namespace bench;
@@ -47,19 +47,10 @@ struct Violation : std::runtime_error {
 	using std::runtime_error::runtime_error;
 };
 
-void *map(size_t bytes, int sharing)
-{
-	void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
-
-	if (memory == MAP_FAILED)
-		throw std::runtime_error(std::string("cannot map memory: ") + std::strerror(errno));
-	return memory;
-}
-
 // In small pages, which take the longest to free.
 void occupy(size_t bytes)
 {
-	auto *memory = static_cast<volatile char *>(map(bytes, MAP_PRIVATE));
+	auto *memory = static_cast<volatile char *>(map_memory(bytes, MAP_PRIVATE));
 
 	madvise(const_cast<char *>(memory), bytes, MADV_NOHUGEPAGE);
 	for (size_t offset = 0; offset < bytes; offset += 4 * KiB)
@@ -148,24 +139,7 @@ private:
 // A process that does not outlive this object, or this process.
 class Process {
 public:
-	explicit Process(const std::function<void()> &body)
-	{
-		const pid_t parent = getpid();
-
-		pid = fork();
-		if (pid < 0)
-			throw std::runtime_error(std::string("cannot fork: ") + strerror(errno));
-		if (pid)
-			return;
-		try {
-			if (!prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent)
-				body();
-		} catch (const std::exception &error) {
-			std::fprintf(stderr, "%s\n", error.what());
-			_exit(1);
-		}
-		_exit(0);
-	}
+	explicit Process(const std::function<void()> &body) : pid(fork_child(SIGKILL, body)) {}
 	Process(const Process &) = delete;
 
 	~Process()
@@ -410,7 +384,7 @@ private:
 			       .cpu_count = cluster_cpus(),
 			       .tokens_per_gpu = 2,
 			       .chunk_bytes = 4 * KiB } };
-	Board &board = *new (map(sizeof(Board), MAP_SHARED)) Board;
+	Board &board = new_shared<Board>();
 	std::array<std::unique_ptr<Process>, tasks> workers;
 	std::minstd_rand random{ tally.kills + 1 };
 	uint64_t late_ns = 0;

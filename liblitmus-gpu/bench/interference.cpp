@@ -3,23 +3,21 @@
 // CUDA does not survive a fork, so this process never calls it: the turns run in children.
 #include <array>
 #include <csignal>
-#include <cstdio>
 #include <deque>
 #include <optional>
 #include <thread>
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "interference.h"
+#include "processes.h"
 #include "result.h"
 
 using namespace bench;
 
 namespace {
 
-constexpr unsigned int rounds = 3, most_batch_tasks = 6;
+constexpr unsigned int rounds = 3, crowd = 6;
 constexpr uint64_t settle_ns = 200 * ms, turn_ns = 2 * second, setup_limit_ns = 120 * second;
 
 struct Arm {
@@ -35,35 +33,27 @@ constexpr lgpu_domain_params for_periodic = gpusync(thread_modes, 8 * MiB, urgen
 
 constexpr Arm arms[] = {
 	{ "alone", 0 },
-	{ "driver", 6 },
-	{ "gpusync", 6, gpusync(thread_modes, 4 * MiB) },
-	{ "chunked_driver", 6, {}, Waits::after_chunk },
-	{ "paper", 6, gpusync(0, 2 * MiB) },
+	{ "driver", crowd },
+	{ "gpusync", crowd, gpusync(thread_modes, 4 * MiB) },
+	{ "chunked_driver", crowd, {}, Waits::after_chunk },
+	{ "paper", crowd, gpusync(0, 2 * MiB) },
 	{ .name = "periodic_alone", .domain = for_periodic, .periodic = true },
-	{ .name = "periodic", .batch_tasks = 6, .domain = for_periodic, .periodic = true },
-	{ .name = "driver_processes", .batch_tasks = 6, .processes = true },
+	{ .name = "periodic", .batch_tasks = crowd, .domain = for_periodic, .periodic = true },
+	{ .name = "driver_processes", .batch_tasks = crowd, .processes = true },
 	{ .name = "gpusync_processes",
-	  .batch_tasks = 6,
+	  .batch_tasks = crowd,
 	  .domain = gpusync(process_modes, 2 * MiB),
 	  .processes = true },
 };
 
 // What the tasks of one turn share.
-struct Board {
-	std::atomic<bool> domain_exists, over, failed;
+struct Board : Outcome {
+	std::atomic<bool> domain_exists;
 	std::atomic<unsigned int> running, left;
 	std::atomic<uint64_t> batch_jobs;
-	char failure[256];
 	double batch_jobs_per_s;
 	size_t responses;
 	std::array<double, (settle_ns + turn_ns) / urgent_gap_ns + 1> response_us;
-
-	void fail(const char *cause)
-	{
-		if (!failed.exchange(true))
-			std::snprintf(failure, sizeof(failure), "%s", cause);
-		over = true;
-	}
 };
 
 class Turn {
@@ -78,7 +68,7 @@ public:
 
 		while (!arm.processes && threads.size() < arm.batch_tasks)
 			threads.emplace_back([this] { follow(); });
-		guard([&] {
+		board.guard([&] {
 			if (std::optional params = arm.domain) {
 				params->name = domain_name.c_str();
 				domain.emplace(*params);
@@ -93,7 +83,7 @@ public:
 	// One batch task.
 	void follow() const
 	{
-		guard([this] { run_batch(); });
+		board.guard([this] { run_batch(); });
 		board.left++;
 	}
 
@@ -101,16 +91,6 @@ public:
 	Board &board;
 
 private:
-	template <typename Body>
-	void guard(Body body) const noexcept
-	{
-		try {
-			body();
-		} catch (const std::exception &error) {
-			board.fail(error.what());
-		}
-	}
-
 	template <typename Condition>
 	void await(Condition condition) const
 	{
@@ -168,29 +148,13 @@ private:
 
 void spawn(const std::deque<Turn> &turns, void (Turn::*role)() const)
 {
-	const pid_t child = fork();
-
-	if (child < 0)
-		throw std::runtime_error("cannot fork");
-	if (child)
-		return;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	for (const Turn &turn : turns) {
-		(turn.*role)();
-		if (turn.board.failed)
-			_exit(1);
-	}
-	_exit(0);
-}
-
-Board &new_board()
-{
-	void *memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-	if (memory == MAP_FAILED)
-		throw std::runtime_error("out of memory");
-	return *new (memory) Board{};
+	fork_child(SIGKILL, [&] {
+		for (const Turn &turn : turns) {
+			(turn.*role)();
+			if (turn.board.failed)
+				_exit(1);
+		}
+	});
 }
 
 // The same processes play every turn, since each takes over a second to open and close a card.
@@ -201,9 +165,9 @@ void measure_arms(bool processes, Result &result)
 	for (unsigned int round = 0; round < rounds; round++)
 		for (const Arm &arm : arms)
 			if (arm.processes == processes)
-				turns.emplace_back(arm, new_board());
+				turns.emplace_back(arm, new_shared<Board>());
 	spawn(turns, &Turn::lead);
-	for (unsigned int i = 0; processes && i < most_batch_tasks; i++)
+	for (unsigned int i = 0; processes && i < crowd; i++)
 		spawn(turns, &Turn::follow);
 	for (int status = 0; wait(&status) > 0;)
 		for (const Turn &turn : turns)

@@ -3,6 +3,7 @@
 // CUDA does not survive a fork, so this process never calls it: each turn runs in children.
 #include "handles.h"
 #include "mount/server.h"
+#include "processes.h"
 #include "result.h"
 #include "volume/file.h"
 
@@ -12,8 +13,6 @@
 #include <thread>
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -43,8 +42,8 @@ struct Rates {
 };
 
 // What the processes of one turn share.
-struct Board {
-	std::atomic<bool> has_domain, is_served, is_mounted, hogs_run, nice_refused, over, failed;
+struct Board : Outcome {
+	std::atomic<bool> has_domain, is_served, is_mounted, hogs_run, nice_refused;
 	std::atomic<int> hogs_ready;
 	std::atomic<uint64_t> hog_kernels[2];
 	struct {
@@ -52,7 +51,7 @@ struct Board {
 		std::atomic<int> nice;
 		std::atomic<uint64_t> bytes;
 	} clients[2];
-	char failure[256], hardware[256], why_unmounted[256];
+	char hardware[256], why_unmounted[256];
 	Rates rates;
 } * board;
 
@@ -65,30 +64,9 @@ void post(char (&to)[size], const char *text)
 }
 
 template <typename Body>
-void guard(Body body) noexcept
-{
-	try {
-		body();
-	} catch (const std::exception &error) {
-		if (!board->failed.exchange(true))
-			post(board->failure, error.what());
-		board->over = true;
-	}
-}
-
-template <typename Body>
 pid_t spawn(Body body)
 {
-	const pid_t child = fork();
-
-	if (child < 0)
-		throw Failure("cannot fork");
-	if (child == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGTERM);
-		guard(body);
-		_exit(0);
-	}
-	return child;
+	return fork_child(SIGTERM, [&] { board->guard(body); });
 }
 
 bool goes_on()
@@ -319,7 +297,7 @@ private:
 			board->clients[i].nice = i ? low : high;
 			board->clients[i].bytes = 0;
 			threads[i] = std::jthread([=, this](const std::stop_token &stop) {
-				guard([&] { run_client(i, direction, stop); });
+				board->guard([&] { run_client(i, direction, stop); });
 			});
 			await([=] { return board->clients[i].bytes > 0; });
 		}
@@ -422,13 +400,9 @@ void add_notes(Result &result, const Plan &plan)
 
 Result measure(const Plan &plan)
 {
-	void *memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	Result result{ "cryptfs" };
 
-	if (memory == MAP_FAILED)
-		throw Failure("out of memory");
-	board = static_cast<Board *>(memory);
+	board = &new_shared<Board>();
 	for (const int number : { SIGINT, SIGTERM })
 		std::signal(number, [](int) { is_interrupted = true; });
 	Scratch scratch;
