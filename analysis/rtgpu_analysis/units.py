@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
+from decimal import Context, Decimal
 from functools import lru_cache
 
 from rtgpu_analysis.errors import InputError
@@ -47,6 +47,7 @@ _COMMA_MAY_GROUP = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _PLAIN_TIMES = re.compile(r"(?:[0-9]{1,9}+(?:\.[0-9]{1,6}+)?+ ?+[nuµμm]?+s\n)++")
 _EXPONENTS = ((" ", ""), ("ns", ""), *((u + "s", "e3") for u in "uµμ"), ("ms", "e6"), ("s", "e9"))
 _LONGEST_TEXT = 64
+_EXACT = Context(prec=2 * _LONGEST_TEXT)
 # From here up, rounding to a whole nanosecond or byte changes a value by under 0.05%.
 _ROUNDS_FROM = 1000
 
@@ -94,7 +95,7 @@ def _parse(text: str, kind: _Kind) -> int:
     if _COMMA_MAY_GROUP.fullmatch(digits):
         whole, decimal = digits.replace(",", ""), digits.replace(",", ".")
         raise InputError(f"{text!r} is ambiguous; write {whole}{unit} or {decimal}{unit}")
-    number = Fraction(re.sub("[_ ]", "", digits).replace(",", ".") + exponent)
+    number = Decimal(digits.replace(" ", "").replace(",", ".") + exponent)
     if number and match["sign"] not in ("", "+"):
         raise InputError(f"{text!r} is negative; a {kind.name} is zero or more")
     if not unit:
@@ -106,10 +107,10 @@ def _parse(text: str, kind: _Kind) -> int:
     factor = kind.factor(unit)
     if factor is None:
         raise InputError(f"{text!r} has an unknown or ambiguous unit; use {kind.units}")
-    value = number * factor
+    value = _EXACT.multiply(number, factor)
     if value > LARGEST:
         raise InputError(f"{text!r} is too large; the limit is 2^61 {kind.smallest}")
-    if value.denominator != 1 and value < _ROUNDS_FROM:
+    if value < _ROUNDS_FROM and value != round(value):
         raise InputError(f"{text!r} is not a whole number of {kind.smallest}; check its unit")
     return round(value)
 
@@ -120,18 +121,24 @@ def parse_time(text: str) -> int:
     return _parse(text, _A_TIME)
 
 
+def are_plain_times(texts: Sequence[str]) -> bool:
+    """Whether each is like "2ms" or "0.5 us"."""
+    joined = "\n".join(texts) + "\n"
+    return joined.count("\n") == len(texts) and bool(_PLAIN_TIMES.fullmatch(joined))
+
+
 def parse_plain_times(texts: Sequence[str]) -> list[int] | None:
-    """As parse_time of each, ten times as fast; None unless all are plain and more than zero.
+    """As parse_time of each, several times as fast; None unless all are plain and more than zero.
 
     A float holds 15 digits, and every whole number below 2^53, so nothing is lost.
     """
-    joined = "\n".join(texts) + "\n"
-    if not _PLAIN_TIMES.fullmatch(joined):
+    if not are_plain_times(texts):
         return None
+    joined = "\n".join(texts)
     for unit, exponent in _EXPONENTS:
         joined = joined.replace(unit, exponent)
     numbers = [*map(float, joined.split())]
-    if len(numbers) != len(texts) or not 0 < (least := min(numbers)) <= max(numbers) < 2**53:
+    if not 0 < (least := min(numbers)) <= max(numbers) < 2**53:
         return None
     if least < _ROUNDS_FROM and any(number % 1 for number in numbers if number < _ROUNDS_FROM):
         return None

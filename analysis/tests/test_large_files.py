@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""Large files are read in bulk. That must give what reading them item by item gives."""
+"""Large files are sampled, and read in bulk. That must give what the plain way gives."""
 
 import contextlib
 import sys
-import tomllib
 from unittest import mock
 
 import pytest
@@ -12,9 +11,9 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.importers import import_text
+from rtgpu_analysis.importers import ImportOptions, convert, import_text, skimming
 from rtgpu_analysis.importers.cells import CellReader, Column
-from rtgpu_analysis.taskset import bulk, parse_taskset
+from rtgpu_analysis.taskset import parse_taskset, reader, source
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 TIMES = st.builds(
@@ -23,28 +22,56 @@ TIMES = st.builds(
     st.just("") | st.integers(0, 2 * 10**6).map(".{}".format),
     st.sampled_from(["ns", "us", " µs", "ms", " s"]),
 )
+TASK = '[[task]]\nname = "{}"\nperiod = "1s"\n'
 TOML_LINES = [
-    *("", " \t", "# remark", "# \x01", "[[task]]", "[[graph.task]]", "[task.kernels]", "]"),
-    *('kernels = ["1ms", "2 µs"]', 'kernels=[\n"1ms",\n\n"3s",\n]', "kernels = [,]"),
-    *('kernels = ["1ms",,]', 'kernels = ["a\\/"]', "kernels = [null]", 'kernels = ["\x7f"]'),
-    *('kernels = ["\t", "]"]', 'kernels = ["1ms", # why\n"2ms"]', '# kernels = ["1ms"]'),
-    *('a = { kernels = ["1ms"] }', "b = 'kernels = [\"1ms\"]'", 'more_kernels = ["1ms"]'),
-    *('c = """\n\n# kept\n"""', "d = '''\nkernels = [\"1ms\"]\n'''", "e = [", 'kernels = "x"'),
+    *("", " \t", "# remark", "# \x01", TASK.format("b"), "[task.env]", "[task]", "]", "cpu = 5ms"),
+    *('kernels = ["1ms", "2 µs", "3ms"]', "kernels=[\n'1ms', # why\n\n'3s',\n]", "kernels = [,]"),
+    *('kernels = ["1ms", "2ms", "0ms"]', 'kernels = ["1ms", 2]', 'kernels = ["1\\u00b5s", "1e3S"]'),
+    *('command = ["a", 18446744073709551615]', 'cwd = """\n\n# kept\n"""', "count = 0x10"),
+    *("variation = 0.5", "env.A = 'b'", "env = " + "[" * 100_000, "count = " + "9" * 50),
 ]
+CELLS = ["", "0", "2", "0,5", "1.500", "-1", "1e+3", "2 + 3", "1 ms 2 ms 0 ms", "2+3;4", "1++2"]
 
 
 def outcome(read, *arguments):
     try:
         return read(*arguments)
-    except (InputError, tomllib.TOMLDecodeError) as error:
+    except InputError as error:
         return str(error)
 
 
+def assert_same_result_or_both_refuse(plain, large):
+    """Of several mistakes, each way may name another."""
+    assert plain == large or type(plain) is type(large) is str
+
+
 @SEEDED
-@given(st.lists(st.sampled_from(TOML_LINES), max_size=5).map("\n".join))
-def test_abridged_toml_gives_the_same_tables_or_the_same_error(text):
-    with mock.patch.object(bulk, "_LARGE", 0):
-        assert outcome(bulk.loads, text) == outcome(tomllib.loads, text)
+@given(st.lists(st.sampled_from(TOML_LINES), max_size=3).map("\n".join))
+def test_toml_that_is_read_as_a_large_file_gives_the_same_set(lines):
+    text = TASK.format("a") + lines
+    with (
+        mock.patch.object(source, "LARGE_FILE_CHARS", 0),
+        mock.patch.multiple(reader, LARGE_FILE_CHARS=0, _FEW_KERNELS=0),
+    ):
+        large = outcome(parse_taskset, text)
+    assert_same_result_or_both_refuse(outcome(parse_taskset, text), large)
+
+
+@settings(SEEDED, max_examples=150)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), min_size=1, max_size=3),
+    st.sampled_from(["", "prog 'a b'"]),
+    st.sampled_from([1, 64]),
+)
+def test_skimming_a_table_refuses_none_that_is_sound(rows, command, long_cell):
+    text = "name\tperiod\tvariation\tcommand\tkernel 1 (us)\tkernel 2 (us)\n"
+    text += "".join(f"t{n}\t1s\t0\t{command}\t{a}\t{b}\n" for n, (a, b) in enumerate(rows))
+    with (
+        mock.patch.object(convert, "LARGE_FILE_CHARS", 0),
+        mock.patch.object(skimming, "_LONG_CELL", long_cell),
+    ):
+        large = outcome(import_text, text, ImportOptions(cpus=1))
+    assert_same_result_or_both_refuse(outcome(import_text, text, ImportOptions(cpus=1)), large)
 
 
 @SEEDED
@@ -57,16 +84,16 @@ def test_times_in_bulk_are_exact_or_are_left_to_the_full_parser(texts):
 
 @SEEDED
 @given(
-    st.lists(st.sampled_from(["2", "0", "1.500", "1,500", "0,5", "2.5", "3ms", "1,5 us"])),
+    st.lists(st.sampled_from(["2", "0", "1.500", "1,500", "0,5", "2.5", "3ms", "3m", "1,5 us"])),
     st.sampled_from(["+", " + ", ";", "; ", "|", ", ", ",", " "]),
     st.builds(CellReader, st.sampled_from(",;"), st.sampled_from([None, ",", "."]), st.none()),
-    st.sampled_from(["", "us"]),
+    st.sampled_from(["", "us", "s"]),
 )
-def test_a_cell_in_bulk_gives_the_same_kernels(times, joint, reader, unit):
+def test_a_cell_in_bulk_gives_the_same_kernels(times, joint, cells, unit):
     arguments = Column("kernels", "kernels", unit), joint.join(times)
-    found = outcome(reader.value, *arguments)
+    found = outcome(cells.value, *arguments)
     with mock.patch.object(CellReader, "_plain_kernels", return_value=None):
-        assert found == outcome(reader.value, *arguments)
+        assert found == outcome(cells.value, *arguments)
 
 
 @contextlib.contextmanager
@@ -87,22 +114,58 @@ def lines_of_python_under(limit):
     assert count < limit
 
 
-def kernel_times(task):
-    return [f"{task + 1}.{kernel:03}us" for kernel in range(1000)]
+def kernel_times(task, spelling):
+    return [spelling.format(task + 1, kernel) for kernel in range(1000)]
 
 
-@pytest.mark.parametrize("last", ["0ms", "-1ms", "9999999999h"])
-def test_a_mistake_at_the_end_is_found_without_a_step_for_each_kernel_or_empty_line(last):
-    toml = "".join(
-        f'[[task]]\nname = "t{n}"\nperiod = "1s"\nkernels = {kernel_times(n)}\n'.replace("'", '"')
-        for n in range(100)
-    )
-    toml += "\n# idle\n" * 50_000 + f'[[task]]\nname = "z"\nkernels = ["1ms", "{last}"]\n'
-    table = "".join(f"t{n},1s,{'+'.join(kernel_times(n))}\n" for n in range(100))
-    table = "name,period,kernels\n" + table + ',"",\n\n' * 50_000 + f"z,1s,1ms+{last}\n"
-    for read, text, line in ((parse_taskset, toml, 100_403), (import_text, table, 100_102)):
-        with (
-            lines_of_python_under(200_000),
-            pytest.raises(InputError, match=f"in:{line}: .*{last}"),
-        ):
-            read(text, name="in")
+def large_toml(spelling):
+    tasks = (f"{TASK.format(n)}kernels = {kernel_times(n, spelling)}\n" for n in range(100))
+    return "".join(tasks) + "\n# kernels = 1\n" * 50_000
+
+
+def large_table(spelling, joint="+"):
+    rows = (f't{n},1s,"{joint.join(kernel_times(n, spelling))}"\n' for n in range(100))
+    return "name,period,kernels\n" + "".join(rows) + '-,"",\n\n' * 50_000
+
+
+def assert_refused_without_a_step_for_each(read, text, message):
+    with lines_of_python_under(200_000), pytest.raises(InputError, match=message):
+        read(text, name="in")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "joint", "last"),
+    [("{}.{:03}us", "+", "0ms"), ("{}{:03} MSEC", " ", "-1ms"), ("{}{:03}e-6s", ", ", "9e9h")],
+)
+def test_a_mistake_at_the_end_is_found_without_a_step_for_each_kernel_or_empty_line(
+    spelling, joint, last
+):
+    toml = large_toml(spelling) + f'[[task]]\nname = "z"\nkernels = ["1ms", "{last}"]\n'
+    table = large_table(spelling, joint) + f"z,1s,1ms+{last}\n"
+    assert_refused_without_a_step_for_each(parse_taskset, toml, f"in:100403: .*{last}")
+    assert_refused_without_a_step_for_each(import_text, table, f"in:100102: .*{last}")
+
+
+@pytest.mark.parametrize(
+    ("read", "large", "last", "message"),
+    [
+        (parse_taskset, large_toml, "cpu = 5ms", 'in:100401: .* write cpu = "5ms"'),
+        (parse_taskset, large_toml, 'name = "z"', "in:100401: .* give it only once"),
+        (import_text, large_table, "t7,1s,1ms", "in:100102: .* also a name of the task at in:9"),
+    ],
+)
+def test_so_is_a_syntax_error_or_a_repeated_name(read, large, last, message):
+    assert_refused_without_a_step_for_each(read, large("{}.{:03}us") + last, message)
+
+
+def test_a_table_of_more_kernels_than_a_set_can_hold_is_refused_unconverted():
+    rows = (f"t{n},1s,{'+'.join('1' * 4096)}\n" for n in range(200))
+    text = "name,period,kernels (ns)\n" + "".join(rows)
+    assert_refused_without_a_step_for_each(import_text, text, "would pass 4 MiB")
+
+
+def test_a_mistake_that_the_samples_miss_is_still_refused():
+    times = ["111111h"] * 20 + ["999999h", "222222h"]
+    text = "#" * 200_000 + f"\n{TASK.format('a')}kernels = {times}"
+    with pytest.raises(InputError, match="'999999h' is too large"):
+        parse_taskset(text)

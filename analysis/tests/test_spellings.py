@@ -110,7 +110,7 @@ def test_a_script_may_activate_its_plugin_in_any_way(line, size):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TASK + "kernels = [" + '"1ms",' * 9000 + "]", "in:4: kernels: the list is far too long"),
+        (TASK + "".join(f"[t{n}]\n" for n in range(3000)), "in: it has over 1024 tasks or tables"),
         ("[platform]\ncpus = [" + "1,\n" * 9000 + "]", "in:2: cpus: the list is far too long"),
         ("task = [" + '{ name = "a" },\n' * 3000 + "]", "in: it has over 1024 tasks"),
         ("[[graph]]\n" * 3000, "in: it has over 1024 tasks"),

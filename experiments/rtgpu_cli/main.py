@@ -14,11 +14,13 @@ _BROKEN_PIPE = 141
 
 
 def _describe(error: Exception) -> str:
+    if isinstance(error, Error):
+        return str(error)
     from rtgpu import LibraryError
 
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, Error | LibraryError | OSError):
+    if isinstance(error, LibraryError | OSError):
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory; use a shorter run or fewer tasks"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys
+from rtgpu_analysis.taskset.sampling import Sampler
 from rtgpu_analysis.taskset.values import shown
 
 TIMES = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu", "kernels")
@@ -39,9 +40,6 @@ _KERNEL_BREAK = re.compile(
     r"\s*[;|\n]\s*|(?<![eE])\s*\+\s*|,\s+|(?<=[^\W\d]),|(?<=\w)\s+(?=[0-9.])"
 )
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
-_PLAIN = r"[0-9]{1,12}+(?:\.[0-9]{1,12}+)?+"
-_BARE_SUM = re.compile(rf"{_PLAIN}(?:\+{_PLAIN})++")
-_SUM_WITH_UNITS = re.compile(rf"{_PLAIN} ?[nuμm]?s(?:\+{_PLAIN} ?+[nuμm]?+s)++")
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
 
@@ -75,6 +73,8 @@ def _key(words: str) -> str | None:
 
 
 def column(heading: str) -> Column:
+    if heading[:1].isdigit():  # most of the cells among which the header is sought
+        return Column(heading, None)
     text = " ".join(plain(heading[:_LONGEST_HEADING]).split()).lstrip("# ").rstrip(":* ")
     if key := _key(text):
         return Column(heading, key)
@@ -110,7 +110,8 @@ def _decimal_mark(digits: str) -> str | None:
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark that a table's numbers prove, if they agree."""
-    numbers = (_DIGITS.search(plain(cell[:_LONGEST_HEADING])) for cell in cells)
+    samples = Sampler().unseen([cell[:_LONGEST_HEADING] for cell in cells])
+    numbers = (_DIGITS.search(plain(cell)) for cell in samples)
     marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
     return marks.pop() if len(marks) == 1 else None
 
@@ -192,9 +193,10 @@ class CellReader:
             cell = cell.replace(",", ".")
         elif "." in cell and (self.decimal == "," or (not self.decimal and self.delimiter == ";")):
             return None
-        if unit and _BARE_SUM.fullmatch(cell):
-            return (cell.replace("+", unit + "+") + unit).split("+")
-        return cell.split("+") if _SUM_WITH_UNITS.fullmatch(cell) else None
+        if unit and not cell.strip("0123456789.+"):
+            cell = cell.replace("+", unit + "+") + unit
+        times = cell.split("+")
+        return times if times[1:] and units.are_plain_times(times) else None
 
     def _kernels(self, cell: str) -> list[str]:
         cell = re.sub(r"[\[\]\"']", "", cell).strip()

@@ -12,7 +12,7 @@ from rtgpu_analysis.importers import rt_app, rtspin, schedcat, spreadsheet
 from rtgpu_analysis.importers.draft import Draft, ImportOptions
 from rtgpu_analysis.importers.platform import choose_platform, loosened
 from rtgpu_analysis.taskset import TaskSet, keys, parse_taskset
-from rtgpu_analysis.taskset.model import FORMAT, MAX_FILE_BYTES
+from rtgpu_analysis.taskset.model import FORMAT, LARGE_FILE_CHARS, MAX_FILE_BYTES
 from rtgpu_analysis.taskset.placement import utilisation
 from rtgpu_analysis.taskset.source import Source, read_text
 from rtgpu_analysis.taskset.writer import _toml as toml_value
@@ -34,13 +34,14 @@ class _Format:
     recognises: Callable[[str], bool]
     read: Callable[[str, Draft], None]
     options: tuple[str, ...] = ()
+    skims: bool = False
 
 
 # A table may name rtspin in a cell, so it goes first.
 _FORMATS = (
     _Format("rt-app JSON", rt_app.recognises, rt_app.read),
     _Format("SchedCAT XML", schedcat.recognises, schedcat.read, ("time_unit", "pick")),
-    _Format("CSV", spreadsheet.recognises, spreadsheet.read, ("time_unit", "decimal")),
+    _Format("CSV", spreadsheet.recognises, spreadsheet.read, ("time_unit", "decimal"), skims=True),
     _Format("rtspin lines", rtspin.recognises, rtspin.read),
 )
 
@@ -75,6 +76,11 @@ def import_text(text: str, options: ImportOptions | None = None, *, name: str = 
             raise InputError(
                 f"{name}: --{option.replace('_', '-')} has no meaning for {kind.name}; remove it"
             )
+    if kind.skims and len(text) >= LARGE_FILE_CHARS:
+        skimmed = Draft(name, draft.options, is_skimmed=True)
+        kind.read(text, skimmed)
+        if skimmed.entries:
+            _checked(skimmed, loosened(skimmed))
     kind.read(text, draft)
     if not draft.entries:
         raise InputError(f"{name}: it reads as {kind.name}, but has no task; add one")

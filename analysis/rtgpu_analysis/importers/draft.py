@@ -63,6 +63,7 @@ class Notes:
 class Draft:
     name: str  # of the file, for messages
     options: ImportOptions
+    is_skimmed: bool = False  # only to find mistakes quickly, so an importer may use samples
     entries: list[Entry] = field(default_factory=list)
     cluster_size: int | None = None
     dropped: Notes = field(default_factory=Notes)  # what the set lacks

@@ -7,14 +7,16 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from itertools import islice
+from functools import cached_property, lru_cache, partial
+from itertools import filterfalse, islice
 
+from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import cells
 from rtgpu_analysis.importers.cells import CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
+from rtgpu_analysis.importers.skimming import Skimmer
 from rtgpu_analysis.taskset import keys, values
-from rtgpu_analysis.taskset.model import MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _DELIMITERS = ",;\t|"
@@ -39,16 +41,16 @@ class _Row:
     line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if not _NOTHING.fullmatch(cell)]
+        return [*filterfalse(_NOTHING.fullmatch, filter(None, self.cells))]
 
 
 def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Row]:
     """Those that hold anything. Without a draft to complain to, they end at the first flaw."""
     source = io.StringIO(text)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-    empty = re.compile(rf'(?:[ \n{delimiter}]++|""(?=[\n{delimiter}]))*+')
+    empty = re.compile(rf'(?:[ \n{delimiter}-]++|""(?=[\n{delimiter}]))*+')
     line, start = 1, 0
     try:
         while True:
@@ -62,6 +64,8 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
             # An open quote would take the rest of the file into one cell.
             if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
+            if len(row) > _MOST_COLUMNS:  # of the rest, it matters only whether they hold anything
+                row[_MOST_COLUMNS:] = ["".join(row[_MOST_COLUMNS:])]
             result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
             if result.filled:
                 yield result
@@ -115,8 +119,14 @@ def read(text: str, draft: Draft) -> None:
     ]
     decimal = draft.options.decimal or cells.proven_decimal(numbers)
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
+    skimmer = Skimmer(columns)
     for row in rows:
-        draft.add(_entry(row, columns, reader, draft))
+        if draft.is_skimmed:
+            draft.add(_skimmed_entry(row, skimmer, reader, draft))
+        else:
+            draft.add(_entry(row, columns, reader, draft))
+    if skimmer.least_written_bytes > MAX_FILE_BYTES:
+        raise InputError(f"{draft.name}: the set would pass 4 MiB; import a part of it")
     for entry in draft.entries:  # only now, so that a mistake in the last row is found quickly
         if "kernels" in entry.values:
             entry.values["kernels"] = keys.JOB_COST["kernels"].write(entry.values["kernels"])
@@ -175,6 +185,18 @@ def _is_task(row: _Row, columns: Sequence[Column], draft: Draft) -> bool:
 
 def _note_no_task(row: _Row, draft: Draft) -> None:
     draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled))}")
+
+
+def _skimmed_entry(row: _Row, skimmer: Skimmer, reader: CellReader, draft: Draft) -> Entry:
+    """Samples only raise a doubt. The whole row then settles it."""
+    columns = skimmer.columns
+    try:
+        entry = _entry(_Row(row.line, skimmer.shortened(row.cells)), columns, reader, draft)
+    except InputError:
+        entry = _entry(row, columns, reader, draft)
+    if any(column.key == "kernels" for column in columns):  # lest a `variation` seem to lack a cost
+        entry.values["kernels"] = [1]
+    return entry
 
 
 def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draft) -> Entry:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys, values
-from rtgpu_analysis.taskset.graph import tasks_of
+from rtgpu_analysis.taskset.graph import gpu_of, tasks_of
 from rtgpu_analysis.taskset.model import (
     MAX_NAME_BYTES,
     MAX_TASKS,
@@ -100,14 +100,14 @@ class _Reader:
         for each, ptask in zip(tables, ptasks, strict=True):
             self._take(each, graph.task_name(ptask))
         _check_channels(tables, graph)
+        pins = [each.fields(keys.PTASK_PLACE) for each in tables]
+        for each, ptask, pin in zip(tables, ptasks, pins, strict=True):
+            check_pins(each, pin.get("cluster"), gpu_of(graph, ptask), self._platform)
         try:
-            tasks = list(tasks_of(graph))
+            tasks = tasks_of(graph)
         except InputError as cycle:
             raise table.error("after", str(cycle)) from None
-        for place, each in enumerate(tables):
-            tasks[place] = task = replace(tasks[place], **each.fields(keys.PTASK_PLACE))
-            check_pins(each, task.cluster, task.gpu, self._platform)
-        return graph, tasks
+        return graph, [replace(task, **pin) for task, pin in zip(tasks, pins, strict=True)]
 
 
 def _check_channels(tables: Sequence[Table], graph: Graph) -> None:

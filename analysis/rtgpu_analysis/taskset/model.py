@@ -11,10 +11,12 @@ FORMAT = 1
 MAX_TASKS = 1024
 MAX_GPUS = 64
 MAX_CPUS = 256
+MAX_KERNELS = 4096  # of a job; their times must fit one argument of gpuspin
 MAX_CAPACITY = 1024
 MAX_OVERRUN = 1000
 MAX_NAME_BYTES = 127
 MAX_FILE_BYTES = 4 * 2**20
+LARGE_FILE_CHARS = 128 * 1024  # from here up, the plain way to read a file would be felt
 DEFAULT_SPIN_NS = 10**6  # the library's, on a GPU
 FAST_MODES = ("pipeline", "overtake", "lookahead")
 

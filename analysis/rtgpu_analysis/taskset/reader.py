@@ -2,6 +2,7 @@
 """Reads a task set, and checks the rules that involve more than one key."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.graph_reader import read_graphs
 from rtgpu_analysis.taskset.model import (
+    LARGE_FILE_CHARS,
     MAX_GPUS,
+    MAX_KERNELS,
     MAX_TASKS,
     Costs,
     GpuSync,
@@ -21,11 +24,13 @@ from rtgpu_analysis.taskset.model import (
     TaskSet,
 )
 from rtgpu_analysis.taskset.overrides import Override, parse_override
+from rtgpu_analysis.taskset.sampling import Sampler
 from rtgpu_analysis.taskset.scheduler import scheduled_by
 from rtgpu_analysis.taskset.source import Source, read_text
 from rtgpu_analysis.taskset.table import Table, check_pins, located, unknown_target
 from rtgpu_analysis.taskset.versions import check_versions
 
+_FEW_KERNELS = 16
 _REAL_TIME_KEYS = ("period", "deadline", "release", "jitter", "on_late", "max_tardiness")
 
 
@@ -44,7 +49,26 @@ def parse_taskset(
     source = Source.of(name, text)
     document = source.parse()
     _check_top_level(source, document)
+    folder = (folder or Path()).absolute()
+    if len(text) >= LARGE_FILE_CHARS and (tasks := _sampled(document.get("task", []))):
+        _read_tables(source, document | {"task": tasks}, changes, folder)
+    return _read_tables(source, document, changes, folder)
 
+
+def _sampled(tasks: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+    """With samples of the long lists of kernels. None if there is no such list."""
+    sampler, found = Sampler(), [*tasks]
+    for index, task in enumerate(tasks):
+        times = task.get("kernels")
+        if isinstance(times, list) and _FEW_KERNELS < len(times) <= MAX_KERNELS:
+            with suppress(TypeError):  # one is no text, which the reader will say
+                found[index] = task | {"kernels": times[:1] + sampler.unseen(times)}
+    return found if found != tasks else None
+
+
+def _read_tables(
+    source: Source, document: dict[str, Any], changes: Sequence[Override], folder: Path
+) -> TaskSet:
     def table(title: str) -> Table:
         result = Table(source, title, document.get(title, {}))
         result.refuse_unknown_keys()
@@ -56,7 +80,6 @@ def parse_taskset(
     platform = _read_platform(table("platform"))
     gpusync = _read_gpusync(table("gpusync"))
     costs = Costs(**table("costs").fields(keys.COSTS))
-    folder = (folder or Path()).absolute()
     task_changes = [change for change in changes if change.table == "task"]
     tasks = _read_tasks(source, document.get("task", []), task_changes, platform, folder)
     taskset = TaskSet(tasks=tasks, platform=platform, gpusync=gpusync, costs=costs)

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.taskset import bulk
 from rtgpu_analysis.taskset.keys import HEADERS
-from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
+from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
@@ -23,15 +22,17 @@ _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF8, "utf-8"),
 )
 # A search is many times as fast if its pattern begins with a fixed character.
+_IDLE_LINES = re.compile(r"\n(?:[ \t\n]*\n|[ \t]*+#.*+\n)++")
 _TASK_HEADER = re.compile(r"\n[ \t]*+\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]")
 _LISTED_TABLE = re.compile(r"\n[ \t]*+\[\[[ \t]*+[a-z]")
+_PLAIN_TABLE = re.compile(r"\n[ \t]*+\[[a-z][\w.]*+\]")
 _LISTED_INLINE_TABLE = re.compile(r"[\[,]\s*+\{[ \t]*+\w++[ \t]*+=")
-_ENDLESS_LIST = re.compile(r"(kernels|cpus|values)[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}")
+_ENDLESS_LIST = re.compile(r"(cpus|values)[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}")
 _ENDLESS_DOTTED_KEY = re.compile(r"\n(?:[^.,=#\n]*+\.){64}")
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
-_STATEMENTS_END = re.compile(r"[=\[].*")
-_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+_POSITION = re.compile(r" \(?at (?:line (\d+),? column \d+|end of document)\)?$")
+_LONGEST_KEY = 64
 
 
 def _encodings(data: bytes) -> tuple[str, ...]:
@@ -60,6 +61,25 @@ def read_text(path: Path) -> str:
     raise InputError(f"{path}: this is not text; save the task set as UTF-8")
 
 
+class _LargeSyntaxError(Exception):
+    pass
+
+
+def _tables(text: str) -> dict[str, Any]:
+    """tomllib takes seconds over 4 MiB, and rtoml a tenth of that.
+
+    Only a large file needs rtoml, so `make gpu-check` runs on a host that cannot install it.
+    """
+    if len(text) < LARGE_FILE_CHARS:
+        return tomllib.loads(text)
+    import rtoml
+
+    try:
+        return rtoml.loads(text)
+    except rtoml.TomlParsingError as error:
+        raise _LargeSyntaxError(error) from None
+
+
 def _syntax_cure(cause: str, line: str) -> str:
     key, equals, value = (part.strip() for part in line.partition("#")[0].partition("="))
     if re.search("[\u2018\u2019\u201c\u201d\u201e]", line):
@@ -68,7 +88,7 @@ def _syntax_cure(cause: str, line: str) -> str:
         return "retype the line, which holds an invisible character"
     if line.lstrip().startswith("```"):
         return "remove the Markdown fences"
-    if re.search("overwrite|twice|Duplicate", cause):
+    if re.search("overwrite|twice|[Dd]uplicate", cause):
         return "each task begins with [[task]]" if "[task]" in line else "give it only once"
     if "\\" in value:
         return "put text that has a backslash in single quotes"
@@ -92,11 +112,13 @@ class Source:
         return cls(name, text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"))
 
     def _refuse_excess(self, lines: str) -> None:
-        """tomllib would take seconds over these, only for the result to be refused."""
+        """These would take long to parse, only for the result to be refused."""
         if len(_TASK_HEADER.findall(lines)) > MAX_TASKS:
             raise InputError(f"{self.name}: the limit is {MAX_TASKS} tasks; remove some")
         inline = _LISTED_INLINE_TABLE.findall(lines) if "{" in lines else []
-        if len(_LISTED_TABLE.findall(lines) + inline) > 2 * MAX_TASKS:  # each may be in a graph
+        plain = [] if '"""' in lines or "'''" in lines else _PLAIN_TABLE.findall(lines)
+        tables = max(len(_LISTED_TABLE.findall(lines) + inline), len(plain))
+        if tables > 2 * MAX_TASKS:  # each may be in a graph
             raise InputError(f"{self.name}: it has over {MAX_TASKS} tasks or tables; remove some")
         if match := _ENDLESS_LIST.search(self.text):
             line = 1 + self.text.count("\n", 0, match.start())
@@ -105,14 +127,14 @@ class Source:
             )
 
     def parse(self) -> dict[str, Any]:
-        lines = re.sub("\n\n+", "\n", "\n" + self.text)
+        lines = _IDLE_LINES.sub("\n", "\n" + self.text)
         self._refuse_excess(lines)
         too_deep = InputError(f"{self.name}: a value is too long or too deeply nested; remove it")
         if _ENDLESS_DOTTED_KEY.search(lines):
             raise too_deep
         try:
-            return bulk.loads(self.text)
-        except tomllib.TOMLDecodeError as error:
+            return _tables(self.text)
+        except (tomllib.TOMLDecodeError, _LargeSyntaxError) as error:
             raise self._syntax_error(str(error)) from None
         except (RecursionError, ValueError):
             raise too_deep from None
@@ -127,23 +149,23 @@ class Source:
             + _syntax_cure(cause, line)
         )
 
-    def _statements(self) -> Iterator[tuple[int, str]]:
-        """The lines that may hold a header or an assignment, with their numbers."""
-        number, end = 1, 0
-        for match in _STATEMENTS_END.finditer(self.text):
-            start = self.text.rfind("\n", 0, match.start()) + 1
-            number += self.text.count("\n", end, start)
+    def _statements(self, *names: str | None) -> Iterator[tuple[int, str]]:
+        """The lines that may hold a header, or assign to one of `names`, with their numbers."""
+        starts = "|".join(re.escape(name[:_LONGEST_KEY]) for name in names if name is not None)
+        text, number, end = "\n" + self.text, 0, 0
+        for match in re.finditer(rf"""\n[ \t]*+((?:\[|["']?(?:{starts})).*)""", text):
+            number += text.count("\n", end, match.end())
             end = match.end()
-            yield number, self.text[start:end]
+            yield number, match[1]
 
     def place(self, table: str | None, index: int, key: str | None) -> str:
         """FILE:LINE of a key, or else of its table, or else just FILE.
 
-        tomllib keeps no positions. This search serves messages only, so it may miss exotic forms.
+        Parsing keeps no positions. This search serves messages only, so it may miss exotic forms.
         """
         found = self.name
         inside, seen = None, 0
-        for number, line in self._statements():
+        for number, line in self._statements(table, key):
             names: tuple[str | None, ...]
             if header := _HEADER.match(line):
                 names = ("ptask", None) if header[3] == "ptask" else (header[2], header[3])

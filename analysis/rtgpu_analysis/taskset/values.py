@@ -6,15 +6,16 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import StrEnum
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_NAME_BYTES
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_GPUS, MAX_KERNELS, MAX_NAME_BYTES, MAX_TASKS
 
 T = TypeVar("T")
 E = TypeVar("E", bound=StrEnum)
@@ -25,7 +26,7 @@ _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
 _GREATEST_FACTOR = 1000
 _SAMPLE = 256
-_MOST_KERNELS = 4096  # their times must fit one argument of gpuspin
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def shown(value: object) -> str:
@@ -134,8 +135,8 @@ def positive(read_any: Reader[int]) -> Reader[int]:
 
 def kernels(value: object) -> tuple[int, ...]:
     times: list[Any] = value if isinstance(value, list) else [value]
-    if len(times) > _MOST_KERNELS:
-        raise InputError(f"a job may have {_MOST_KERNELS} kernels; join some of the {len(times)}")
+    if len(times) > MAX_KERNELS:
+        raise InputError(f"a job may have {MAX_KERNELS} kernels; join some of the {len(times)}")
     if times[1:] and {*map(type, times)} == {str}:  # a set may have a million
         is_repetitive = len(set(times[:_SAMPLE])) < _SAMPLE // 2
         texts = [*set(times)] if is_repetitive else times
@@ -160,13 +161,17 @@ def name(value: object) -> str:
         raise InputError('the name is empty; write one such as "camera"')
     if len(result.encode(errors="replace")) > MAX_NAME_BYTES:
         raise InputError(f"{shown(result)} is too long; keep it to {MAX_NAME_BYTES} bytes")
-    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in result):
+    if _CONTROL.search(result):
         raise InputError(f"{shown(result)} holds a control character; remove it")
     return result
 
 
+_known_name = lru_cache(maxsize=MAX_TASKS)(name)  # a graph may have 500,000 channels
+
+
 def names(value: object) -> tuple[str, ...]:
-    found = tuple(map(name, value if isinstance(value, list) else [value]))
+    listed = value if isinstance(value, list) else [value]
+    found = tuple(map(_known_name if {*map(type, listed)} == {str} else name, listed))
     if len(set(found)) < len(found):
         raise InputError(f"{Counter(found).most_common(1)[0][0]!r} is listed twice; remove one")
     return found
@@ -182,23 +187,30 @@ def _word_or_number(value: object) -> str:
     return str(value) if is_number else text(value)
 
 
+def _words(listed: Collection[object]) -> tuple[str, ...]:
+    """Each that differs is looked at once: there may be two million."""
+    distinct = dict.fromkeys(listed) if {*map(type, listed)} <= {str, int} else listed
+    words = {value: _word_or_number(value) for value in distinct}
+    return tuple(map(words.__getitem__, listed))
+
+
 def command(value: object) -> tuple[str, ...]:
     if not isinstance(value, list) or not value or value[0] == "":
         raise InputError(
             f'{shown(value)} must be a list such as ["program", "argument"]; no shell splits it'
         )
-    return tuple(map(_word_or_number, value))
+    return _words(value)
 
 
 def environment(value: object) -> tuple[tuple[str, str], ...]:
     if not isinstance(value, dict):
         raise InputError(f'{shown(value)} must be a table such as {{ NAME = "value" }}')
     for variable in value:
-        if not text(variable) or "=" in variable:
+        if not variable or "=" in variable or "\0" in variable:
             raise InputError(f"{shown(variable)} cannot name a variable; rename it")
         if variable in ("LGPU_DOMAIN", "LGPU_TASK"):
             raise InputError(f"rtgpu sets {variable} itself; remove it")
-    return tuple((variable, _word_or_number(setting)) for variable, setting in value.items())
+    return tuple(zip(value, _words(value.values()), strict=True))
 
 
 def cpus(value: object) -> int | tuple[int, ...]:
@@ -221,6 +233,8 @@ def distances(value: object) -> tuple[tuple[int, ...], ...]:
         isinstance(row, list) and len(row) == len(value) for row in value
     ):
         raise InputError("must be a square matrix with a row per GPU, such as [[0, 1], [1, 0]]")
+    if len(value) > MAX_GPUS:
+        raise InputError(f"there are {len(value)} rows; the limit is {MAX_GPUS} GPUs")
     rows = tuple(tuple(map(integer(0, _FARTHEST_CLASS), row)) for row in value)
     for gpu, row in enumerate(rows):
         if row[gpu]:

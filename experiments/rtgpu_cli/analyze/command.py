@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""Reads a task set, analyses or tunes it, and gives the result."""
+"""Analyses or tunes a task set, and gives the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rtgpu_analysis.bounds import Analysis, Bounds, analyze
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.taskset import TaskSet, format_taskset, read_taskset
+from rtgpu_analysis.taskset import TaskSet, format_taskset
 from rtgpu_analysis.tune import DEFAULT_TIME_LIMIT_NS, Tuning, tune
 from rtgpu_analysis.units import show_time
 from rtgpu_cli import terminal
@@ -19,7 +19,6 @@ from rtgpu_cli.options import Statistic
 @dataclass(frozen=True, kw_only=True)
 class AnalyzeOptions:
     source: Path
-    overrides: Sequence[str]
     bounds: Bounds
     threads: bool
     overheads: Path | None
@@ -89,8 +88,7 @@ def _tune(taskset: TaskSet, path: Path, options: AnalyzeOptions) -> Tuning:
     return tuning
 
 
-def analyze_and_show(options: AnalyzeOptions) -> Analysis:
-    taskset = read_taskset(options.source, options.overrides)
+def analyze_and_show(taskset: TaskSet, options: AnalyzeOptions) -> Analysis:
     notes = []
     if options.overheads:
         statistic = options.statistic or Statistic.P99

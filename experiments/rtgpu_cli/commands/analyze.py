@@ -64,12 +64,15 @@ def command(
 
     Example: rtgpu analyze set.toml --bounds fine --tune -o tuned.toml
     """
+    from rtgpu_analysis.taskset import read_taskset
+
+    read = read_taskset(taskset, overrides or ())
+    # Only now, so that bad input does not wait for them.
     from rtgpu_analysis.bounds import Bounds
     from rtgpu_cli.analyze.command import AnalyzeOptions, analyze_and_show
 
     options = AnalyzeOptions(
         source=taskset,
-        overrides=overrides or (),
         bounds=Bounds(bounds),
         threads=threads,
         overheads=overheads,
@@ -80,5 +83,5 @@ def command(
         force=force,
         as_json=as_json,
     )
-    if not analyze_and_show(options).schedulable:
+    if not analyze_and_show(read, options).schedulable:
         raise Exit(_NOT_SCHEDULABLE)
