@@ -9,7 +9,7 @@ PATH=$PWD/.venv/bin:$PATH
 failed=()
 
 sources() { # PATTERN, an extended regular expression
-	find .ci analysis apps experiments kernel-patches liblitmus-gpu rtgpu scripts \
+	find .ci analysis apps docs experiments kernel-patches liblitmus-gpu rtgpu scripts \
 		-regextype posix-extended -type f -regex "$1" -print0
 }
 

@@ -260,9 +260,3 @@ def test_the_manual_lists_every_key():
     manual = (ROOT / "docs/task-sets.md").read_text()
     rows = "".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("|"))
     assert [k for known in keys.TABLES.values() for k in known if f"`{k}`" not in rows] == []
-
-
-def test_the_manuals_examples_are_valid():
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/task-sets.md").read_text(), re.DOTALL)
-    assert examples
-    assert all(parse_taskset(example).tasks for example in examples)

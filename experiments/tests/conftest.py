@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from rtgpu import paths
+from rtgpu import Device, Domain, DomainFlags, DomainParams, paths
 
 # A shell's background job and nohup ignore these, and the commands under test would inherit that.
 for number in (signal.SIGINT, signal.SIGHUP):
@@ -110,6 +110,14 @@ def own_transfer_tables(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("LGPU_TRANSFER_TABLE", raising=False)
 
 
+@pytest.fixture(scope="session")
+def driver(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("instant_driver.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"], check=True)
+    return folder
+
+
 @pytest.fixture
 def cli(tmp_path):
     cli = Cli(tmp_path)
@@ -122,3 +130,12 @@ def cli(tmp_path):
     for domain in domains:
         domain.unlink()
     assert (processes, domains) == ([], []), "the command left these behind"
+
+
+@pytest.fixture
+def own_domain(cli):
+    """Takes the place of the user's default one."""
+    cli.env["LGPU_DOMAIN"] = name = f"own-{cli.mark}"
+    flags = DomainFlags.FREE_RUNNING | DomainFlags.NO_CPU_PRIORITIES
+    with Domain.create(DomainParams(name=name, device=Device.EMULATED, flags=flags)):
+        yield name

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from manual import text_of
 from rtgpu_analysis.taskset import read_taskset
 from rtgpu_cli.benches.exec import figures_of
 from rtgpu_cli.shim.jobs import observe, own_period_ns, worst_cost
@@ -38,14 +39,6 @@ print("done")
 PYTHON = [sys.executable, "-S"]
 
 
-@pytest.fixture(scope="session")
-def driver(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).with_name("instant_driver.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"], check=True)
-    return folder
-
-
 @pytest.fixture
 def camera(cli, driver):
     cli.env["LD_LIBRARY_PATH"] = str(driver)
@@ -66,11 +59,10 @@ def test_a_program_is_counted_and_what_is_not_arbitrated_is_reported(cli, camera
 
 
 def test_the_manuals_marker_makes_jobs_and_does_nothing_without_the_shim(cli, camera):
-    page = (Path(__file__).parents[2] / "docs/exec.md").read_text()
     (cli.folder / "marked.py").write_text(
         "import ctypes, sys\nframes = []\n"
         "def process_frame():\n    frames.append(0)\n    len(frames) < 3 or sys.exit()\n"
-        + page.split("```python\n")[1].split("```")[0]
+        + text_of("exec/jobs.python")
     )
     subprocess.run([*PYTHON, "marked.py"], cwd=cli.folder, check=True, timeout=60)
     done = cli("exec", "--domain", f"exec-{cli.mark}", "--", *PYTHON, "marked.py")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Whatever the manual points at exists, and its examples run."""
+"""Whatever the manual points at exists, and its Python examples run."""
 
 import re
 import runpy
@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from manual import EXAMPLES, PAGES, ROOT, examples, read_examples, text_of
 from rtgpu_cli.benches.registry import BENCHES
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = "analysis|apps|docs|experiments|kernel-patches|liblitmus-gpu|scripts"
 STUDY = """
 samples = 2
@@ -78,28 +77,36 @@ def test_the_api_reference_has_each_header_and_exactly_the_main_ones_calls():
     assert [header.name for header in headers if f"`{header.name}`" not in page] == []
 
 
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def test_each_example_is_in_a_language_that_is_tested():
+    tested, shown = {"c", "cpp", "cuda", "python", "sh", "toml"}, {"csv", "text"}
+    assert {example.language for example in EXAMPLES} == tested | shown
+    assert len({example.name for example in EXAMPLES}) == len(EXAMPLES)
 
 
-# rtgpu/python/tests runs those of python.md, and test_exec.py that of exec.md.
+# rtgpu/python/tests runs those of python.md, and test_exec.py the marker.
 @pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if examples(page, "python") and page.stem not in ("python", "exec")],
-    ids=lambda page: page.name,
+    "example",
+    [e for e in examples("python") if e.page != "python" and e.name != "exec/jobs.python"],
+    ids=lambda example: example.name,
 )
-def test_python_examples_run_and_print(cli, page, monkeypatch, capsys):
+def test_a_python_example_runs_and_prints(cli, example, monkeypatch, capsys):
     monkeypatch.chdir(cli.folder)
     Path("experiments").symlink_to(ROOT / "experiments")
-    Path("tasks.csv").write_text(examples(ROOT / "docs/import.md", "csv")[0])
+    Path("tasks.csv").write_text(text_of("import/csv.csv"))
     Path("study.toml").write_text(STUDY)
-    for source in examples(page, "python"):
-        if "results/" in source:
-            first = "experiments/tasksets/first.toml"
-            cli("simulate", first, "--set", "platform.cpus=2", "--duration", "1s", "-o", "results")
-        Path("example.py").write_text(source)
-        runpy.run_path("example.py")
-        assert capsys.readouterr().out
+    if "results/" in example.text:
+        first = "experiments/tasksets/first.toml"
+        cli("simulate", first, "--set", "platform.cpus=2", "--duration", "1s", "-o", "results")
+    Path("example.py").write_text(example.text)
+    runpy.run_path("example.py")
+    assert capsys.readouterr().out
+
+
+def test_examples_are_named_after_their_headings(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A `b`\n```sh\n# c\n```\n- d\n  ```sh\n  e\n  ```\n## F\n```\ng\n```\n")
+    found = {example.name: example.text.strip() for example in read_examples(page)}
+    assert found == {"page/a-b.sh": "# c", "page/a-b-2.sh": "e", "page/f.text": "g"}
 
 
 def test_dead_ends_are_found(tmp_path):

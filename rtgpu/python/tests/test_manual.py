@@ -11,30 +11,22 @@ from pathlib import Path
 
 import pytest
 
+from manual import examples, text_of
 from rtgpu import Device
 
-PAGE = (Path(__file__).parents[3] / "docs/python.md").read_text()
-WORKER = "# worker.py"
-
-
-def blocks(language):
-    """By the heading above each."""
-    return [
-        pytest.param(match[1], id=re.findall(r"^##+ (.*)", PAGE[: match.start()], re.M)[-1])
-        for match in re.finditer(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
-    ]
-
-
-PROGRAMS = [block for block in blocks("python") if not block.values[0].startswith(WORKER)]
-ANYWHERE = [block for block in PROGRAMS if not block.values[0].startswith("# Needs")]
+WORKER = "python/in-a-task-set.python"
+PROGRAMS = [e for e in examples("python", page="python") if e.name != WORKER]
+ANYWHERE = [pytest.param(e.text, id=e.name) for e in PROGRAMS if not e.text.startswith("# Needs")]
 ON_A_CARD = [
-    block for block in PROGRAMS if "cpu_task" not in block.values[0] or "SOURCE" in block.values[0]
+    pytest.param(e.text, id=e.name)
+    for e in PROGRAMS
+    if "cpu_task" not in e.text or "SOURCE" in e.text
 ]
 
 
-def test_no_example_is_overlooked():
-    assert 2 * (len(PROGRAMS) + 2) == PAGE.count("```")
-    assert all("assert " in block.values[0] for block in PROGRAMS)
+def test_each_example_checks_its_result():
+    assert PROGRAMS
+    assert [example.name for example in PROGRAMS if "assert " not in example.text] == []
 
 
 @pytest.mark.parametrize("source", ANYWHERE)
@@ -53,9 +45,8 @@ def test_a_python_example_runs_on_a_card(card, make_domain, python, source):
 
 
 def test_the_worker_runs_as_the_command_of_its_task_set(tmp_path):
-    (worker,) = (block.values[0] for block in blocks("python") if block not in PROGRAMS)
-    (tmp_path / "worker.py").write_text(worker)
-    (tmp_path / "set.toml").write_text(blocks("toml")[0].values[0])
+    (tmp_path / "worker.py").write_text(text_of(WORKER))
+    (tmp_path / "set.toml").write_text(text_of("python/in-a-task-set.toml"))
     paths = {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
