@@ -7,7 +7,7 @@ VENV := $(CURDIR)/.venv
 PACKAGES := rtgpu/python/rtgpu analysis/rtgpu_analysis experiments/rtgpu_cli
 CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
 
-# test-install builds everything twice more, and finds nearly all of it in the cache.
+# test-install builds everything four times more, and finds nearly all of it in the cache.
 export CCACHE_DIR ?= $(CURDIR)/build/ccache
 export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_DEPEND ?= true
@@ -54,7 +54,7 @@ test-python: test-build
 	"$(VENV)/bin/python" -m pytest -n 2
 
 test-install: test-build
-	$(cached) "$(VENV)/bin/python" -m pytest scripts/tests
+	$(cached) "$(VENV)/bin/python" -m pytest -n 2 --dist loadgroup scripts/tests
 
 lint: test-build
 	scripts/lint.sh build/release

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""rtgpu as users install it: into a new environment, with the sources gone by the time it runs.
+"""rtgpu as the manual installs it: into a new environment, with the sources gone when it runs.
 
 These tests fetch packages, so they belong to `make test-install` and not to a plain `pytest`.
 """
@@ -7,6 +7,8 @@ These tests fetch packages, so they belong to `make test-install` and not to a p
 import csv
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,10 +18,26 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-HAS_NVCC = bool(shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc"))
+from manual import ROOT, text_of
+
+CUDA_FOLDERS = [
+    *os.get_exec_path(),
+    *(f"{home}/bin" for home in (os.environ.get("CUDA_HOME"), "/usr/local/cuda") if home),
+]
+NVCC_FOLDERS = sorted({folder for folder in CUDA_FOLDERS if shutil.which("nvcc", path=folder)})
 FRAMES = 4
 STEP_PX = 2
+
+# A group stays with one worker, which so installs each case once.
+CASES = [
+    pytest.param((source, nvcc), id=name, marks=pytest.mark.xdist_group(name))
+    for source in ("wheel", "git-url")
+    for nvcc in (True, False)
+    for name in [f"{source}-{'with' if nvcc else 'without'}-nvcc"]
+]
+in_each_case = pytest.mark.parametrize("prefix", CASES, indirect=True)
+# For what neither the source nor nvcc can change.
+in_one_case = pytest.mark.parametrize("prefix", CASES[1:2], indirect=True)
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -34,19 +52,32 @@ def make_repository(folder):
     """Of the files as they are now, whether or not they are committed."""
     folder.mkdir()
     call("git", "init", "-q", cwd=folder)
-    call("git", f"--git-dir={folder}/.git", f"--work-tree={CHECKOUT}", "add", "-A", cwd=CHECKOUT)
+    call("git", f"--git-dir={folder}/.git", f"--work-tree={ROOT}", "add", "-A", cwd=ROOT)
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
     call("git", *author, "commit", "-q", "--no-gpg-sign", "--no-verify", "-m", "All", cwd=folder)
     call("git", "reset", "-q", "--hard", cwd=folder)
     return folder
 
 
-def build_options(*, cuda):
-    """A build folder at the depth of the checkout's own, so that ccache knows the compilations."""
-    werror = "ON" if os.environ.get("CI") else "OFF"
-    settings = ["build-dir=build/wheel", f"cmake.define.RTGPU_WERROR={werror}"]
-    settings += [] if cuda else ["cmake.define.RTGPU_CUDA=OFF"]
-    return [f"--config-settings={setting}" for setting in settings]
+def build_environment(sources, *, nvcc):
+    # With a build folder at the depth of the checkout's own, ccache knows the compilations. To it,
+    # the g++ that pip would choose is not the c++ that built the checkout.
+    environment = {"CC": "cc", "CXX": "c++", **os.environ, "SKBUILD_BUILD_DIR": "build/wheel"}
+    environment |= {"TMPDIR": str(sources), "CCACHE_BASEDIR": str(sources), "PIP_COMPILE": "0"}
+    options = [f"-DRTGPU_WERROR={'ON' if os.environ.get('CI') else 'OFF'}"]
+    if not nvcc:
+        options.append(hide_nvcc(environment))
+    return environment | {"CMAKE_ARGS": " ".join(options)}
+
+
+def hide_nvcc(environment):
+    """Takes it off PATH, and gives the option that keeps CMake from its usual places."""
+    if any(shutil.which("make", path=folder) for folder in NVCC_FOLDERS):
+        return "-DRTGPU_CUDA=OFF"  # a distribution's nvcc lies among the other tools
+    environment["PATH"] = os.pathsep.join(f for f in os.get_exec_path() if f not in NVCC_FOLDERS)
+    for variable in ("CUDA_HOME", "LIBRARY_PATH"):
+        environment.pop(variable, None)
+    return "-DCMAKE_IGNORE_PATH=" + ";".join(NVCC_FOLDERS)
 
 
 @dataclass
@@ -64,8 +95,11 @@ class Install:
         return self(self.prefix / "bin" / name, *arguments)
 
 
-@pytest.fixture(scope="module", params=["wheel", "git-url-without-nvcc"])
+@pytest.fixture(scope="module")
 def prefix(request, tmp_path_factory):
+    source, nvcc = request.param
+    if nvcc and not NVCC_FOLDERS:
+        pytest.skip("needs nvcc")
     scratch = tmp_path_factory.mktemp("install").resolve()
     sources = scratch / "sources"
     sources.mkdir()
@@ -73,22 +107,16 @@ def prefix(request, tmp_path_factory):
     prefix = scratch / "an environment"
     call(sys.executable, "-m", "venv", "--without-pip", prefix, cwd=scratch)
 
-    def pip(*arguments):
-        # To ccache, the g++ that pip would choose is not the c++ that built the checkout.
-        environment = {"CC": "cc", "CXX": "c++", **os.environ}
-        environment |= {"TMPDIR": str(sources), "CCACHE_BASEDIR": str(sources)}
-        program = [sys.executable, "-m", "pip", "--python", prefix / "bin/python"]
-        call(*program, *arguments, cwd=scratch, env=environment)
-
-    cuda = request.param == "wheel"
-    if cuda:
-        pip("wheel", "--no-deps", "-w", scratch, *build_options(cuda=True), repository)
-        (wheel,) = scratch.glob("*.whl")
-        pip("install", "--no-compile", wheel)
+    if source == "wheel":
+        script, folder = text_of("install/as-a-wheel.sh"), repository
     else:
-        pip("install", "--no-compile", *build_options(cuda=False), f"git+{repository.as_uri()}")
+        (line,) = re.findall(r"^pip .*", text_of("install/with-pip.sh"), re.M)
+        script, folder = line.replace("file:///path/to/rtgpu", repository.as_uri()), scratch
+    pip = shlex.join([sys.executable, "-m", "pip", "--python", f"{prefix}/bin/python"])
+    script = f'pip() {{ {pip} "$@"; }}\n{script}'
+    call("sh", "-ec", script, cwd=folder, env=build_environment(sources, nvcc=nvcc))
     shutil.rmtree(sources)
-    yield prefix, cuda and HAS_NVCC
+    yield prefix, nvcc
     shutil.rmtree(scratch)
 
 
@@ -118,6 +146,7 @@ def median_step_px(tracks):
     return np.median(steps)
 
 
+@in_one_case
 def test_the_first_task_set_runs_and_is_simulated(install):
     install.command("rtgpu", "init", "set.toml")
     install.command("rtgpu", "run", "set.toml", "--device=emulated", "--duration=1s", "-o", "run")
@@ -128,6 +157,7 @@ def test_the_first_task_set_runs_and_is_simulated(install):
         assert "<svg" in (results / "report.html").read_text()
 
 
+@in_each_case
 def test_the_tracker_tracks_alone_and_as_a_task(install, frames):
     install.command("klt-tracker", frames, "--tracks", "alone.csv")
     assert median_step_px(install.folder / "alone.csv") == pytest.approx(STEP_PX, abs=0.1)
@@ -138,14 +168,17 @@ def test_the_tracker_tracks_alone_and_as_a_task(install, frames):
     )
     install.command("rtgpu", "run", "set.toml", "--device=emulated", "--duration=600s", "-o", "run")
     assert (install.folder / "task.csv").read_text() == (install.folder / "alone.csv").read_text()
+    assert "<svg" in (install.folder / "run/report.html").read_text()
 
 
+@in_each_case
 def test_it_has_cuda_kernels_exactly_if_nvcc_built_it(install):
     checks = json.loads(install.command("rtgpu", "doctor", "--json"))["checks"]
     found = {check["name"]: check["ok"] for check in checks}
     assert (found["programs"], found["tracker_kernels"]) == (True, install.has_kernels)
 
 
+@in_one_case
 def test_the_python_package_finds_its_libraries(install):
     program = """
 import rtgpu, rtgpu.ptask
@@ -157,10 +190,16 @@ with rtgpu.Task(period="1ms") as task:
     assert install.command("python", "-c", program).startswith(str(install.prefix))
 
 
+@in_one_case
 def test_the_template_builds_with_cmake_and_with_make(install):
-    shutil.copytree(install.prefix / "share/rtgpu/template", install.folder, dirs_exist_ok=True)
-    install("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={install.prefix}")
-    install("cmake", "--build", "build")
-    install("make", PKG_CONFIG_PATH=install.prefix / "lib/pkgconfig")
-    for program in ("build/task", "./task"):
+    script = text_of("install/building-a-task-against-it.sh")
+    install("sh", "-ec", script, PATH=f"{install.prefix}/bin:/usr/bin:/bin")
+    for program in ("my-task/build/task", "my-task/task"):
         assert install(program) == "camera ran 20 jobs on: emulated\n"
+
+
+@pytest.mark.skipif(not NVCC_FOLDERS, reason="needs nvcc")
+def test_an_option_leaves_nvcc_unused(tmp_path):
+    call("cmake", ROOT, "-DRTGPU_TESTS=OFF", "-DRTGPU_CUDA=OFF", cwd=tmp_path)
+    commands = json.loads((tmp_path / "compile_commands.json").read_text())
+    assert {Path(command["file"]).suffix for command in commands} == {".c", ".cpp"}
