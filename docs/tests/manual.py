@@ -40,5 +40,4 @@ def examples(*languages, page=None):
 
 
 def text_of(name):
-    (example,) = (example for example in EXAMPLES if example.name == name)
-    return example.text
+    return {example.name: example.text for example in EXAMPLES}[name]

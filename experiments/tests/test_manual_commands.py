@@ -134,7 +134,7 @@ def lines_of(script):
 
 
 def rtgpu_without_pictures(words):
-    """Loading Python and drawing a report would take nine tenths of the time."""
+    """In a child of this process, as imports and drawing would take most of the time."""
     output = os.open("output", os.O_WRONLY | os.O_APPEND)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -154,7 +154,8 @@ def run(script):
         for words in lines:
             process = fork.Process(target=rtgpu_without_pictures, args=[words])
             process.start()
-            process.join()
+            process.join(120)
+            process.kill()
             # A busy host's overheads leave no set schedulable.
             assert process.exitcode in {0, int("--overheads" in words)}, output.read_text()
         return
