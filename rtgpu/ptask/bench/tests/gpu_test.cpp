@@ -36,7 +36,8 @@ TEST_F(MicroOnACard, PartitionsGiveTheReferencesResults)
 {
 	if (host.card[0].max_partitions < 4)
 		GTEST_SKIP() << "the card cannot be cut into four partitions";
-	expect_right_results_on_partitions(LGPU_DEVICE_CUDA);
+	expect_right_results_on_partitions(LGPU_DEVICE_CUDA, 0);
+	expect_right_results_on_partitions(LGPU_DEVICE_CUDA, LGPU_DOMAIN_PIPELINE);
 }
 
 } // namespace

@@ -34,7 +34,8 @@ TEST(Micro, EveryVariantOfEveryWorkloadGivesTheReferencesResults)
 
 TEST(Micro, PartitionsGiveTheReferencesResults)
 {
-	expect_right_results_on_partitions(LGPU_DEVICE_EMULATED);
+	expect_right_results_on_partitions(LGPU_DEVICE_EMULATED, 0);
+	expect_right_results_on_partitions(LGPU_DEVICE_EMULATED, LGPU_DOMAIN_PIPELINE);
 }
 
 TEST(Micro, KernelsAreRightAtLargeSizes)

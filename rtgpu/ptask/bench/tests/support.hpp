@@ -39,17 +39,17 @@ inline void expect_right_results(const Workload &workload, Device &device,
 	EXPECT_EQ(statistics.copies_out, (instances + 1) * workload.outputs.size());
 }
 
-inline bench::Domain domain_on(lgpu_device device, uint32_t partitions = 1)
+inline bench::Domain domain_on(lgpu_device device, uint32_t partitions = 1, uint32_t modes = 0)
 {
-	return bench::Domain({ .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE,
+	return bench::Domain({ .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE | modes,
 			       .device = device,
 			       .partitions = partitions });
 }
 
 // With sticky operands, as the benchmarks of scaling and of priorities have them.
-inline void expect_right_results_on_partitions(lgpu_device device)
+inline void expect_right_results_on_partitions(lgpu_device device, uint32_t modes)
 {
-	const bench::Domain domain = domain_on(device, 4);
+	const bench::Domain domain = domain_on(device, 4, modes);
 	const Workload workload = rectangle(Op::gemm, 128, 5, 2, Operands::sticky);
 	const auto host = emulated_device();
 	const Stage stage(workload, *host);
