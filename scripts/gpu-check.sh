@@ -66,7 +66,10 @@ run_bench() { # NAME
 	$python -m rtgpu_cli bench "$1" --output "$results/$1.json"
 }
 
+# Read from disk while the compilers run. A package that is missing is reported where it is used.
+$python -c 'import torch, cupy, cv2' 2>/dev/null &
 build_all
+wait
 [ $# != 0 ] || set -- tests "${benches[@]}"
 failed=()
 for part; do
