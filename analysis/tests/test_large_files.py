@@ -169,3 +169,14 @@ def test_a_mistake_that_the_samples_miss_is_still_refused():
     text = "#" * 200_000 + f"\n{TASK.format('a')}kernels = {times}"
     with pytest.raises(InputError, match="'999999h' is too large"):
         parse_taskset(text)
+
+
+def test_a_scripts_comments_take_no_step_each():
+    text = "# remark\n\n" * 100_000 + "rtspin 0 100\n"
+    assert_refused_without_a_step_for_each(import_text, text, "in:200001: .* above zero")
+
+
+def test_a_large_set_is_read_on_a_host_without_rtoml(monkeypatch):
+    text = "#" * 200_000 + "\n" + TASK.format("a")
+    monkeypatch.setitem(sys.modules, "rtoml", None)
+    assert parse_taskset(text) == parse_taskset(TASK.format("a"))

@@ -129,8 +129,9 @@ def test_toml_far_past_a_limit_is_refused_unparsed(monkeypatch, text, message):
         ('{"tasks": {' + '"a": {},\n' * 1025, "in:1025: the limit is 1024 tasks"),
         ('{"tasks": {"a": {"cpus": [' + "1,\n" * 257, "in:257: the limit is 256 cpus"),
         ("rtspin 1 100 &\n" * 1025, "in:1025: the limit is 1024 tasks"),
+        ("<taskset>" + "<task/>\n" * 1025 + "<", "in:1025: the limit is 1024 tasks"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_an_import_stops_reading_at_a_limit(text, message):
     with pytest.raises(InputError, match=message):

@@ -2,12 +2,12 @@
 """SchedCAT's XML: a <taskset> of <task>s, or several such sets under one root."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.draft import Draft, Entry
+from rtgpu_analysis.taskset.model import MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _TIMES = {
@@ -28,21 +28,19 @@ class _Element:
     line: int
     children: list["_Element"] = field(default_factory=list)
 
-    def walk(self) -> Iterator["_Element"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
-
 
 def recognises(text: str) -> bool:
     return bool(_START.match(text))
 
 
-def _parse(text: str, draft: Draft) -> _Element:
+def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Element]]:
+    """The root, and every <taskset>."""
     stripped = text.lstrip()  # XML allows nothing before its declaration, but editors add it
     offset = text.count("\n", 0, len(text) - len(stripped))
     parser = expat.ParserCreate("utf-8")
     stack = [_Element("", {}, 0)]
+    sets: list[_Element] = []
+    tasks: list[_Element] = []  # of the picked set
 
     def refuse(problem: str) -> InputError:
         return draft.error(parser.CurrentLineNumber + offset, problem)
@@ -52,6 +50,12 @@ def _parse(text: str, draft: Draft) -> _Element:
             raise refuse("the elements are too deeply nested; remove some")
         name = tag.rpartition(":")[2].lower()
         element = _Element(name, attributes, parser.CurrentLineNumber + offset)
+        if name == "taskset":
+            sets.append(element)
+        elif name == "task" and len(sets) == picked and stack[-1] is sets[-1]:
+            tasks.append(element)
+            if len(tasks) > MAX_TASKS:  # without reading the rest
+                raise refuse(f"the limit is {MAX_TASKS} tasks; remove some")
         stack[-1].children.append(element)
         stack.append(element)
 
@@ -70,16 +74,15 @@ def _parse(text: str, draft: Draft) -> _Element:
             f"this is not valid XML ({expat.ErrorString(error.code)}); close every tag, and put "
             "each value in straight quotes",
         ) from None
-    return stack[0].children[0]
+    return stack[0].children[0], sets
 
 
 def read(text: str, draft: Draft) -> None:
-    root = _parse(text, draft)
-    sets = [element for element in root.walk() if element.tag == "taskset"]
+    number = draft.options.pick or 1
+    root, sets = _parse(text, draft, number)
     if not sets and root.tag != "task":
         raise draft.error(root.line, "this XML is not SchedCAT's; it needs a <taskset> of <task>s")
     sets = sets or [_Element("taskset", {}, root.line, [root])]
-    number = draft.options.pick or 1
     if not 1 <= number <= len(sets):
         raise InputError(
             f"{draft.name}: --pick {number}: there is no such set; use 1 to {len(sets)}"

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +67,9 @@ class _LargeSyntaxError(Exception):
 
 
 def _tables(text: str) -> dict[str, Any]:
-    """tomllib takes seconds over 4 MiB, and rtoml a tenth of that.
-
-    Only a large file needs rtoml, so `make gpu-check` runs on a host that cannot install it.
-    """
-    if len(text) < LARGE_FILE_CHARS:
+    """tomllib takes seconds over 4 MiB, and rtoml a tenth of that."""
+    # `make gpu-check` runs on hosts on which nothing can be installed.
+    if len(text) < LARGE_FILE_CHARS or not find_spec("rtoml"):
         return tomllib.loads(text)
     import rtoml
 
