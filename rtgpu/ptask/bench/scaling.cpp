@@ -10,7 +10,7 @@ namespace bench {
 namespace {
 
 constexpr uint32_t partitions = 4, breadth = 8, most_depth = 6;
-constexpr double turn_us = 8000;
+constexpr double turn_us = 24'000; // long beside the 0.5 ms in which a graph fills and drains
 
 struct Tally {
 	Samples speedups;
@@ -66,9 +66,12 @@ void measure_case(const micro::Workload &workload, const std::vector<ptask::Runt
 
 void measure_scaling(Result &result)
 {
-	const Domain domain({ .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE,
-			      .partitions = partitions,
-			      .tokens_per_gpu = LGPU_TOKENS_UNLIMITED });
+	// The partitions take turns at one pair of copy engines, which would idle at each
+	// hand-over.
+	const Domain domain(
+		{ .flags = LGPU_DOMAIN_FREE_RUNNING | LGPU_DOMAIN_PRIVATE | LGPU_DOMAIN_PIPELINE,
+		  .partitions = partitions,
+		  .tokens_per_gpu = LGPU_TOKENS_UNLIMITED });
 	const uint32_t n = domain.info().device == LGPU_DEVICE_EMULATED ? 64 : 512;
 	std::vector<ptask::Runtime> runtimes;
 	Tallies gemm, madd;
