@@ -50,7 +50,8 @@ def time_ns(option: str, text: str, *, may_be_zero: bool = False) -> int:
     from rtgpu_analysis.units import parse_time
 
     if text.strip().replace(".", "", 1).isdecimal() and float(text):
-        raise InputError(f"{option} {text}: the time has no unit; write {text.strip()}s, say")
+        bare = text.strip()
+        raise InputError(f"{option} {text}: the time has no unit; write {bare}ms or {bare}s, say")
     try:
         value = parse_time(text)
     except InputError as error:
