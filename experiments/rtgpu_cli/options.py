@@ -51,7 +51,7 @@ def time_ns(option: str, text: str, *, may_be_zero: bool = False) -> int:
 
     if text.strip().replace(".", "", 1).isdecimal() and float(text):
         bare = text.strip()
-        raise InputError(f"{option} {text}: the time has no unit; write {bare}ms or {bare}s, say")
+        raise InputError(f"{option} {text}: the time has no unit; write {bare}s or {bare}ms, say")
     try:
         value = parse_time(text)
     except InputError as error:

@@ -113,7 +113,7 @@ def test_a_program_that_cannot_join_does_not_run_unarbitrated(cli, camera):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["exec", "--period", "33", "--", "true"], 2, "has no unit; write 33ms"),
+        (["exec", "--period", "33", "--", "true"], 2, "has no unit; write 33s or 33ms"),
         (["exec", "--period", "1s", "--best-effort", "--", "true"], 2, "without --period"),
         (["exec", "--deadline", "1s", "--", "true"], 2, "add --period"),
         (["exec", "--domain", "../x", "--", "true"], 2, "letters, digits"),
