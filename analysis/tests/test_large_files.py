@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.importers import ImportOptions, convert, import_text, skimming
+from rtgpu_analysis.importers import ImportOptions, convert, draft, import_text, skimming
 from rtgpu_analysis.importers.cells import CellReader, Column
 from rtgpu_analysis.taskset import parse_taskset, reader, source
 
@@ -180,3 +180,36 @@ def test_a_large_set_is_read_on_a_host_without_rtoml(monkeypatch):
     text = "#" * 200_000 + "\n" + TASK.format("a")
     monkeypatch.setitem(sys.modules, "rtoml", None)
     assert parse_taskset(text) == parse_taskset(TASK.format("a"))
+
+
+@pytest.mark.parametrize(
+    ("text", "pieces"),
+    [
+        ('{"tasks": {"a": {' + '"run": 1,' * 200 + '"sleep": 1}}}', "values"),
+        ('{"tasks": {"a": {"run": 1, "x": [' + "1.5," * 200 + "1]}}}", "values"),
+        ('<taskset><task period="9" wcet="1"/>' + "<a/>" * 200 + "</taskset>", "elements"),
+        ("name,period\n" * 200 + "a,1s", "rows"),
+        ("echo" + " a" * 200 + "\nrtspin 1 10", "words"),
+        ("echo " + "'a'" * 200 + "\nrtspin 1 10", "words"),
+        (f"A='{' a' * 20}'; echo{' $A' * 10}\nrtspin 1 10", "words"),
+        ("for i in {1..20}; do for j in {1..10}; do :; done; done\nrtspin 1 10", "words"),
+    ],
+    ids=range(8),
+)
+def test_an_import_of_too_many_pieces_is_refused(text, pieces, monkeypatch):
+    assert len(import_text(text).taskset.tasks) == 1
+    monkeypatch.setattr(draft, "MOST_PIECES", 100)
+    with pytest.raises(InputError, match=f"text:[0-9]+: the limit is 100 {pieces}"):
+        import_text(text)
+
+
+def test_the_most_tasks_fit_the_limit_on_pieces():
+    thread = f'"cpus": {[*range(256)]}, "loop": -1, "run": 1, "timer": {{"period": 9000}}'
+    threads = "".join(f'"t{n}": {{{thread}}},' for n in range(1024))
+    one_set = "<taskset>" + '<task period="9000" wcet="1" deadline="9000"/>' * 1024 + "</taskset>"
+    for text in (
+        f'{{"tasks": {{{threads}}}}}',
+        f"<sets>{one_set * 10}</sets>",
+        "sudo rtspin -w -q 1 -c srt -d 90 -o 1 1 100 60 > /dev/null &\n" * 1024,
+    ):
+        assert len(import_text(text).taskset.tasks) == 1024

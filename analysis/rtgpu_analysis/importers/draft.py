@@ -13,6 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SUBJECTS_NAMED = 8
+MOST_PIECES = 32 * MAX_TASKS  # to read all that 4 MiB can hold would take many seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,9 @@ class Notes:
         if subject is not None:
             subjects[subject] = None
 
+    def __len__(self) -> int:
+        return len(self._subjects)
+
     def __iter__(self) -> Iterator[str]:
         for text, subjects in self._subjects.items():
             named = ", ".join([*subjects][:_SUBJECTS_NAMED])
@@ -68,9 +72,18 @@ class Draft:
     cluster_size: int | None = None
     dropped: Notes = field(default_factory=Notes)  # what the set lacks
     assumed: Notes = field(default_factory=Notes)  # what the file left open, and what was chosen
+    _pieces: int = field(default=0, init=False)
 
     def error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self.name}:{line}: {problem}")
+
+    def count(self, line: int, pieces: str, number: int = 1) -> None:
+        """An importer counts what it takes a step for, and `pieces` is its word for that."""
+        self._pieces += number
+        if self._pieces > MOST_PIECES:
+            raise self.error(
+                line, f"the limit is {MOST_PIECES:,} {pieces}; keep only what describes the tasks"
+            )
 
     def read(self, line: int, what: str, reader: Callable[[T], R], value: T) -> R:
         try:

@@ -15,8 +15,11 @@ from rtgpu_analysis.taskset.values import shown
 
 BLANK = r"(?:\s++|/\*(?s:.*?)\*/|(?://|\#)[^\n]*+)*+"
 _TOKEN = re.compile(BLANK + r'("(?:[^"\\\n]|\\.)*+"|[-+.\w]++|\S|\Z)')
+_INTEGER = r"[ \t\n]*+(?:0|[1-9][0-9]{0,8}+)[ \t\n]*+"
+_FEW_INTEGERS = re.compile(rf"(?:{_INTEGER},){{0,{MAX_CPUS - 1}}}+{_INTEGER}\]")
+_DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
-# Of the items under these keys. Reading all that a file can hold would take seconds.
+# Of the items under these keys.
 _LIMITS = {(0, "tasks"): MAX_TASKS, (2, "cpus"): MAX_CPUS, (4, "cpus"): MAX_CPUS}  # by depth
 
 
@@ -80,6 +83,11 @@ class _Parser:
             raise self._draft.error(self._line, "a value is too deeply nested; remove it")
         if self._accept("{"):
             return Object(tuple(self._member(depth) for _ in self._items("}", depth, key)))
+        if self._token == "[" and (plain := _FEW_INTEGERS.match(self._text, self._end)):
+            self._line += plain[0].count("\n")  # each thread may list every CPU
+            self._end = plain.end()
+            self._advance()
+            return _DECODER.decode("[" + plain[0])
         if self._accept("["):
             return [self._value(depth + 1) for _ in self._items("]", depth, key)]
         return self._scalar("a number, true, false, or a text in double quotes")
@@ -91,6 +99,7 @@ class _Parser:
             if count == most:
                 raise self._draft.error(self._line, f"the limit is {most} {key}; remove some")
             count += 1
+            self._draft.count(self._line, "values")
             yield
             if not self._accept(",") and self._token != closer:
                 raise self._unexpected(f"a comma or {closer}")
@@ -108,7 +117,7 @@ class _Parser:
 
     def _scalar(self, wanted: str) -> object:
         try:
-            value = json.loads(self._token, strict=False)
+            value = _DECODER.decode(self._token)
         except ValueError:
             raise self._unexpected(wanted) from None
         self._advance()

@@ -4,6 +4,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import cast
 
 from rtgpu_analysis.importers.draft import Draft
@@ -26,6 +27,13 @@ _OLD_KEYS = ("exec", "period", "deadline")  # from before rt-app had events
 _THREAD_KEYS = (*_PHASE_KEYS, "instance", "delay", "phases", *_OLD_KEYS)
 _LOST_KEYS = ("util_min", "util_max", "taskgroup", "nodes_membind", "resources", "lock_order")
 _MOST_LOOPS = 2**63
+_MOST_HINTS = 256  # each takes a search
+
+
+@lru_cache(maxsize=_MOST_HINTS)
+def _hint(key: str, known: tuple[str, ...]) -> str:
+    cure = values.suggest(key, (*known, *_EVENTS))
+    return f" ({cure})" if cure.endswith("?") else ""
 
 
 @dataclass
@@ -132,8 +140,7 @@ class ThreadReader:
             elif key.startswith(_EVENTS):
                 events.append(member)
             else:
-                cure = values.suggest(key, (*known, *_EVENTS))
-                hint = f" ({cure})" if cure.endswith("?") else ""
+                hint = _hint(key, known) if len(self._draft.dropped) < _MOST_HINTS else ""
                 self._draft.dropped.add(f"the unknown key {values.shown(key)}{hint}", self._who)
         return settings, events
 

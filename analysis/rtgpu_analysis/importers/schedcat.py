@@ -41,6 +41,7 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
     stack = [_Element("", {}, 0)]
     sets: list[_Element] = []
     tasks: list[_Element] = []  # of the picked set
+    passed_over = _Element("", {}, 0)  # stands for all that is in the other sets
 
     def refuse(problem: str) -> InputError:
         return draft.error(parser.CurrentLineNumber + offset, problem)
@@ -49,7 +50,11 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
         if len(stack) > _DEEPEST:
             raise refuse("the elements are too deeply nested; remove some")
         name = tag.rpartition(":")[2].lower()
+        if stack[-1] is passed_over and name != "taskset":
+            stack.append(passed_over)
+            return
         element = _Element(name, attributes, parser.CurrentLineNumber + offset)
+        draft.count(element.line, "elements and attributes", 1 + len(attributes))
         if name == "taskset":
             sets.append(element)
         elif name == "task" and len(sets) == picked and stack[-1] is sets[-1]:
@@ -57,7 +62,7 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
             if len(tasks) > MAX_TASKS:  # without reading the rest
                 raise refuse(f"the limit is {MAX_TASKS} tasks; remove some")
         stack[-1].children.append(element)
-        stack.append(element)
+        stack.append(passed_over if name == "taskset" and len(sets) != picked else element)
 
     def doctype(_name: str, system: str | None, _public: str | None, has_subset: int) -> None:
         if system or has_subset:

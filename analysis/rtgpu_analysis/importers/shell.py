@@ -9,17 +9,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rtgpu_analysis.importers.draft import Draft
+from rtgpu_analysis.importers.draft import MOST_PIECES, Draft
 
 _SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*+\))*+\)|`[^`\n]*+`|\$\{[^{}\n]*+\}"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\(?s:.))*+\""""
 _WORD = rf"""(?:{_SUBSTITUTION}|{_QUOTED}|\\.|[^\s;&|()<>'"\\])++"""
 _TOKEN = re.compile(
-    rf"""[^\S\n]++|\\\n|\#[^\n]*+(?:\n\s*+\#[^\n]*+)*+
+    rf"""(?:[^\S\n]++|\\\n)++|\#[^\n]*+(?:\n\s*+\#[^\n]*+)*+
     |<<-?[ \t]*+['"]?(?P<mark>\w++)['"]?[^\n]*+(?s:.*?)(?:\n\t*(?P=mark)$|\Z)
     |(?:[0-9]?|&)[<>]++&?[ \t]*+(?:{_WORD})?
     |(?P<word>{_WORD}|\(\([^\n]*?\)\)|\([ \t]*\))
-    |(?P<end>&&|[\n;&|()])
+    |(?P<end>&&|[\n;][\s;]*+|[&|()])
     |(?P<stray>.)""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -32,7 +32,7 @@ _RANGE = re.compile(rf"\{{{_NUMBER}\.\.{_NUMBER}\}}")
 _OPENERS = ("for", "while", "until", "select", "if", "case", "{")
 _CLOSERS = ("done", "fi", "esac", "}")
 _LEADERS = ("do", "then", "else", "!")
-_MOST_STEPS = 100_000
+_PIECES = "words, with loops and variables written out"
 _LONGEST_WORD = 4096
 _DEEPEST = 32
 
@@ -56,6 +56,7 @@ def _split(text: str, draft: Draft) -> Iterator[Command]:
     line = first_line = 1
     for token in _TOKEN.finditer(text + "\n"):
         word = token["word"]
+        draft.count(line, _PIECES, not token[0].isspace())
         if token["stray"] in ("'", '"'):
             raise draft.error(line, f"a quote is not closed; add the missing {token['stray']}")
         is_function = (
@@ -77,7 +78,7 @@ class _Script:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._variables: dict[str, str] = {}
-        self._steps = 0
+        self._line = 0  # of the command at hand
 
     def _substitute(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
@@ -87,7 +88,9 @@ class _Script:
 
     def _expand(self, word: str) -> list[str]:
         fields = [""]
-        for part in _PART.findall(word):
+        for index, match in enumerate(_PART.finditer(word)):
+            part = match[0]
+            self._count(index > 0)
             if part[0] in "'\"":
                 fields[-1] += part[1:-1] if part[0] == "'" else self._substitute(part[1:-1])
                 continue
@@ -95,6 +98,7 @@ class _Script:
             first, *more = [text] if re.search(r"\$\(|`", text) else re.split(r"\s+", text)
             fields[-1] += first
             fields += more
+            self._count(len(more))
         return [field for field in fields if field]
 
     def _loop_values(self, words: Sequence[str]) -> list[str] | None:
@@ -106,25 +110,23 @@ class _Script:
             if match := _SEQ.fullmatch(word) or _RANGE.fullmatch(word):
                 first, last = int(match[1] or 1), int(match[2])
                 step = -1 if last < first and word[0] == "{" else 1
-                result += map(str, range(first, last + step, step)[: _MOST_STEPS + 1])
+                result += map(str, range(first, last + step, step)[: MOST_PIECES + 1])
             elif re.search(r"[$`*?{\[]", word):
                 return None
             else:
                 result.append(word)
-            if len(result) > _MOST_STEPS:
+            if len(result) > MOST_PIECES:
                 return None
         return result
 
-    def _step(self, command: Command) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise self._draft.error(command.line, "the script is too long; keep its rtspin lines")
+    def _count(self, words: int) -> None:
+        self._draft.count(self._line, _PIECES, words)
 
     def run(self, commands: Sequence[Command], doubt: str | None, depth: int) -> Iterator[Command]:
         index = 0
         while index < len(commands):
             command = commands[index]
-            self._step(command)
+            self._line = command.line
             if command.words[0] in _OPENERS:
                 end = _end_of_block(commands, index)
                 yield from self._block(command, commands[index + 1 : end], doubt, depth + 1)
@@ -140,8 +142,9 @@ class _Script:
             raise self._draft.error(head.line, "the blocks are too deeply nested; remove some")
         keyword = head.words[0]
         if keyword == "for" and (values := self._loop_values(head.words)) is not None:
+            words = 1 + sum(len(command.words) for command in body)
+            self._count(words * len(values[1:]))
             for value in values:
-                self._step(head)
                 self._variables[head.words[1]] = value
                 yield from self.run(body, doubt, depth)
         else:

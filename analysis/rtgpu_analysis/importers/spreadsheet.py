@@ -98,6 +98,7 @@ def read(text: str, draft: Draft) -> None:
     delimiter, header = found
     rows = []
     for row in _rows(text, delimiter, draft):
+        draft.count(row.line, "rows")
         if row.line > header.line and row.cells != header.cells:
             rows.append(row)
         elif row.line < header.line and not row.cells[0].lower().startswith("sep="):

@@ -222,9 +222,8 @@ def cpus(value: object) -> int | tuple[int, ...]:
     if not 1 <= len(value) <= MAX_CPUS:
         raise InputError(f"the list has {len(value)} CPUs; give from 1 to {MAX_CPUS}")
     numbers = tuple(map(integer(0, _HIGHEST_CPU_NUMBER), value))
-    for number in numbers:
-        if numbers.count(number) > 1:
-            raise InputError(f"CPU {number} is listed twice; remove one")
+    if len(set(numbers)) < len(numbers):
+        raise InputError(f"CPU {Counter(numbers).most_common(1)[0][0]} is listed twice; remove one")
     return numbers
 
 
