@@ -72,14 +72,18 @@ def test_a_stop_inside_the_state_mutex_outranks_a_later_and_longer_one(domain, s
     )
 
 
-def test_the_kernels_locks_are_read_only_while_a_task_is_in_trouble(domain, scene, tmp_path):
-    scene.whole = {"time_ns": 9 * S}
+@pytest.mark.parametrize(("locks", "reads"), [(Locks.IN_KERNEL, 1), (Locks.TORN, 0)])
+def test_the_kernels_spinlock_is_taken_only_for_hidden_locks_while_a_task_is_in_trouble(
+    domain, scene, tmp_path, locks, reads
+):
+    cluster = ClusterSnapshot(locks=locks, mutex_tid=None, mutex_health=Health.GOOD)
+    scene.whole = {"time_ns": 9 * S, "clusters": [cluster]}
     with Lookout(replace(domain.info, backend=rtgpu.Backend.LITMUS), tmp_path) as looking:
         scene.task = {"release_ns": 9 * S - 1}
         looking.look()
         assert scene.kernel_reads == 0
         scene.task = {"release_ns": 5 * S, "place": Place.HOLDER, "gpu": 0, "held_ns": 3 * S}
         looking.look()
-        assert scene.kernel_reads == 1
+        assert scene.kernel_reads == reads
     (stall,) = read_run_info(tmp_path).incidents.stalls
     assert (stall.stopped, stall.gpu, stall.start_ns, stall.duration_ns) == (False, 0, 5 * S, 3 * S)

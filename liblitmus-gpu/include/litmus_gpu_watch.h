@@ -18,8 +18,8 @@ typedef struct lgpu_watch lgpu_watch;
 
 enum lgpu_watch_flags {
 	/*
-	 * On the litmus backend, ask the kernel for the lock state. That needs CAP_SYS_NICE, and
-	 * does delay the tasks: the kernel copies the state under their spinlock.
+	 * On the litmus backend, have the kernel copy the lock state under the tasks' spinlock. The
+	 * copy is never torn, but it needs CAP_SYS_NICE, and does delay the tasks.
 	 */
 	LGPU_WATCH_KERNEL = 1,
 };
@@ -28,7 +28,7 @@ enum lgpu_watch_flags {
 enum lgpu_locks {
 	LGPU_LOCKS_EXACT, /* as of the latest step that was completed */
 	LGPU_LOCKS_TORN, /* they changed during every copy, so the tasks' parts may not agree */
-	LGPU_LOCKS_IN_KERNEL, /* unknown, without LGPU_WATCH_KERNEL */
+	LGPU_LOCKS_IN_KERNEL, /* unknown: this kernel gives them out only for LGPU_WATCH_KERNEL */
 	LGPU_LOCKS_DAMAGED, /* unknown */
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 class Watch {
 public:
-	explicit Watch(const std::string &name, unsigned int flags = LGPU_WATCH_KERNEL)
+	explicit Watch(const std::string &name, unsigned int flags = 0)
 	{
 		lgpu_watch *opened = nullptr;
 
@@ -158,7 +158,7 @@ TEST(Watch, EngineWaitersHaveTheirTurnsAndTheOwnerHasTheSamples)
 TEST(Watch, ADeadOwnerHasSamplesOnlyWhileItHasTheEngine)
 {
 	const Domain domain(free_running({ .max_tasks = 1 }));
-	Watch watch(domain.name(), 0);
+	Watch watch(domain.name());
 	const auto is_busy = [&] {
 		check(lgpu_watch_sample(watch));
 		return watch.look().busy_samples[execution_engine(domain)] == 1;
@@ -256,16 +256,26 @@ TEST(Watch, SeesTheLastWholeStepWhileATaskIsStoppedAndThenDeadInsideTheMutex)
 	EXPECT_EQ(task.state, LGPU_TASK_READY) << "a watch clears up after nobody";
 }
 
-TEST(Watch, OnLitmusTheLocksAreReadOnlyOnRequest)
+TEST(Watch, EitherWayOfReadingFollowsTheLocksFromBeforeTheFirstTaskToAfterTheLast)
 {
-	const Domain domain(free_running());
-	Actor holder(domain, due_in(1));
-	Watch watch(domain.name(), 0);
+	for (const unsigned int flags : { 0U, unsigned{ LGPU_WATCH_KERNEL } }) {
+		const Domain domain(free_running());
+		Watch watch(domain.name(), flags);
+		const auto place = [&] {
+			EXPECT_EQ(watch.look().clusters[0].locks, LGPU_LOCKS_EXACT);
+			return watch.seen->tasks[0].place;
+		};
 
-	ASSERT_OK(holder.run(lgpu_token_acquire));
-	EXPECT_EQ(watch.look().clusters[0].locks,
-		  on_litmus() ? LGPU_LOCKS_IN_KERNEL : LGPU_LOCKS_EXACT);
-	EXPECT_EQ(watch.seen->tasks[0].place, on_litmus() ? LGPU_PLACE_NONE : LGPU_PLACE_HOLDER);
+		EXPECT_EQ(place(), LGPU_PLACE_NONE);
+		{
+			Actor holder(domain, due_in(1));
+
+			ASSERT_OK(holder.run(lgpu_token_acquire));
+			EXPECT_EQ(place(), LGPU_PLACE_HOLDER);
+		}
+		EXPECT_EQ(place(), LGPU_PLACE_NONE);
+		EXPECT_EQ(watch.seen->task_count, 1U);
+	}
 }
 
 TEST(Watch, WritesNothingAndKeepsNoDomainAlive)
@@ -289,15 +299,15 @@ TEST(Watch, AMemberThatWatchesStaysAMember)
 {
 	const Domain domain(free_running());
 
-	ASSERT_OK(Watch(domain.name()).try_look());
-	Child other([&] { EXPECT_OK(Watch(domain.name(), 0).error); });
+	ASSERT_OK(Watch(domain.name(), LGPU_WATCH_KERNEL).try_look());
+	Child other([&] { EXPECT_OK(Watch(domain.name()).error); });
 
 	EXPECT_EQ(other.wait(), 0);
 }
 
 TEST(Watch, BusyTasksNeverLookDamaged)
 {
-	const Domain domain(on_posix({ .max_tasks = 3, .tokens_per_gpu = 2 }));
+	const Domain domain(free_running({ .max_tasks = 3, .tokens_per_gpu = 2 }));
 	std::atomic<bool> over = false;
 	std::list<Actor> actors;
 	Watch watch(domain.name());

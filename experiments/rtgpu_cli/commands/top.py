@@ -32,8 +32,8 @@ def command(
         bool,
         Option(
             "--kernel-locks",
-            help="On the litmus backend, read the locks from the kernel. It needs CAP_SYS_NICE, "
-            "and holds the tasks up for each copy.",
+            help="On the litmus backend, copy the locks under the tasks' spinlock, so that no view "
+            "is torn. It needs CAP_SYS_NICE, and holds the tasks up for each copy.",
         ),
     ] = False,
     as_json: Json = False,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 import rtgpu
-from rtgpu.snapshot import Health, Place, Snapshot, TaskSnapshot, Watch
+from rtgpu.snapshot import Health, Locks, Place, Snapshot, TaskSnapshot, Watch
 from rtgpu_analysis.errors import Error
 from rtgpu_analysis.results.run_info import note_incidents
 from rtgpu_analysis.results.summary import Incidents, Stall
@@ -84,10 +84,10 @@ class Lookout(Sightings):
         self._save(tuple(hung))
 
     def _snapshot(self) -> Snapshot:
-        """To read the kernel's locks delays the tasks, so that waits until one is in trouble."""
+        """Where reading the kernel's locks delays the tasks, it waits until one is in trouble."""
         seen = self._watch.snapshot()
-        is_litmus = self._info.backend is rtgpu.Backend.LITMUS
-        if is_litmus and any(_is_suspect(task, seen) for task in seen.tasks):
+        is_hidden = any(cluster.locks is Locks.IN_KERNEL for cluster in seen.clusters)
+        if is_hidden and any(_is_suspect(task, seen) for task in seen.tasks):
             with contextlib.suppress(rtgpu.LibraryError):  # it needs CAP_SYS_NICE
                 if self._kernel_watch is None:
                     watch = Watch(self._info.name, ask_kernel=True)

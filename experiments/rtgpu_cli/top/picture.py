@@ -213,7 +213,7 @@ def _holder_alerts(seen: Snapshot, kinds: Mapping[int, str]) -> Iterator[Alert]:
 def _notes(info: DomainInfo, seen: Snapshot) -> Iterator[str]:
     verdicts = {cluster.locks for cluster in seen.clusters}
     if Locks.IN_KERNEL in verdicts:
-        yield "Holders, queues and predictions are in the kernel: --kernel-locks reads them."
+        yield "This kernel shows holders, queues and predictions only with --kernel-locks."
     if Locks.TORN in verdicts:
         yield "The locks changed while they were read, so the rows may not agree."
     if info.arbitration is not Arbitration.GPUSYNC:

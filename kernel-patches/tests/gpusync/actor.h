@@ -6,6 +6,7 @@
 #include "test.h"
 
 #define BEST_EFFORT 0
+#define NOBODY 65534
 
 enum { EXECUTION_0, INBOUND_0, OUTBOUND_0, EXECUTION_1, INBOUND_1, OUTBOUND_1 };
 

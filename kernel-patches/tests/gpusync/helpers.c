@@ -8,8 +8,6 @@
 #define ADD(tid, gpu) HELPER(LRT_gpusync_helper_add, tid, gpu)
 #define REMOVE(tid, gpu) HELPER(LRT_gpusync_helper_remove, tid, gpu)
 
-#define NOBODY 65534
-
 /* A process that the test need not wait for. */
 static pid_t start_idler(void)
 {

@@ -4,8 +4,6 @@
 
 #include "actor.h"
 
-#define NOBODY 65534
-
 #define EXPECT_BAD_CONFIG(change)            \
 	do {                                 \
 		configure(4, 2, 1);          \
@@ -110,7 +108,7 @@ TEST(a_bad_argument_is_refused_before_anything_is_granted, CEDF)
 
 	configure(4, 1, 1);
 	EXPECT(join(0) >= 0);
-	for (int number = LRT_gpusync_token_acquire; number <= LRT_gpusync_resume_wait; number++)
+	for (int number = LRT_gpusync_token_acquire; number <= LRT_gpusync_peek; number++)
 		EXPECT_EQ(call_with(number, WILD), -EFAULT);
 	EXPECT_EQ(call_with(LRT_gpusync_token_acquire, read_only), -EFAULT);
 	EXPECT_EQ(call_with(LRT_gpusync_token_acquire, &flagged), -EINVAL);

@@ -13,7 +13,7 @@
 #define WORKERS 6
 #define CALLS 150 /* of one worker */
 #define FIRST_CALL LRT_null_call
-#define LAST_CALL LRT_gpusync_resume_wait
+#define LAST_CALL LRT_gpusync_peek
 
 static struct {
 	pid_t workers[WORKERS];
@@ -113,6 +113,19 @@ static void try_helper(void)
 			try_with(number, below(12) ? (void *)&helper : page_end - 4);
 }
 
+/* The objects come and go with the other workers. */
+static void try_peek(char *buffer, size_t room)
+{
+	int fd = open(SHARED_FILE, ONE_OF(int, O_RDONLY, O_RDONLY, O_RDWR, O_WRONLY, O_PATH));
+	struct litmus_gpusync_peek peek = { .fd = fd,
+					    .id = below(4),
+					    .size = below(room),
+					    .buffer = (uintptr_t)maybe_bad(buffer, 1) };
+
+	try_with(LRT_gpusync_peek, MAYBE_BAD(peek));
+	close(fd);
+}
+
 static void try_query(void)
 {
 	static char buffer[1 << 16];
@@ -127,6 +140,7 @@ static void try_query(void)
 	try_with(LRT_get_current_budget, &args);
 	try_with(LRT_gpusync_get_priority, MAYBE_BAD(priority));
 	try_with(LRT_gpusync_snapshot, &snapshot);
+	try_peek(buffer, sizeof(buffer));
 	call_with(ONE_OF(unsigned int, LRT_reservation_create, 2019, 2047, 2079, -1), &args);
 }
 

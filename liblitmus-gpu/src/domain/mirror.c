@@ -142,26 +142,57 @@ int mirror_locks(const struct cluster_view *view, void *scratch)
 	return verdict;
 }
 
+/* The layout is no part of the kernel's ABI, so a state of another size is not read. */
+static uint32_t kernel_state_bytes(const struct cluster_view *view)
+{
+	struct gpusync_config config;
+
+	cluster_configure(&config, &view->domain->shared->platform, view->gpus);
+	return (uint32_t)gpusync_state_bytes(&config);
+}
+
 int mirror_kernel_locks(const struct cluster_view *view)
 {
 	int od = litmus_open_object(view, LITMUS_GPUSYNC_NONE, NO_GPU), size, error;
 	struct litmus_gpusync_snapshot request = { (uint32_t)od, 0, (uintptr_t)view->core.state };
-	struct gpusync_config config;
 
 	if (od < 0)
 		return od;
-	cluster_configure(&config, &view->domain->shared->platform, view->gpus);
-	request.size = (uint32_t)gpusync_state_bytes(&config);
+	request.size = kernel_state_bytes(view);
 	size = ioctl(control_fd_of(view), LRT_gpusync_snapshot, &request);
 	error = errno;
 	litmus_close_object(view, od);
 	if (size < 0)
 		return fail(error, "cannot read the locks in the kernel: %s",
 			    error == EPERM ? "that needs CAP_SYS_NICE" : strerror(error));
-	/* The layout is no part of the kernel's ABI. */
 	if ((uint32_t)size != request.size)
 		return fail(ENOTSUP,
 			    "the kernel's lock state has another layout than the library's");
+	return is_whole(view) ? LGPU_LOCKS_EXACT : LGPU_LOCKS_DAMAGED;
+}
+
+/* A kernel without this call, or with another layout, keeps its locks to itself. */
+int mirror_peek_at_kernel_locks(const struct cluster_view *view)
+{
+	const struct gpusync *core = &view->core;
+	struct litmus_gpusync_peek request = { .fd = (uint32_t)view->domain->segment.fd,
+					       .id = view->index,
+					       .size = (uint32_t)mirrored_bytes(core),
+					       .buffer = (uintptr_t)core->state };
+	int size, copies = 0;
+
+	do
+		size = ioctl(control_fd_of(view), LRT_gpusync_peek, &request);
+	while (size < 0 && errno == EAGAIN && ++copies < COPIES);
+	if (copies == COPIES)
+		return LGPU_LOCKS_TORN;
+	if (size < 0 && errno == ENOENT) { /* the object lasts only while it has members */
+		for (unsigned int id = 0; id < domain_info(view->domain)->max_tasks; id++)
+			core->tasks[id].place = GPUSYNC_ABSENT;
+		return LGPU_LOCKS_EXACT;
+	}
+	if (size < 0 || (uint32_t)size != kernel_state_bytes(view))
+		return LGPU_LOCKS_IN_KERNEL;
 	return is_whole(view) ? LGPU_LOCKS_EXACT : LGPU_LOCKS_DAMAGED;
 }
 

@@ -22,9 +22,11 @@ static inline size_t mirrored_bytes(const struct gpusync *core)
 /* The cluster's engine locks have numbers below this. */
 unsigned int mirror_count_engines(const struct cluster_view *view);
 
-/* Both give an enum lgpu_locks, or an error. @scratch has room for mirrored_bytes(). */
+/* These give an enum lgpu_locks, or an error. @scratch has room for mirrored_bytes(). */
 int mirror_locks(const struct cluster_view *view, void *scratch);
+/* On litmus. The first takes the tasks' spinlock, and the second does not. */
 int mirror_kernel_locks(const struct cluster_view *view);
+int mirror_peek_at_kernel_locks(const struct cluster_view *view);
 
 /* Fills in a task's requests from locks that are exact or torn. */
 void mirror_describe(const struct cluster_view *view, struct lgpu_task_snapshot *task);

@@ -98,7 +98,11 @@ static int set_up(struct lgpu_watch *watch)
 	watch->asks_kernel &= is_litmus(watch);
 	if (!watch->scratch)
 		return refuse(ENOMEM);
-	return watch->asks_kernel ? plugin_open_files(&mirror->plugin) : 0;
+	if (watch->asks_kernel)
+		return plugin_open_files(&mirror->plugin);
+	if (is_litmus(watch))
+		plugin_open_control(&mirror->plugin); /* without it, all but the locks is known */
+	return 0;
 }
 
 int lgpu_watch_open(lgpu_watch **watch, const char *name, unsigned int flags)
@@ -277,7 +281,7 @@ static int read_cluster(const struct lgpu_watch *watch, const struct cluster_vie
 	cluster->mutex_tid = (int32_t)(futex & FUTEX_TID_MASK);
 	if (!result && view->gpus) {
 		result = watch->asks_kernel ? mirror_kernel_locks(view) :
-			 is_litmus(watch)   ? LGPU_LOCKS_IN_KERNEL :
+			 is_litmus(watch)   ? mirror_peek_at_kernel_locks(view) :
 					      mirror_locks(view, watch->scratch);
 	}
 	if (result < 0)

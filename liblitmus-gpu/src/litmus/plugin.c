@@ -157,6 +157,12 @@ bool kernel_has_litmus(void)
 	return !access(NAME_FILE, F_OK);
 }
 
+bool plugin_open_control(struct plugin *plugin)
+{
+	plugin->control_fd = open(CONTROL_DEVICE, O_RDWR | O_CLOEXEC);
+	return plugin->control_fd >= 0;
+}
+
 int plugin_open_files(struct plugin *plugin)
 {
 	struct litmus_gpusync_priority own = { .tid = gettid() };
@@ -167,8 +173,7 @@ int plugin_open_files(struct plugin *plugin)
 	plugin->lock_fd = open(NAME_FILE, O_RDONLY | O_CLOEXEC);
 	if (plugin->lock_fd < 0)
 		return fail_errno("cannot open " NAME_FILE);
-	plugin->control_fd = open(CONTROL_DEVICE, O_RDWR | O_CLOEXEC);
-	if (plugin->control_fd < 0)
+	if (!plugin_open_control(plugin))
 		return fail_errno("the litmus backend cannot open " CONTROL_DEVICE);
 	if (ioctl(plugin->control_fd, LRT_gpusync_get_priority, &own))
 		return fail(ENOTSUP, "this kernel's LITMUS^RT has no GPUSync: build it with "

@@ -24,6 +24,8 @@ struct plugin {
 bool kernel_has_litmus(void);
 /* 0 if this process could run a domain on LITMUS^RT, given clusters that fit. */
 int plugin_probe(void);
+/* Only the control device. False if it cannot be had; that sets no error. */
+bool plugin_open_control(struct plugin *plugin);
 /* Only the descriptors: for one who runs no task, and so does not hold the plugin. */
 int plugin_open_files(struct plugin *plugin);
 /* With @may_switch, activates C-EDF if the present plugin does not fit and is not in use. */

@@ -31,6 +31,7 @@ enum litmus_gpusync_ioctl {
 	LRT_gpusync_snapshot, /* struct litmus_gpusync_snapshot */
 	LRT_gpusync_complete_job, /* __u64: ends the job, and gives the next this release time */
 	LRT_gpusync_resume_wait, /* struct litmus_gpusync_call */
+	LRT_gpusync_peek, /* struct litmus_gpusync_peek */
 };
 
 /* What all who open one object must agree on, byte for byte. */
@@ -128,6 +129,19 @@ struct litmus_gpusync_priority {
 struct litmus_gpusync_snapshot {
 	__u32 od;
 	__u32 size; /* of the buffer; the call returns the size of the state */
+	__u64 buffer;
+};
+
+/*
+ * Copies the start of the same state while the members run on, and returns the size of all of it.
+ * The caller need not have opened the object. The call fails with ENOENT if nobody has, and with
+ * EAGAIN if the copy may be torn. After a failure the buffer may hold anything.
+ */
+struct litmus_gpusync_peek {
+	__u32 fd; /* of the file that names the object; open for reading */
+	__u32 id; /* of the object, as given to LRT_od_open */
+	__u32 size; /* of the buffer */
+	__u32 reserved;
 	__u64 buffer;
 };
 

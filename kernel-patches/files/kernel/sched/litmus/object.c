@@ -12,7 +12,7 @@
 
 #define MAX_DESCRIPTORS 85
 
-/* Guards the table, the serial number and litmus_object::users. */
+/* Guards changes to the table, the serial number and litmus_object::users. */
 static DEFINE_SPINLOCK(objects_lock);
 static DEFINE_HASHTABLE(objects, 8);
 static u64 last_serial;
@@ -22,19 +22,27 @@ static unsigned long hash_key(const struct file *file, u32 id)
 	return (unsigned long)d_inode(file->f_path.dentry) + id;
 }
 
-static struct litmus_object *find_and_get(const struct file *file, u32 type, u32 id)
+struct litmus_object *litmus_object_find(const struct file *file, u32 type, u32 id)
 {
 	struct litmus_object *object;
 
-	lockdep_assert_held(&objects_lock);
-	hash_for_each_possible(objects, object, hash, hash_key(file, id)) {
-		if (d_inode(object->path.dentry) == d_inode(file->f_path.dentry) &&
-		    object->type == type && object->id == id) {
-			object->users++;
+	hash_for_each_possible_rcu(objects, object, hash, hash_key(file, id),
+				   lockdep_is_held(&objects_lock)) {
+		if (object->inode == d_inode(file->f_path.dentry) && object->type == type &&
+		    object->id == id)
 			return object;
-		}
 	}
 	return NULL;
+}
+
+static struct litmus_object *find_and_get(const struct file *file, u32 type, u32 id)
+{
+	struct litmus_object *object = litmus_object_find(file, type, id);
+
+	lockdep_assert_held(&objects_lock);
+	if (object)
+		object->users++;
+	return object;
 }
 
 static struct litmus_object *get_object(const struct litmus_object_ops *ops, struct file *file,
@@ -52,6 +60,7 @@ static struct litmus_object *get_object(const struct litmus_object_ops *ops, str
 		return fresh;
 	fresh->ops = ops;
 	fresh->path = file->f_path;
+	fresh->inode = d_inode(file->f_path.dentry);
 	fresh->type = type;
 	fresh->id = id;
 	fresh->users = 1;
@@ -62,7 +71,7 @@ static struct litmus_object *get_object(const struct litmus_object_ops *ops, str
 			/* The file may be closed, but no other may get its inode. */
 			path_get(&fresh->path);
 			fresh->serial = ++last_serial;
-			hash_add(objects, &fresh->hash, hash_key(file, id));
+			hash_add_rcu(objects, &fresh->hash, hash_key(file, id));
 			return fresh;
 		}
 	}
@@ -70,15 +79,22 @@ static struct litmus_object *get_object(const struct litmus_object_ops *ops, str
 	return object;
 }
 
+static void destroy_object(struct rcu_head *rcu)
+{
+	struct litmus_object *object = container_of(rcu, struct litmus_object, rcu);
+
+	object->ops->destroy(object);
+}
+
 static void put_object(struct litmus_object *object)
 {
 	scoped_guard(spinlock, &objects_lock) {
 		if (--object->users)
 			return;
-		hash_del(&object->hash);
+		hash_del_rcu(&object->hash);
 	}
 	path_put(&object->path);
-	object->ops->destroy(object);
+	call_rcu(&object->rcu, destroy_object);
 }
 
 struct litmus_od *litmus_od_get(unsigned long number)

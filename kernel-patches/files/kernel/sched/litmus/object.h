@@ -7,6 +7,7 @@
 #include <linux/types.h>
 
 struct file;
+struct inode;
 
 #define LITMUS_FMLP_SEM 0
 #define LITMUS_LAST_UPSTREAM_TYPE 6
@@ -17,10 +18,12 @@ struct litmus_object {
 	const struct litmus_object_ops *ops;
 	struct hlist_node hash;
 	struct path path;
+	const struct inode *inode; /* only compared: under RCU, @path may have been put */
 	u32 type;
 	u32 id;
 	u64 serial; /* never reused; for traces */
 	unsigned int users;
+	struct rcu_head rcu;
 };
 
 /* An open descriptor. Only its thread uses it, and its address does not change. */
@@ -33,13 +36,13 @@ struct litmus_od {
  * struct litmus_object_ops - one type of object
  * @create: for the first open; returns an ERR_PTR() on failure. Of two racing first opens, the
  *	loser's object is destroyed unused.
- * @destroy: after the last close
+ * @destroy: an RCU grace period after the last close; must not sleep
  * @open: optional; for every open, the first included
  * @close: gives up what the thread holds through @od; also called at exit
  * @lock: optional; LRT_litmus_lock, by a task that was in policy 7 a moment ago
  * @unlock: optional; LRT_litmus_unlock, by any task
  *
- * All run in the calling thread with no lock held, and may sleep.
+ * The others run in the calling thread with no lock held, and may sleep.
  */
 struct litmus_object_ops {
 	struct litmus_object *(*create)(void __user *config);
@@ -53,6 +56,9 @@ struct litmus_object_ops {
 extern const struct litmus_object_ops litmus_fmlp_ops;
 /* Whether the active plugin has the FMLP. */
 bool litmus_fmlp_offered(void);
+
+/* Under rcu_read_lock(), which keeps the result, if any, from being destroyed. */
+struct litmus_object *litmus_object_find(const struct file *file, u32 type, u32 id);
 
 /* The current thread's descriptor @number, or NULL if that is not open. */
 struct litmus_od *litmus_od_get(unsigned long number);

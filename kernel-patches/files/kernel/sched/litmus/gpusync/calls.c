@@ -130,6 +130,7 @@ static int complete_job(const u64 __user *arg)
 long gpusync_ioctl(unsigned int cmd, unsigned long arg)
 {
 	struct litmus_gpusync_snapshot snapshot;
+	struct litmus_gpusync_peek peek;
 	void __user *user = (void __user *)arg;
 
 	switch (cmd) {
@@ -152,6 +153,8 @@ long gpusync_ioctl(unsigned int cmd, unsigned long arg)
 		return complete_job(user);
 	case LRT_gpusync_resume_wait:
 		return do_lock_call(&resume_wait, user);
+	case LRT_gpusync_peek:
+		return read_argument(&peek, user) ?: gpusync_peek(&peek);
 	default:
 		return -ENOTTY;
 	}

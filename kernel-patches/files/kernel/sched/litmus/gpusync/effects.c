@@ -149,6 +149,7 @@ void gpusync_settle(struct gpusync_member *actor, struct litmus_gpusync_call *ca
 	u32 id;
 
 	lockdep_assert_held(&object->lock);
+	lockdep_assert(raw_read_seqcount(&object->steps) & 1);
 
 	note_releases(actor);
 	trace_waiters(object);

@@ -16,6 +16,7 @@
 
 #include <linux/irq_work.h>
 #include <linux/litmus_gpusync.h>
+#include <linux/seqlock.h>
 
 #include "../litmus.h"
 #include "../object.h"
@@ -28,26 +29,26 @@
  * struct gpusync_object - the GPUs of one cluster
  * @base: its place in the table of objects
  * @lock: guards all that changes here, in @core and in the members
+ * @steps: odd while @state may be changing, for gpusync_peek(), which does not take @lock
  * @core: the protocol's state, which lives in @state
  * @waiters: members that wait for a token or an engine
  * @nr_requests: members that hold a token or wait for one
  * @cluster: where the real-time ones among them run; NO_CLUSTER until one has asked
  * @state: the core's memory
  * @state_bytes: and its size
- * @rcu: gpusync_work() finds the object without a lock
  * @config: as its first opener gave it
  * @members: by id
  */
 struct gpusync_object {
 	struct litmus_object base;
 	raw_spinlock_t lock;
+	seqcount_raw_spinlock_t steps;
 	struct gpusync core;
 	struct list_head waiters;
 	unsigned int nr_requests;
 	unsigned int cluster;
 	void *state;
 	size_t state_bytes;
-	struct rcu_head rcu;
 	struct gpusync_config config;
 	struct gpusync_member *members[];
 };
@@ -158,6 +159,24 @@ static inline struct task_struct *task_of_member(struct gpusync_member *member)
 	return thread_of(member)->task;
 }
 
+static inline struct gpusync_object *object_of(struct litmus_object *base)
+{
+	return container_of(base, struct gpusync_object, base);
+}
+
+/* Takes the object's lock, in order to give the core events. */
+static inline void gpusync_begin_step(struct gpusync_object *object)
+{
+	raw_spin_lock_irq(&object->lock);
+	write_seqcount_begin(&object->steps);
+}
+
+static inline void gpusync_end_step(struct gpusync_object *object)
+{
+	write_seqcount_end(&object->steps);
+	raw_spin_unlock_irq(&object->lock);
+}
+
 /* thread.c */
 struct gpusync_thread *gpusync_thread_get(struct task_struct *p);
 struct gpusync_member *gpusync_current_member(void);
@@ -187,6 +206,9 @@ int gpusync_unlock(struct gpusync_member *member, struct litmus_gpusync_call *ca
 
 /* object.c */
 void gpusync_leave(struct gpusync_member *member);
+
+/* inspect.c */
 long gpusync_snapshot(const struct litmus_gpusync_snapshot *request);
+long gpusync_peek(const struct litmus_gpusync_peek *request);
 
 #endif /* _LITMUS_GPUSYNC_HOST_H */

@@ -23,7 +23,7 @@ static int errno_of(int result)
 /* Begins a call: takes the object's lock, and acts on what the scheduler has noted meanwhile. */
 static const struct gpusync *begin(struct gpusync_member *member, struct litmus_gpusync_call *call)
 {
-	raw_spin_lock_irq(&member->object->lock);
+	gpusync_begin_step(member->object);
 	if (atomic_read(&thread_of(member)->events))
 		gpusync_catch_up(member, call);
 	return &member->object->core;
@@ -33,7 +33,7 @@ static const struct gpusync *begin(struct gpusync_member *member, struct litmus_
 static int end(struct gpusync_member *member, struct litmus_gpusync_call *call, int result)
 {
 	gpusync_settle(member, call, 0);
-	raw_spin_unlock_irq(&member->object->lock);
+	gpusync_end_step(member->object);
 	return result < 0 ? litmus_refuse(errno_of(result), "%s", gpusync_strerror(result)) : 0;
 }
 
@@ -95,12 +95,12 @@ static int end_with_wait(struct gpusync_member *member, struct litmus_gpusync_ca
 	if (timeout_ns) {
 		set_in_lock_wait(thread, true);
 		preempt_disable();
-		raw_spin_unlock_irq(&object->lock);
+		gpusync_end_step(object);
 		err = sleep_for_grant(member, ktime_add_safe(now_ns, timeout_ns),
 				      may_pause ? TASK_INTERRUPTIBLE : TASK_KILLABLE);
 		set_in_lock_wait(thread, false);
 		if (err)
-			raw_spin_lock_irq(&object->lock);
+			gpusync_begin_step(object);
 	}
 	if (err && !may_pause) {
 		gpusync_abort(member, err);
@@ -108,7 +108,7 @@ static int end_with_wait(struct gpusync_member *member, struct litmus_gpusync_ca
 	}
 	result = member->wait_result;
 	if (err)
-		raw_spin_unlock_irq(&object->lock);
+		gpusync_end_step(object);
 	member->paused = result == -EINPROGRESS ? kind : GPUSYNC_NO_WAIT;
 	call->reply.granted_ns = result ? 0 : member->granted_ns;
 	return result;

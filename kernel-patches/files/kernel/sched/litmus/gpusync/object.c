@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Making an object, joining it, and leaving it. */
-#include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -35,13 +34,6 @@ static_assert(LITMUS_GPUSYNC_NONE == GPUSYNC_NONE);
 static_assert(LITMUS_GPUSYNC_OBJ == LITMUS_FIRST_GPUSYNC_TYPE);
 static_assert((int)LITMUS_EV_GPUSYNC_JOIN == (int)LITMUS_EV_GPUSYNC);
 
-static const struct litmus_object_ops gpusync_ops;
-
-static struct gpusync_object *object_of(struct litmus_object *base)
-{
-	return container_of(base, struct gpusync_object, base);
-}
-
 static struct litmus_gpusync_config *read_config(const void __user *from)
 {
 	struct litmus_gpusync_config *config = memdup_user(from, sizeof(*config));
@@ -73,6 +65,7 @@ static struct litmus_object *make_object(const struct gpusync_config *config)
 		return ERR_PTR(-ENOMEM);
 	}
 	raw_spin_lock_init(&object->lock);
+	seqcount_raw_spinlock_init(&object->steps, &object->lock);
 	INIT_LIST_HEAD(&object->waiters);
 	object->cluster = NO_CLUSTER;
 	object->config = *config;
@@ -93,9 +86,8 @@ static void gpusync_destroy(struct litmus_object *base)
 {
 	struct gpusync_object *object = object_of(base);
 
-	/* A late hook takes the lock, finds no member, and never looks at the state. */
 	kvfree(object->state);
-	kvfree_rcu(object, rcu);
+	kvfree(object);
 }
 
 static void note_join(struct gpusync_member *member)
@@ -123,7 +115,7 @@ static int join(struct litmus_od *od, u16 id, u16 pinned_gpu)
 		return litmus_refuse(-EALREADY,
 				     "a thread is a member of one GPUSync object at most");
 
-	raw_spin_lock_irq(&object->lock);
+	gpusync_begin_step(object);
 	result = gpusync_task_add(&object->core, id, U64_MAX, pinned_gpu);
 	if (!result) {
 		member->od = od;
@@ -141,7 +133,7 @@ static int join(struct litmus_od *od, u16 id, u16 pinned_gpu)
 		litmus_set_rank(current, id);
 		note_join(member);
 	}
-	raw_spin_unlock_irq(&object->lock);
+	gpusync_end_step(object);
 	if (result)
 		return litmus_refuse(result == GPUSYNC_ERR_TASK_EXISTS ? -EBUSY : -EINVAL,
 				     "cannot be member %u: %s", id, gpusync_strerror(result));
@@ -173,7 +165,7 @@ void gpusync_leave(struct gpusync_member *member)
 
 	gpusync_helpers_remove_all(member);
 
-	guard(raw_spinlock_irq)(&object->lock);
+	gpusync_begin_step(object);
 	gpusync_give_up_all(member);
 	gpusync_settle(member, NULL, 0);
 	gpusync_note(member, LITMUS_EV_GPUSYNC_LEAVE, 0, 0);
@@ -182,6 +174,7 @@ void gpusync_leave(struct gpusync_member *member)
 	member->od = NULL;
 	litmus_set_rank(current, LITMUS_NO_RANK);
 	WRITE_ONCE(member->object, NULL);
+	gpusync_end_step(object);
 }
 
 /* The caller's member, if it joined through @od. */
@@ -232,32 +225,4 @@ static const struct litmus_object_ops gpusync_ops = {
 const struct litmus_object_ops *gpusync_object_ops(u32 type)
 {
 	return type == LITMUS_GPUSYNC_OBJ ? &gpusync_ops : NULL;
-}
-
-/* Privileged, because the copy keeps interrupts off for as long as the state is large. */
-long gpusync_snapshot(const struct litmus_gpusync_snapshot *request)
-{
-	struct litmus_od *od = litmus_od_get(request->od);
-	struct gpusync_object *object;
-	unsigned long left;
-	void *copy;
-
-	if (!od || od->object->ops != &gpusync_ops)
-		return litmus_refuse(-EINVAL, "descriptor %u is not a GPUSync object", request->od);
-	if (!capable(CAP_SYS_NICE))
-		return litmus_refuse(-EPERM, "a snapshot needs CAP_SYS_NICE");
-	object = object_of(od->object);
-	if (request->size < object->state_bytes)
-		return object->state_bytes;
-
-	copy = kvmalloc(object->state_bytes, GFP_KERNEL);
-	if (!copy)
-		return -ENOMEM;
-	scoped_guard(raw_spinlock_irq, &object->lock)
-		memcpy(copy, object->state, object->state_bytes);
-	left = copy_to_user(u64_to_user_ptr(request->buffer), copy, object->state_bytes);
-	kvfree(copy);
-	if (left)
-		return litmus_refuse(-EFAULT, "the snapshot cannot be written");
-	return object->state_bytes;
 }

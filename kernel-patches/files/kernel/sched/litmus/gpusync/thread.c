@@ -107,7 +107,7 @@ void gpusync_catch_up(struct gpusync_member *member, struct litmus_gpusync_call 
 	gpusync_settle(member, call, 0);
 }
 
-/* The thread may be leaving its object meanwhile, and the object may be destroyed. */
+/* The thread may be leaving its object meanwhile, but RCU keeps that from being destroyed. */
 static void gpusync_work(struct irq_work *work)
 {
 	struct gpusync_thread *thread = container_of(work, struct gpusync_thread, work);
@@ -117,8 +117,11 @@ static void gpusync_work(struct irq_work *work)
 	object = READ_ONCE(thread->member.object);
 	if (object) {
 		guard(raw_spinlock)(&object->lock);
-		if (READ_ONCE(thread->member.object) == object)
+		if (READ_ONCE(thread->member.object) == object) {
+			write_seqcount_begin(&object->steps);
 			gpusync_catch_up(&thread->member, NULL);
+			write_seqcount_end(&object->steps);
+		}
 	}
 	put_task_struct(thread->task);
 }
