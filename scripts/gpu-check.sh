@@ -45,10 +45,14 @@ run_pytest() { # OPTIONS
 }
 
 run_all_tests() {
-	local status=0
+	local status=0 python_tests
+	run_pytest -n 4 -p no:benchmark >$results/pytest.log 2>&1 &
+	python_tests=$!
 	ctest --test-dir $build -C whole -L whole --output-on-failure --no-tests=error || status=1
 	grep -E '^\[  SKIPPED \] .* ms\)$' $build/Testing/Temporary/LastTest.log || true
-	run_pytest -n 4 -p no:benchmark && return $status
+	wait $python_tests || status=1
+	cat $results/pytest.log
+	return $status
 }
 
 run_tests() { # PATTERN
