@@ -196,7 +196,8 @@ def test_a_program_that_never_sleeps_has_no_period():
 
 
 def test_the_benchmarks_figures_are_ratios_to_the_plain_driver():
-    raw = {"eager_driver_ns": [100, 100, 900], "eager_alone_ns": [102, 102, 500]}
+    turns = {"eager_driver_ns": [100, 200, 300], "eager_alone_ns": [102, 500, 297]}
+    raw = {side: [t for turn in each for t in [turn] * 6 + [9000]] for side, each in turns.items()}
     raw |= {"graph_alone_ns": [*range(1, 101)], "graph_driver_ns": [495], "graph_shim_ns": [198]}
     figures = figures_of(raw | {"step_driver_ns": [30, 50], "step_shim_ns": [50]})
     keys = ("alone_overhead", "p99_vs_alone", "driver_p99_vs_alone", "batch_share")

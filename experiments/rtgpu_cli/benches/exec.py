@@ -16,9 +16,10 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import pairwise
+from itertools import cycle, pairwise
+from operator import truediv
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import IO, Any
 
 import rtgpu
@@ -28,7 +29,7 @@ from rtgpu_cli.installed import tied_to_this_process
 
 _WORKLOAD = Path(__file__).with_name("exec_workload.py")
 _PERIOD_NS = 10_000_000
-_EAGER_ROUNDS, _EAGER_JOBS = 24, 25
+_EAGER_ROUNDS, _EAGER_JOBS = 96, 7
 _EAGER_PAIRS = 3  # two processes of one Python program differ in speed by a percent or two
 _GRAPH_ROUNDS, _GRAPH_JOBS = 3, 200
 _SETTLING_JOBS = 20  # of each turn, on both sides: clocks rise, and the shim finds the beat
@@ -63,6 +64,14 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(order), file=self._child.stdin, flush=True)
         return self.answer()
+
+    def ask_on(self, cpu: int, *order: object) -> Any:
+        """Only its main thread is bound to the CPU, and only meanwhile."""
+        before = os.sched_getaffinity(self._child.pid)
+        os.sched_setaffinity(self._child.pid, {cpu})
+        answer = self.ask(*order)
+        os.sched_setaffinity(self._child.pid, before)
+        return answer
 
     def dismiss(self) -> None:
         """It begins to exit, which takes a second."""
@@ -100,10 +109,11 @@ def _replay_beside(worker: Worker, trainer: Worker) -> tuple[list[float], list[f
 
 def _measure(workers: dict[str, Worker]) -> dict[str, list[float]]:
     raw: dict[str, list[float]] = defaultdict(list)
-    for turn in range(_EAGER_ROUNDS):
+    # Eager PyTorch goes at its CPU's pace, which on a shared host differs by half between CPUs.
+    for turn, cpu in zip(range(_EAGER_ROUNDS), cycle(os.sched_getaffinity(0))):
         for side in ("driver", "alone")[:: 1 if turn % 2 else -1]:
             worker = workers[f"{side}_{turn % _EAGER_PAIRS}"]
-            raw[f"eager_{side}_ns"] += worker.ask("eager", _EAGER_JOBS + 2, 0)[2:]
+            raw[f"eager_{side}_ns"] += worker.ask_on(cpu, "eager", _EAGER_JOBS + 2, 0)[2:]
     for _ in range(_GRAPH_ROUNDS):
         raw["graph_alone_ns"] += _replay(workers["driver_0"])
         for side in ("driver", "shim"):
@@ -118,12 +128,19 @@ def figures_of(raw: dict[str, list[float]]) -> dict[str, float]:
         steps_ns = raw[f"step_{side}_ns"]
         return 1e9 * len(steps_ns) / sum(steps_ns) if steps_ns else math.nan
 
+    def eager_turns_ns(side: str) -> list[float]:
+        times_ns = raw[f"eager_{side}_ns"]
+        return [median(times_ns[i : i + _EAGER_JOBS]) for i in range(0, len(times_ns), _EAGER_JOBS)]
+
+    low, overhead, high = quantiles(map(truediv, eager_turns_ns("alone"), eager_turns_ns("driver")))
     p99_ns = {side: _p99(raw[f"graph_{side}_ns"]) for side in ("alone", "driver", "shim")}
     return {
-        "alone_overhead": median(raw["eager_alone_ns"]) / median(raw["eager_driver_ns"]),
+        "alone_overhead": overhead,
         "p99_vs_alone": p99_ns["shim"] / p99_ns["alone"],
         "batch_share": steps_per_s("shim") / steps_per_s("driver"),
         "driver_p99_vs_alone": p99_ns["driver"] / p99_ns["alone"],
+        "alone_overhead_p25": low,
+        "alone_overhead_p75": high,
         "eager_us": median(raw["eager_driver_ns"]) / 1e3,
         **{f"{side}_p99_us": time_ns / 1e3 for side, time_ns in p99_ns.items()},
         **{f"{side}_steps_per_s": steps_per_s(side) for side in ("driver", "shim")},
