@@ -191,7 +191,7 @@ def test_a_large_set_is_read_on_a_host_without_rtoml(monkeypatch):
         ("name,period\n" * 200 + "a,1s", "rows"),
         ("echo" + " a" * 200 + "\nrtspin 1 10", "words"),
         ("echo " + "'a'" * 200 + "\nrtspin 1 10", "words"),
-        (f"A='{' a' * 20}'; echo{' $A' * 10}\nrtspin 1 10", "words"),
+        (f"A='{' a' * 2000}'; echo{' $A' * 20}\nrtspin 1 10", "words"),
         ("for i in {1..20}; do for j in {1..10}; do :; done; done\nrtspin 1 10", "words"),
     ],
     ids=range(8),
@@ -204,12 +204,17 @@ def test_an_import_of_too_many_pieces_is_refused(text, pieces, monkeypatch):
 
 
 def test_the_most_tasks_fit_the_limit_on_pieces():
-    thread = f'"cpus": {[*range(256)]}, "loop": -1, "run": 1, "timer": {{"period": 9000}}'
+    phase = '"p": {"loop": 2, "run": 1, "timer": {"ref": "unique", "period": 9000}},'
+    thread = f'"cpus": {[*range(256)]}, "phases": {{{phase * 6}}}'
     threads = "".join(f'"t{n}": {{{thread}}},' for n in range(1024))
-    one_set = "<taskset>" + '<task period="9000" wcet="1" deadline="9000"/>' * 1024 + "</taskset>"
-    for text in (
-        f'{{"tasks": {{{threads}}}}}',
-        f"<sets>{one_set * 10}</sets>",
-        "sudo rtspin -w -q 1 -c srt -d 90 -o 1 1 100 60 > /dev/null &\n" * 1024,
-    ):
+    resources = "<resources>" + '<requirement res_id="1" max_writes="1"/>' * 32 + "</resources>"
+    one_set = "<taskset>" + f'<task period="9000" wcet="1">{resources}</task>' * 1024 + "</taskset>"
+    script = """
+        for i in $(seq 1024); do
+            sudo rtspin -w -q 1 -c srt -d 90 -o 1 1 100 60 > /dev/null &
+            PIDS=$PIDS" "$!; echo started $PIDS
+        done
+        for i in $(seq 30000); do cat /proc/litmus/stats; sleep 0.01; done
+    """
+    for text in (f'{{"tasks": {{{threads}}}}}', f"<sets>{one_set * 2}</sets>", script):
         assert len(import_text(text).taskset.tasks) == 1024

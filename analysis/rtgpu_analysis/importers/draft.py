@@ -13,7 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SUBJECTS_NAMED = 8
-MOST_PIECES = 32 * MAX_TASKS  # to read all that 4 MiB can hold would take many seconds
+MOST_PIECES = 64 * MAX_TASKS  # to read all that 4 MiB can hold would take many seconds
 
 
 @dataclass(frozen=True, kw_only=True)

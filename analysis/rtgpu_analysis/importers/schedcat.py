@@ -41,7 +41,7 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
     stack = [_Element("", {}, 0)]
     sets: list[_Element] = []
     tasks: list[_Element] = []  # of the picked set
-    passed_over = _Element("", {}, 0)  # stands for all that is in the other sets
+    passed_over = _Element("", {}, 0)  # stands for other sets' contents, and for what is not read
 
     def refuse(problem: str) -> InputError:
         return draft.error(parser.CurrentLineNumber + offset, problem)
@@ -50,7 +50,8 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
         if len(stack) > _DEEPEST:
             raise refuse("the elements are too deeply nested; remove some")
         name = tag.rpartition(":")[2].lower()
-        if stack[-1] is passed_over and name != "taskset":
+        is_further_resource = stack[-1].tag == "resources" and stack[-1].children
+        if (stack[-1] is passed_over or is_further_resource) and name != "taskset":
             stack.append(passed_over)
             return
         element = _Element(name, attributes, parser.CurrentLineNumber + offset)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rtgpu_analysis.importers.draft import MOST_PIECES, Draft
+from rtgpu_analysis.taskset.model import MAX_TASKS
 
 _SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*+\))*+\)|`[^`\n]*+`|\$\{[^{}\n]*+\}"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\(?s:.))*+\""""
@@ -32,7 +33,8 @@ _RANGE = re.compile(rf"\{{{_NUMBER}\.\.{_NUMBER}\}}")
 _OPENERS = ("for", "while", "until", "select", "if", "case", "{")
 _CLOSERS = ("done", "fi", "esac", "}")
 _LEADERS = ("do", "then", "else", "!")
-_PIECES = "words, with loops and variables written out"
+_PIECES = "words, with loops written out"
+_FIELDS_PER_PIECE = 256  # a variable that gathers each task's PID is split at every use
 _LONGEST_WORD = 4096
 _DEEPEST = 32
 
@@ -98,7 +100,7 @@ class _Script:
             first, *more = [text] if re.search(r"\$\(|`", text) else re.split(r"\s+", text)
             fields[-1] += first
             fields += more
-            self._count(len(more))
+            self._count(len(more) // _FIELDS_PER_PIECE)
         return [field for field in fields if field]
 
     def _loop_values(self, words: Sequence[str]) -> list[str] | None:
@@ -141,7 +143,8 @@ class _Script:
         if depth > _DEEPEST:
             raise self._draft.error(head.line, "the blocks are too deeply nested; remove some")
         keyword = head.words[0]
-        if keyword == "for" and (values := self._loop_values(head.words)) is not None:
+        values = self._loop_values(head.words) if keyword == "for" else None
+        if values is not None and (len(values) <= MAX_TASKS or _names_rtspin(body)):
             words = 1 + sum(len(command.words) for command in body)
             self._count(words * len(values[1:]))
             for value in values:
@@ -159,6 +162,11 @@ class _Script:
                 value = " ".join(self._expand(assignment[2]))
                 self._variables[name] = f"${name}" if doubt else value
         return tuple(field for word in words for field in self._expand(word))
+
+
+def _names_rtspin(commands: Sequence[Command]) -> bool:
+    """A long loop that does not, such as one that polls, need not be written out."""
+    return any("rtspin" in word.lower() for command in commands for word in command.words)
 
 
 def _nesting(command: Command) -> int:

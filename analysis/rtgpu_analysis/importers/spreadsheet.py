@@ -65,7 +65,7 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
             if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             if len(row) > _MOST_COLUMNS:  # of the rest, it matters only whether they hold anything
-                row[_MOST_COLUMNS:] = ["".join(row[_MOST_COLUMNS:])]
+                row[_MOST_COLUMNS:] = [*dict.fromkeys(row[_MOST_COLUMNS:])][:_MOST_COLUMNS]
             result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
             if result.filled:
                 yield result
