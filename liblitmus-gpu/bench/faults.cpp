@@ -139,7 +139,10 @@ private:
 // A process that does not outlive this object, or this process.
 class Process {
 public:
-	explicit Process(const std::function<void()> &body) : pid(fork_child(SIGKILL, body)) {}
+	explicit Process(const std::function<void()> &body)
+		: pid(fork_child(SIGKILL, std::cref(body)))
+	{
+	}
 	Process(const Process &) = delete;
 
 	~Process()
