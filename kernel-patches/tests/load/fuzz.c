@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "calls.h"
 #include "random.h"
@@ -20,7 +21,7 @@ static struct {
 	atomic_int outcomes[LAST_CALL + 1][2]; /* by call and failure */
 } * shared;
 static char *page_end; /* of memory, after which nothing is mapped */
-static int cluster_size;
+static int cluster_size, gpus; /* of this round */
 
 static lt_t any_time(void)
 {
@@ -32,6 +33,19 @@ static unsigned long any_number(void)
 {
 	return below(4) ? (unsigned long)below(3) :
 			  ONE_OF(unsigned long, 4, 84, 85, 255, NONE, 1UL << 31, 1UL << 32, -1UL);
+}
+
+/*
+ * A task whose jobs are all due stays runnable until it reaches this one. Under PREEMPT_RT that
+ * keeps off the thread that would run its timer, so there the job must be near.
+ */
+static unsigned long any_job(void)
+{
+	unsigned long number = any_number();
+	struct utsname host;
+
+	uname(&host);
+	return strstr(host.version, "PREEMPT_RT") ? number % 256 : number;
 }
 
 /* Never a process outside this test. */
@@ -50,14 +64,17 @@ static void *maybe_bad(void *good, size_t size)
 
 #define MAYBE_BAD(object) maybe_bad(&(object), sizeof(object))
 
-static void try(unsigned int number, unsigned long argument)
+static int try(unsigned int number, unsigned long argument)
 {
-	shared->outcomes[number][call(number, argument) < 0]++;
+	int result = call(number, argument);
+
+	shared->outcomes[number][result < 0]++;
+	return result;
 }
 
-static void try_with(unsigned int number, void *argument)
+static int try_with(unsigned int number, void *argument)
 {
-	try(number, (unsigned long)argument);
+	return try(number, (unsigned long)argument);
 }
 
 static void try_parameters(unsigned int number, pid_t tid)
@@ -75,7 +92,8 @@ static void try_parameters(unsigned int number, pid_t tid)
 
 static void try_open(void)
 {
-	struct litmus_gpusync_config config = gpu_config(below(8), cluster_size, 2, 1 + below(2));
+	struct litmus_gpusync_config config =
+		gpu_config(below(8), cluster_size, gpus, 1 + below(2));
 	int fd = open(SHARED_FILE, ONE_OF(int, O_RDWR, O_RDWR, O_RDWR, O_RDONLY, O_PATH));
 	union litmus_syscall_args args = {
 		.od_open = { fd, ONE_OF(uint32_t, FMLP, LITMUS_GPUSYNC_OBJ, any_number()), below(2),
@@ -94,14 +112,16 @@ static void try_gpusync(void)
 	if (!below(4))
 		number = LRT_gpusync_resume_wait;
 	if (number != LRT_gpusync_token_release && number != LRT_gpusync_engine_unlock) {
-		args.request.timeout_ns = any_time();
-		args.request.flags = below(3) ? 0 : LITMUS_GPUSYNC_PAUSE;
+		args.request.flags = below(2) ? 0 : LITMUS_GPUSYNC_PAUSE;
+		args.request.timeout_ns = args.request.flags && below(2) ? 0 : any_time();
 	}
 	if (number == LRT_gpusync_engine_lock || number == LRT_gpusync_engine_unlock) {
 		args.request.locks[0] = ONE_OF(int, 0, 0, 3, below(7));
 		args.request.locks[1] = below(4) ? NONE : below(7);
 	}
-	try_with(number, maybe_bad(&args, sizeof(args.request)));
+	if (try_with(number, maybe_bad(&args, sizeof(args.request))) == -EINPROGRESS && below(2))
+		try_with(LRT_gpusync_resume_wait,
+			 &(struct litmus_gpusync_call){ .request.timeout_ns = SECOND });
 }
 
 static void try_helper(void)
@@ -204,7 +224,7 @@ static void step(void)
 		break;
 	case 8:
 		if (below(4) == 0)
-			try(LRT_wait_for_job_release + below(2), any_number());
+			try(LRT_wait_for_job_release + below(2), any_job());
 		else if (below(2))
 			try_with(LRT_gpusync_complete_job, maybe_bad(&(lt_t){ any_time() }, 8));
 		break;
@@ -241,7 +261,7 @@ static void work(unsigned int seed)
 	set_policy(0, POLICY_LITMUS, 0);
 	/* Or else most calls would be refused at once. */
 	if (below(4)) {
-		struct litmus_gpusync_config config = gpu_config(below(64), cluster_size, 2, 1);
+		struct litmus_gpusync_config config = gpu_config(below(64), cluster_size, gpus, 1);
 
 		open_object(LITMUS_GPUSYNC_OBJ, 2 + sched_getcpu() / cluster_size, &config);
 	}
@@ -269,6 +289,7 @@ static void run_round(int round)
 	static const char *const plugins[] = { "C-EDF", "GSN-EDF", "PSN-EDF" };
 
 	cluster_size = (int[]){ 2, 4, 1 }[round % 3];
+	gpus = 1 + round % 2; /* with two, few requests have to wait */
 	use_plugin(plugins[round % 3], "2");
 	for (int i = 0; i < WORKERS; i++) {
 		unsigned int seed = random();
