@@ -56,10 +56,10 @@ class Scenario:
         return Limits(cpus=cpus, cluster_size=self.cluster_size, **others)
 
 
-def mix(cluster_size: int, kinds: list[Kind], span_us: int = 600_000) -> list[Task]:
+def mix(cluster_size: int, kinds: list[Kind], hold_us: int = 3000) -> list[Task]:
     """These kinds in each cluster. Periods differ, so the order of deadlines keeps changing."""
     return [
-        Task(kind, cluster, period_us, 700 * index, span_us // period_us, 1500, 3000)
+        Task(kind, cluster, period_us, 700 * index, 600_000 // period_us, 1500, hold_us)
         for cluster in range(4 // cluster_size)
         for index, kind in enumerate(kinds)
         for period_us in [19_000 + 6100 * index + 900 * cluster]
@@ -95,7 +95,10 @@ ON_FOUR_CPUS = {
     "partitioned": Scenario(
         "PSN-EDF", 1, mix(1, [Kind.OVERRUNS, *_FMLP[:3]]), must_see=(*_SCHEDULED, "FMLP waits")
     ),
-    "group-locks": Scenario("C-EDF", 2, mix(2, _GPU), Locks(gpus=2, tokens_per_gpu=2), _SHARED),
+    # Long holds keep all four tokens taken even on a slow machine, or no job would donate.
+    "group-locks": Scenario(
+        "C-EDF", 2, mix(2, _GPU, hold_us=15_000), Locks(gpus=2, tokens_per_gpu=2), _SHARED
+    ),
     "long-queues": Scenario("GSN-EDF", 4, mix(4, _GPU), Locks(tokens_per_gpu=2), _SHARED),
     "nested-by-priority-with-time-outs": Scenario(
         "C-EDF",
