@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from rtgpu.paths import INSTALL_CURE
+from rtgpu_analysis.atomic import write_output
 from rtgpu_analysis.errors import InputError, RunError
-from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.taskset import Costs
 from rtgpu_analysis.taskset.keys import BANDWIDTHS, COSTS, OVERHEADS, SLOWDOWNS
 from rtgpu_analysis.taskset.versions import CALIBRATION_FORMAT, CALIBRATION_HEADING

@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import Imported, ImportOptions, import_file
 from rtgpu_cli.terminal import counted, say
@@ -13,8 +14,6 @@ from rtgpu_cli.terminal import counted, say
 def import_and_show(file: Path, output: Path, options: ImportOptions, *, force: bool) -> None:
     imported = import_file(file, options)
     _check_output(file, output, force=force)
-    from rtgpu_analysis.results.atomic import replacing  # a refusal need not wait for NumPy
-
     with replacing(output.resolve() if output.is_symlink() else output) as written:
         written.write(imported.text.encode())
     _show(imported, output)

@@ -6,8 +6,8 @@ import shlex
 from importlib import resources
 from pathlib import Path
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_cli.terminal import say
 
 _MOST_CPUS = 4  # one for each task

@@ -4,9 +4,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rtgpu_analysis.atomic import write_output
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import REPORT_FILE, write_comparison, write_results
-from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.results.files import OVERHEADS_FILE, check_page_replaceable
 from rtgpu_cli.run.folder import COMPARISON_FILE, unpublished
 from rtgpu_cli.tables import show_comparison, show_run

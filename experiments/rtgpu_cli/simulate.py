@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rtgpu_analysis import results
+from rtgpu_analysis.atomic import write_output
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import write_output
 from rtgpu_analysis.simulation import resolve, simulate
 from rtgpu_analysis.taskset import JobCost, Task, TaskSet
 from rtgpu_analysis.trace.model import EVENT, JOB

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 
+from rtgpu_analysis.atomic import make_folder, replacing, together
 from rtgpu_analysis.report.canvas import BITMAP_DPI, drawing, svg_of
-from rtgpu_analysis.results.atomic import make_folder, replacing, together
 from rtgpu_analysis.results.files import SVG_PROLOGUE, plot_files
 from rtgpu_analysis.results.tables import Cell, write_csv
 

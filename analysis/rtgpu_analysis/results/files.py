@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from rtgpu_analysis.atomic import remove
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import remove
 from rtgpu_analysis.results.summary import FORMAT
 from rtgpu_analysis.trace.layout import MAGIC
 

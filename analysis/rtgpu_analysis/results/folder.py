@@ -4,9 +4,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rtgpu_analysis.atomic import replacing, together
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import files, tables, windows
-from rtgpu_analysis.results.atomic import replacing, together
 from rtgpu_analysis.results.expectations import read_expectations
 from rtgpu_analysis.results.perfetto import write_perfetto
 from rtgpu_analysis.results.sources import Source, open_source

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.results.summary import Incidents, Stall, Throttling
 from rtgpu_analysis.units import LARGEST
 

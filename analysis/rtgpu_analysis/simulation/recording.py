@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from rtgpu_analysis.results.atomic import replacing
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.simulation.native import EPOCH_NS, Batch
 from rtgpu_analysis.simulation.records import Setup
 from rtgpu_analysis.trace import layout

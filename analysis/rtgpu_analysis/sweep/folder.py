@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
+from rtgpu_analysis.atomic import remove, replacing, together
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import remove, replacing, together
 from rtgpu_analysis.sweep.curves import Point
 from rtgpu_analysis.sweep.journal import HEADER, Journal
 from rtgpu_analysis.sweep.study import Study

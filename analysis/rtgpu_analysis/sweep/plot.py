@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.report import palette
 from rtgpu_analysis.report.canvas import drawing, text_width
 from rtgpu_analysis.report.plots import Plot, save_plot
 from rtgpu_analysis.report.text import one_line
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.results.tables import Cell
 from rtgpu_analysis.sweep.curves import Point, value_text
 from rtgpu_analysis.sweep.study import Study

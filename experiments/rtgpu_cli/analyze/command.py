@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.bounds import Analysis, Bounds, analyze
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import TaskSet, format_taskset
@@ -71,7 +72,6 @@ def _tuned_file(options: AnalyzeOptions) -> Path:
 
 
 def _tune(taskset: TaskSet, path: Path, options: AnalyzeOptions) -> Tuning:
-    from rtgpu_analysis.results.atomic import replacing
     from rtgpu_cli.run.progress import ProgressBar
 
     with _blaming(options.source), ProgressBar("tuning") as bar:

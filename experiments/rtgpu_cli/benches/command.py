@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rich.text import Text
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.taskset.values import suggest
 from rtgpu_cli import terminal
 from rtgpu_cli.benches.registry import BENCHES, Bench, Target

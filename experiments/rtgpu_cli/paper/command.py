@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from rtgpu_analysis.atomic import make_folder, remove, together
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.results import TASKSET_FILE, write_taskset
-from rtgpu_analysis.results.atomic import make_folder, remove, together
 from rtgpu_analysis.results.files import check_plots_replaceable, remove_plots
 from rtgpu_analysis.taskset import TaskSet
 from rtgpu_cli.paper import anchor

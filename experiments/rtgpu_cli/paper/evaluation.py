@@ -6,8 +6,8 @@ import math
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_cli.paper.measure import Result
 from rtgpu_cli.paper.scenarios import SCENARIOS
 

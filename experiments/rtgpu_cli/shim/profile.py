@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import rtgpu
+from rtgpu_analysis.atomic import replacing
 from rtgpu_analysis.errors import InputError, RunError
-from rtgpu_analysis.results.atomic import replacing
 from rtgpu_analysis.taskset import Task
 from rtgpu_analysis.taskset.writer import format_task
 from rtgpu_cli.installed import describe_exit

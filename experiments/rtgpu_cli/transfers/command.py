@@ -7,10 +7,10 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from rtgpu_analysis.atomic import make_folder
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.report.canvas import drawing
 from rtgpu_analysis.report.plots import Plot, save_plot
-from rtgpu_analysis.results.atomic import make_folder
 from rtgpu_analysis.results.files import check_plots_replaceable, plot_files
 from rtgpu_cli.options import ExperimentName
 from rtgpu_cli.terminal import say
