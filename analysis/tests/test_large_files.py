@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.importers import ImportOptions, convert, draft, import_text, skimming
+from rtgpu_analysis.importers import ImportOptions, convert, draft, import_text, schedcat, skimming
 from rtgpu_analysis.importers.cells import CellReader, Column
-from rtgpu_analysis.taskset import parse_taskset, reader, source
+from rtgpu_analysis.taskset import parse_taskset, source
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 TIMES = st.builds(
@@ -49,10 +49,7 @@ def assert_same_result_or_both_refuse(plain, large):
 @given(st.lists(st.sampled_from(TOML_LINES), max_size=3).map("\n".join))
 def test_toml_that_is_read_as_a_large_file_gives_the_same_set(lines):
     text = TASK.format("a") + lines
-    with (
-        mock.patch.object(source, "LARGE_FILE_CHARS", 0),
-        mock.patch.multiple(reader, LARGE_FILE_CHARS=0, _FEW_KERNELS=0),
-    ):
+    with mock.patch.object(source, "LARGE_FILE_CHARS", 0):
         large = outcome(parse_taskset, text)
     assert_same_result_or_both_refuse(outcome(parse_taskset, text), large)
 
@@ -201,6 +198,18 @@ def test_an_import_of_too_many_pieces_is_refused(text, pieces, monkeypatch):
     monkeypatch.setattr(draft, "MOST_PIECES", 100)
     with pytest.raises(InputError, match=f"text:[0-9]+: the limit is 100 {pieces}"):
         import_text(text)
+
+
+def test_the_sets_that_are_not_picked_have_a_limit_of_their_own(monkeypatch):
+    one = '<taskset><task period="{}" wcet="1"/>{}</taskset>'
+    sets = one.format(7, "<a><b/></a>" * 100) + one.format(9, "")
+    monkeypatch.setattr(draft, "MOST_PIECES", 100)
+    for text in (f"<sets>{sets}</sets>", f"<taskset>{one.format(8, '')}{sets}</taskset>"):
+        last = text.count("<taskset>")
+        assert import_text(text, ImportOptions(pick=last)).taskset.tasks[0].period_ns == 9000
+    monkeypatch.setattr(schedcat, "_MOST_SKIPPED", 200)
+    with pytest.raises(InputError, match="text:1: the limit is 200 elements that are not read"):
+        import_text(f"<sets>{sets}</sets>", ImportOptions(pick=2))
 
 
 def test_the_most_tasks_fit_the_limit_on_pieces():

@@ -19,7 +19,6 @@ from rtgpu_analysis.sweep import (
     Tally,
     dask_pool,
     local_pool,
-    read_study,
 )
 from rtgpu_analysis.sweep.curves import value_text
 from rtgpu_analysis.sweep.folder import CURVE_FILES, SETS_FOLDER
@@ -36,8 +35,7 @@ def _within(option: str, value: int, least: int, most: int) -> int:
     return value
 
 
-def load_study(path: Path, *, samples: int | None, seed: int | None) -> Study:
-    study = read_study(path)
+def with_options(study: Study, *, samples: int | None, seed: int | None) -> Study:
     if samples is not None:
         study = replace(study, samples=_within("--samples", samples, 1, MAX_SAMPLES))
     if seed is not None:

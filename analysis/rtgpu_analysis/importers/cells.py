@@ -40,6 +40,7 @@ _KERNEL_BREAK = re.compile(
     r"\s*[;|\n]\s*|(?<![eE])\s*\+\s*|,\s+|(?<=[^\W\d]),|(?<=\w)\s+(?=[0-9.])"
 )
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
+_TO_ONES = bytes.maketrans(b"23456789", b"1" * 8)  # leaves few numbers that differ
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
 
@@ -110,7 +111,8 @@ def _decimal_mark(digits: str) -> str | None:
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark that a table's numbers prove, if they agree."""
-    samples = Sampler().unseen([cell[:_LONGEST_HEADING] for cell in cells])
+    heads = "\0".join([cell[:_LONGEST_HEADING] for cell in cells]).encode()
+    samples = Sampler().extremes([*{*heads.translate(_TO_ONES).decode().split("\0")}])
     numbers = (_DIGITS.search(plain(cell)) for cell in samples)
     marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
     return marks.pop() if len(marks) == 1 else None

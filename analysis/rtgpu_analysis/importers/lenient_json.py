@@ -14,9 +14,10 @@ from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 BLANK = r"(?:\s++|/\*(?s:.*?)\*/|(?://|\#)[^\n]*+)*+"
-_TOKEN = re.compile(BLANK + r'("(?:[^"\\\n]|\\.)*+"|[-+.\w]++|\S|\Z)')
+_TOKEN = re.compile(f"({BLANK})" + r'("(?:[^"\\\n]++|\\.)*+"|[-+.\w]++|\S|\Z)')
 _INTEGER = r"[ \t\n]*+(?:0|[1-9][0-9]{0,8}+)[ \t\n]*+"
 _FEW_INTEGERS = re.compile(rf"(?:{_INTEGER},){{0,{MAX_CPUS - 1}}}+{_INTEGER}\]")
+_PLAIN_VALUE = re.compile(r'[ \t]*+:[ \t]*+(?:(0|[1-9][0-9]{0,17}+)|"([^"\\\n]*+)")(?=\s*+[,}])')
 _DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
 # Of the items under these keys.
@@ -49,9 +50,10 @@ class _Parser:
     def _advance(self) -> None:
         match = _TOKEN.match(self._text, self._end)
         assert match  # the pattern takes any character, and the end
-        if match[1]:
-            self._line += self._text.count("\n", self._end, match.end())
-        self._end, self._token = match.end(), match[1]
+        blank, self._token = match.groups()
+        if blank and self._token:
+            self._line += blank.count("\n")
+        self._end = match.end()
 
     def _accept(self, token: str) -> bool:
         is_next = self._token == token
@@ -108,6 +110,10 @@ class _Parser:
         line, wanted = self._line, "a key in double quotes"
         if not self._token.startswith('"'):
             raise self._unexpected(wanted)
+        if (plain := _PLAIN_VALUE.match(self._text, self._end)) and self._is_plain_text():
+            key, self._end = self._token[1:-1], plain.end()  # most members, in one step
+            self._advance()
+            return Member(key, int(plain[1]) if plain[1] else plain[2], line)
         key = str(self._scalar(wanted))
         if self._token in (",", "}"):
             return Member(key, None, line)
@@ -115,9 +121,12 @@ class _Parser:
             raise self._unexpected("a colon")
         return Member(key, self._value(depth + 1, key), line)
 
+    def _is_plain_text(self) -> bool:
+        return len(self._token) > 1 and self._token[0] == '"' and "\\" not in self._token
+
     def _scalar(self, wanted: str) -> object:
         try:
-            value = _DECODER.decode(self._token)
+            value = self._token[1:-1] if self._is_plain_text() else _DECODER.decode(self._token)
         except ValueError:
             raise self._unexpected(wanted) from None
         self._advance()

@@ -92,8 +92,8 @@ def _pace_ns(wakers: Mapping[str, _Waker], is_barrier: bool) -> int:
 def _woken(phase: Phase, wakers_of: Mapping[str, Mapping[str, _Waker]]) -> Job | None:
     """A pass needs everything that it waits on."""
     paces = [
-        (_pace_ns(some, target in phase.barriers), [*some])
-        for target in phase.waits
+        (_pace_ns(some, is_barrier), [*some])
+        for target, is_barrier in phase.waits.items()
         if (some := wakers_of.get(target))
     ]
     if not paces:

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 """What an rt-app file says of each thread. Its times are microseconds; here they become ns."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import cast
 
+from rtgpu_analysis import units
 from rtgpu_analysis.importers.draft import Draft
 from rtgpu_analysis.importers.lenient_json import Member, Object
 from rtgpu_analysis.taskset import values
@@ -21,6 +23,7 @@ _LOST_EVENTS = {
     "fork": "fork events, and the threads that they would start",
 }
 _EVENTS = ("run", "sleep", "timer", "yield", *_WAKES, *_WAITS, *_LOST_EVENTS)
+_EVENT = re.compile("|".join(_EVENTS))
 _DEADLINE_KEYS = ("dl-runtime", "dl-period", "dl-deadline")
 _PHASE_KEYS = ("loop", "cpus", "policy", "priority", *_DEADLINE_KEYS)
 _OLD_KEYS = ("exec", "period", "deadline")  # from before rt-app had events
@@ -36,7 +39,7 @@ def _hint(key: str, known: tuple[str, ...]) -> str:
     return f" ({cure})" if cure.endswith("?") else ""
 
 
-@dataclass
+@dataclass(slots=True)
 class Phase:
     name: str
     settings: dict[str, Member]  # its own, over its thread's
@@ -45,9 +48,8 @@ class Phase:
     sleep_ns: int = 0
     yields: bool = False
     timers: list[tuple[str, int]] = field(default_factory=list)  # each use: name, period
-    wakes: Counter[str] = field(default_factory=Counter)  # by the name of what is waited on
-    waits: Counter[str] = field(default_factory=Counter)
-    barriers: set[str] = field(default_factory=set)  # those of the waits that need every waker
+    wakes: dict[str, None] = field(default_factory=dict)  # the names of what is waited on
+    waits: dict[str, bool] = field(default_factory=dict)  # whether each needs every waker
 
     @property
     def timer_ns(self) -> int:
@@ -85,6 +87,8 @@ class ThreadReader:
     def time_ns(self, member: Member | None) -> int:
         if member is None:
             return 0
+        if type(member.value) is int and 0 <= member.value <= units.LARGEST // 1000:
+            return member.value * 1000
         text = member.value if isinstance(member.value, str) else values.shown(member.value)
         if not text.strip().lstrip("-+")[-1:].isdigit():
             problem = f"{values.shown(member.value)} must be a number of microseconds"
@@ -151,7 +155,7 @@ class ThreadReader:
 
     def _with_events(self, phase: Phase, events: Iterable[Member]) -> Phase:
         for event in events:
-            kind = next(kind for kind in _EVENTS if event.key.startswith(kind))
+            kind = cast("re.Match[str]", _EVENT.match(event.key))[0]
             if kind == "run":
                 phase.run_ns += self.time_ns(event)
             elif kind == "sleep":
@@ -164,9 +168,10 @@ class ThreadReader:
                 self._draft.dropped.add(_LOST_EVENTS[kind], self._who)
             else:
                 target = self._target(event)
-                phase.wakes.update([target] if kind in _WAKES else [])
-                phase.waits.update([target] if kind in _WAITS else [])
-                phase.barriers.update([target] if kind == "barrier" else [])
+                if kind in _WAKES:
+                    phase.wakes[target] = None
+                if kind in _WAITS:
+                    phase.waits[target] = kind == "barrier" or phase.waits.get(target, False)
         return phase
 
     def _target(self, event: Member) -> str:

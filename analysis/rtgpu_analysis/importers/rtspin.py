@@ -34,6 +34,7 @@ _LOST = {
 _WRAPPERS = ("sudo", "nohup", "exec", "env", "time", "timeout", "nice", "taskset", "chrt", "setsid")
 _PARTITIONED = ("PSN-EDF", "P-FP", "P-RES")
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_FIRST_ARGUMENT = re.compile(rf"-[A-Za-z].*|-?{_NUMBER}")
 _BARE_LINE = re.compile(
     rf"(?:-[A-Za-z].*[ \t])?(?>{_NUMBER})[ \t]+(?>{_NUMBER})(?:[ \t]+[0-9.]++)?"
 )
@@ -54,8 +55,10 @@ def _program(word: str) -> str:
 def _arguments(command: Command, draft: Draft) -> Sequence[str] | None:
     """None for another program."""
     words = command.words[command.words[0] == "$" :] or command.words  # a pasted prompt
-    if re.fullmatch(rf"-[A-Za-z].*|-?{_NUMBER}", words[0]):
+    if _FIRST_ARGUMENT.fullmatch(words[0]):
         return words
+    if "rtspin" not in " ".join(words).lower():
+        return None
     for index, word in enumerate(words if _program(words[0]) in _WRAPPERS else words[:1]):
         if _program(word).lower().strip("${}") == "rtspin":
             if index:
@@ -64,23 +67,23 @@ def _arguments(command: Command, draft: Draft) -> Sequence[str] | None:
     return None
 
 
-def _partitions(command: Command, text: str) -> bool:
+def _partitions(command: Command, names_plugin_file: bool) -> bool:
     """Whether it activates a partitioned plugin, by setsched or by an echo into /proc/litmus."""
+    if command.words[-1].upper() not in _PARTITIONED:
+        return False
     programs = {_program(word) for word in command.words[:-1]}
-    return command.words[-1].upper() in _PARTITIONED and (
-        "setsched" in programs or ("echo" in programs and "litmus/active_plugin" in text)
-    )
+    return "setsched" in programs or ("echo" in programs and names_plugin_file)
 
 
 def read(text: str, draft: Draft) -> None:
     launches = []
-    is_partitioned = False
+    is_partitioned, names_plugin_file = False, "litmus/active_plugin" in text
     for command in commands_of(text, draft):
         arguments = _arguments(command, draft)
         if arguments is None:
             program = _program(command.words[0])
-            is_partitioned |= _partitions(command, text)
-            if any(_program(word) == "rtspin" for word in command.words) or program == "rt_launch":
+            is_partitioned |= _partitions(command, names_plugin_file)
+            if program == "rt_launch" or "rtspin" in map(_program, command.words[1:]):
                 draft.dropped.add(f"line {command.line}, {shown(' '.join(command.words))}")
             else:
                 draft.dropped.add("commands other than rtspin", shown(program))

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.draft import Draft, Entry
-from rtgpu_analysis.taskset.model import MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _TIMES = {
@@ -19,6 +19,7 @@ _TIMES = {
 }
 _START = re.compile(r"\s*<[?!A-Za-z]")
 _DEEPEST = 32
+_MOST_SKIPPED = MAX_FILE_BYTES // 16  # every element that SchedCAT writes is longer
 
 
 @dataclass
@@ -41,7 +42,7 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
     stack = [_Element("", {}, 0)]
     sets: list[_Element] = []
     tasks: list[_Element] = []  # of the picked set
-    passed_over = _Element("", {}, 0)  # stands for other sets' contents, and for what is not read
+    skipped = open_in_skipped = 0
 
     def refuse(problem: str) -> InputError:
         return draft.error(parser.CurrentLineNumber + offset, problem)
@@ -50,10 +51,6 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
         if len(stack) > _DEEPEST:
             raise refuse("the elements are too deeply nested; remove some")
         name = tag.rpartition(":")[2].lower()
-        is_further_resource = stack[-1].tag == "resources" and stack[-1].children
-        if (stack[-1] is passed_over or is_further_resource) and name != "taskset":
-            stack.append(passed_over)
-            return
         element = _Element(name, attributes, parser.CurrentLineNumber + offset)
         draft.count(element.line, "elements and attributes", 1 + len(attributes))
         if name == "taskset":
@@ -63,14 +60,40 @@ def _parse(text: str, draft: Draft, picked: int) -> tuple[_Element, list[_Elemen
             if len(tasks) > MAX_TASKS:  # without reading the rest
                 raise refuse(f"the limit is {MAX_TASKS} tasks; remove some")
         stack[-1].children.append(element)
-        stack.append(passed_over if name == "taskset" and len(sets) != picked else element)
+        stack.append(element)
+        if name == "taskset" and len(sets) != picked and len(stack) > 2:  # the root may hold sets
+            skip_until_end_of(1)
+        elif stack[-2].tag == "resources":
+            skip_until_end_of(2)
+
+    def skip_until_end_of(open_elements: int) -> None:
+        """Other sets and further resources are not read, and may be most of the file."""
+        nonlocal open_in_skipped
+        open_in_skipped = open_elements
+        del stack[-open_elements:]
+        parser.StartElementHandler, parser.EndElementHandler = start_skipped, end_skipped
+
+    def start_skipped(_tag: str, _attributes: dict[str, str]) -> None:
+        nonlocal skipped, open_in_skipped
+        skipped += 1
+        open_in_skipped += 1
+        if skipped > _MOST_SKIPPED:
+            raise refuse(f"the limit is {_MOST_SKIPPED:,} elements that are not read; remove some")
+
+    def end_skipped(_tag: str) -> None:
+        nonlocal open_in_skipped
+        open_in_skipped -= 1
+        if not open_in_skipped:
+            read_on()
+
+    def read_on() -> None:
+        parser.StartElementHandler, parser.EndElementHandler = start, lambda _tag: stack.pop()
 
     def doctype(_name: str, system: str | None, _public: str | None, has_subset: int) -> None:
         if system or has_subset:
             raise refuse("entities and DTDs are never read; remove the DOCTYPE")
 
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _tag: stack.pop()
+    read_on()
     parser.StartDoctypeDeclHandler = doctype
     try:
         parser.Parse(stripped.encode(), True)

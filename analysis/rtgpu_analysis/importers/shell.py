@@ -7,7 +7,7 @@ word as written, `$` and all.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rtgpu_analysis.importers.draft import MOST_PIECES, Draft
 from rtgpu_analysis.taskset.model import MAX_TASKS
@@ -19,12 +19,14 @@ _TOKEN = re.compile(
     rf"""(?:[^\S\n]++|\\\n)++|\#[^\n]*+(?:\n\s*+\#[^\n]*+)*+
     |<<-?[ \t]*+['"]?(?P<mark>\w++)['"]?[^\n]*+(?s:.*?)(?:\n\t*(?P=mark)$|\Z)
     |(?:[0-9]?|&)[<>]++&?[ \t]*+(?:{_WORD})?
-    |(?P<word>{_WORD}|\(\([^\n]*?\)\)|\([ \t]*\))
+    |(?P<word>{_WORD}|\(\([^\n]*?\)\)|\([ \t]*\))[^\S\n]*+(?P<break>\n\s*+)?
     |(?P<end>&&|[\n;][\s;]*+|[&|()])
-    |(?P<stray>.)""",
+    |.""",
     re.VERBOSE | re.MULTILINE,
 )
 _PART = re.compile(rf"""{_QUOTED}|(?:{_SUBSTITUTION}|\\.|[^'"])++""")
+_BLANKS = re.compile(r"\s+")
+_QUOTE_OR_BLANK = re.compile(r"""[\s'"]""")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-=]([^{}]*))?\})")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _NUMBER = r"([0-9]{1,9})"
@@ -39,8 +41,7 @@ _LONGEST_WORD = 4096
 _DEEPEST = 32
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     line: int
     words: tuple[str, ...]
     in_background: bool = False
@@ -57,21 +58,22 @@ def _split(text: str, draft: Draft) -> Iterator[Command]:
     words: list[str] = []
     line = first_line = 1
     for token in _TOKEN.finditer(text + "\n"):
-        word = token["word"]
-        draft.count(line, _PIECES, not token[0].isspace())
-        if token["stray"] in ("'", '"'):
-            raise draft.error(line, f"a quote is not closed; add the missing {token['stray']}")
-        is_function = (
-            word == "{" and bool(words) and (words[-1][-1] == ")" or words[0] == "function")
-        )
-        if is_function or (word == "{" and not words):
-            yield Command(line, ("{",), doubt="a function" if is_function else None)
-            words = []
-        elif word and (words or word not in _LEADERS):
-            first_line = first_line if words else line
-            words.append(word)
-        elif token["end"] and words and not _heads_function(words):
-            yield Command(first_line, tuple(words), token["end"] == "&")
+        word, line_break = token.group("word", "break")
+        if word:
+            draft.count(line, _PIECES)
+            if word == "{" and (not words or words[-1][-1] == ")" or words[0] == "function"):
+                yield Command(line, ("{",), doubt="a function" if words else None)
+                words = []
+            elif words:
+                words.append(word)
+            elif word not in _LEADERS:
+                first_line, words = line, [word]
+        elif not token[0].isspace():
+            draft.count(line, _PIECES)
+            if token[0] in ("'", '"'):
+                raise draft.error(line, f"a quote is not closed; add the missing {token[0]}")
+        if (end := line_break or token["end"]) and words and not _heads_function(words):
+            yield Command(first_line, tuple(words), end == "&")
             words = []
         line += token[0].count("\n")
 
@@ -82,26 +84,33 @@ class _Script:
         self._variables: dict[str, str] = {}
         self._line = 0  # of the command at hand
 
-    def _substitute(self, text: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            return self._variables.get(match[1] or match[2], match[3] or match[0])
+    def _value(self, variable: re.Match[str]) -> str:
+        return self._variables.get(variable[1] or variable[2], variable[3] or variable[0])
 
-        return _VARIABLE.sub(value, text[:_LONGEST_WORD])[:_LONGEST_WORD]
+    def _substitute(self, text: str) -> str:
+        text = text[:_LONGEST_WORD]
+        return _VARIABLE.sub(self._value, text)[:_LONGEST_WORD] if "$" in text else text
 
     def _expand(self, word: str) -> list[str]:
+        if not _QUOTE_OR_BLANK.search(word):  # most words
+            text = self._substitute(word)
+            if not _QUOTE_OR_BLANK.search(text):
+                return [text] if text else []
         fields = [""]
         for index, match in enumerate(_PART.finditer(word)):
             part = match[0]
-            self._count(index > 0)
+            if index:
+                self._count(1)
             if part[0] in "'\"":
                 fields[-1] += part[1:-1] if part[0] == "'" else self._substitute(part[1:-1])
                 continue
             text = self._substitute(part)
-            first, *more = [text] if re.search(r"\$\(|`", text) else re.split(r"\s+", text)
+            first, *more = [text] if "$(" in text or "`" in text else _BLANKS.split(text)
             fields[-1] += first
-            fields += more
-            self._count(len(more) // _FIELDS_PER_PIECE)
-        return [field for field in fields if field]
+            if more:
+                fields += more
+                self._count(len(more) // _FIELDS_PER_PIECE)
+        return [*filter(None, fields)]
 
     def _loop_values(self, words: Sequence[str]) -> list[str] | None:
         """Of `for NAME in WORDS`. None if only a run could tell."""
@@ -128,13 +137,13 @@ class _Script:
         index = 0
         while index < len(commands):
             command = commands[index]
-            self._line = command.line
             if command.words[0] in _OPENERS:
+                self._line = command.line
                 end = _end_of_block(commands, index)
                 yield from self._block(command, commands[index + 1 : end], doubt, depth + 1)
                 index = end
-            elif words := self._simple(command, doubt):
-                yield Command(command.line, words, command.in_background, doubt)
+            elif expanded := self.simple(command, doubt):
+                yield expanded
             index += 1
 
     def _block(
@@ -154,14 +163,24 @@ class _Script:
             own = head.doubt if keyword == "{" else f"the `{keyword}` of line {head.line}"
             yield from self.run(body, doubt or own, depth)
 
-    def _simple(self, command: Command, doubt: str | None) -> tuple[str, ...]:
+    def simple(self, command: Command, doubt: str | None) -> Command | None:
+        """Expands one that opens no block. None if it only sets variables."""
+        self._line = command.line
         words = command.words[command.words[0] in ("export", "readonly", "local") :]
         while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
             name, words = assignment[1], words[1:]
             if not words or _ASSIGNMENT.fullmatch(words[0]):  # else it is only for that command
                 value = " ".join(self._expand(assignment[2]))
                 self._variables[name] = f"${name}" if doubt else value
-        return tuple(field for word in words for field in self._expand(word))
+        fields: list[str] = []
+        for word in words:
+            fields += self._expand(word)
+        if not fields:
+            return None
+        words = tuple(fields)
+        if words == command.words and doubt == command.doubt:
+            return command
+        return Command(command.line, words, command.in_background, doubt)
 
 
 def _names_rtspin(commands: Sequence[Command]) -> bool:
@@ -187,6 +206,10 @@ def commands_of(text: str, draft: Draft) -> Iterator[Command]:
     script, depth = _Script(draft), 0
     block: list[Command] = []
     for command in _split(text, draft):
+        if not block and command.words[0] not in _OPENERS:
+            if expanded := script.simple(command, None):
+                yield expanded
+            continue
         block.append(command)
         depth = max(depth + _nesting(command), 0)
         if not depth:

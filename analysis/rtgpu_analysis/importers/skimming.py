@@ -24,20 +24,20 @@ class Skimmer:
         for place, column in enumerate(columns):
             if column.key == "kernels":
                 self._kernel_places[column.unit].append(place)
+        self._word_places = [p for p, c in enumerate(columns) if c.key in ("command", "env")]
 
     def shortened(self, cells: Sequence[str]) -> list[str]:
-        result = [*cells]
-        for unit, all_places in self._kernel_places.items():
-            sampler = self._samplers[unit]
-            places = [place for place in all_places if place < len(cells)]
-            kept = {*sampler.unseen([cells[p] for p in places if len(cells[p]) < _LONG_CELL])}
-            for place in places:
-                if len(cells[place]) >= _LONG_CELL:
-                    result[place] = self._kernels(cells[place], sampler)
-                elif cells[place] not in kept:
-                    result[place] = ""
-        for place, (column, cell) in enumerate(zip(self.columns, cells, strict=False)):
-            if column.key in ("command", "env") and len(cell) >= _LONG_CELL:
+        result = [*cells, *[""] * (len(self.columns) - len(cells))]
+        for unit, places in self._kernel_places.items():
+            sampler, given = self._samplers[unit], [*map(result.__getitem__, places)]
+            short = [cell for cell in given if len(cell) < _LONG_CELL]
+            kept = {cell: cell for cell in sampler.extremes(short)}
+            if len(short) < len(given):
+                kept |= {c: self._kernels(c, sampler) for c in given if len(c) >= _LONG_CELL}
+            for place, cell in zip(places, given, strict=True):
+                result[place] = kept.pop(cell, "")
+        for place in self._word_places:
+            if len(result[place]) >= _LONG_CELL:
                 result[place] = "A=1"  # will do as either; splitting words takes 0.6 s per MiB
         return result
 
@@ -47,7 +47,7 @@ class Skimmer:
         times = _SPACE_BETWEEN.split(cell) if joint == " " else cell.split(joint)
         if len(times) > MAX_KERNELS:
             return cell
-        samples = [times[0], *sampler.unseen(times)]
+        samples = [times[0], *sampler.extremes(times)]
         if joint in _SURE_BREAKS and " " not in cell:
             self.least_written_bytes += len('"1s", ') * (len(times) - times.count(""))
         return joint.join(samples)

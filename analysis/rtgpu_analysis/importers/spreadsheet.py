@@ -6,9 +6,10 @@ import difflib
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
-from itertools import filterfalse, islice
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import compress, filterfalse, islice
+from typing import NamedTuple
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import cells
@@ -36,14 +37,12 @@ _DEFAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     line: int
     cells: list[str]
 
-    @cached_property
-    def filled(self) -> list[str]:
-        return [*filterfalse(_NOTHING.fullmatch, filter(None, self.cells))]
+    def filled(self) -> Iterator[str]:
+        return filterfalse(_NOTHING.fullmatch, filter(None, self.cells))
 
 
 def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Row]:
@@ -51,6 +50,7 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
     source = io.StringIO(text)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
     empty = re.compile(rf'(?:[ \n{delimiter}-]++|""(?=[\n{delimiter}]))*+')
+    has_marks = "\ufeff" in text or "\u200b" in text
     line, start = 1, 0
     try:
         while True:
@@ -66,8 +66,9 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             if len(row) > _MOST_COLUMNS:  # of the rest, it matters only whether they hold anything
                 row[_MOST_COLUMNS:] = [*dict.fromkeys(row[_MOST_COLUMNS:])][:_MOST_COLUMNS]
-            result = _Row(line, [cell.strip().strip("\ufeff\u200b") for cell in row])
-            if result.filled:
+            row = [*map(str.strip, row)]
+            result = _Row(line, [cell.strip("\ufeff\u200b") for cell in row] if has_marks else row)
+            if any(result.filled()):
                 yield result
     except csv.Error:
         if draft:
@@ -102,23 +103,16 @@ def read(text: str, draft: Draft) -> None:
         if row.line > header.line and row.cells != header.cells:
             rows.append(row)
         elif row.line < header.line and not row.cells[0].lower().startswith("sep="):
-            draft.dropped.add(f"line {row.line}, above the header: {shown(' '.join(row.filled))}")
+            draft.dropped.add(f"line {row.line}, above the header: {shown(' '.join(row.filled()))}")
         if len(rows) > 2 * MAX_TASKS:
             raise draft.error(row.line, f"the limit is {MAX_TASKS} tasks; remove some")
 
     columns = _columns(header, rows, draft)
     rows = [row for row in rows if _is_task(row, columns, draft)]
     # Only at the foot of the table: further up, "sum" is as likely to be a task.
-    while rows[1:] and _SUMMARY.fullmatch(rows[-1].filled[0]):
+    while rows[1:] and _SUMMARY.fullmatch(next(rows[-1].filled())):
         _note_no_task(rows.pop(), draft)
-    numbers = [
-        cell
-        for row in rows
-        for column, cell in zip(columns, row.cells, strict=False)
-        if column.key not in (None, *cells.TEXTS)
-        and (column.key != "kernels" or "," not in cell or cell.startswith("0,"))
-    ]
-    decimal = draft.options.decimal or cells.proven_decimal(numbers)
+    decimal = draft.options.decimal or cells.proven_decimal(_numbers(rows, columns))
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
     skimmer = Skimmer(columns)
     for row in rows:
@@ -133,12 +127,22 @@ def read(text: str, draft: Draft) -> None:
             entry.values["kernels"] = keys.JOB_COST["kernels"].write(entry.values["kernels"])
 
 
+def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> list[str]:
+    """The cells that may prove a decimal mark. Between kernels, a comma proves nothing."""
+    is_one = [column.key not in (None, "kernels", *cells.TEXTS) for column in columns]
+    is_list = [column.key == "kernels" for column in columns]
+    lists = (cell for row in rows for cell in compress(row.cells, is_list))
+    return [cell for row in rows for cell in compress(row.cells, is_one)] + [
+        cell for cell in lists if "," not in cell or cell.startswith("0,")
+    ]
+
+
 def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
     """Takes a row of units from the top of `rows`."""
     if any(header.cells[_MOST_COLUMNS:]):
         raise draft.error(header.line, f"the limit is {_MOST_COLUMNS} columns; remove some")
     columns = [cells.column(heading) for heading in header.cells[:_MOST_COLUMNS]]
-    if rows and all(cells.is_unit(cells.plain(cell).strip("()[]")) for cell in rows[0].filled):
+    if rows and all(cells.is_unit(cells.plain(cell).strip("()[]")) for cell in rows[0].filled()):
         for index, cell in enumerate(rows.pop(0).cells[: len(columns)]):
             if not _NOTHING.fullmatch(cell):
                 columns[index] = replace(columns[index], unit=cells.plain(cell).strip("()[]"))
@@ -173,8 +177,8 @@ def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
 
 def _is_task(row: _Row, columns: Sequence[Column], draft: Draft) -> bool:
     """A comment, a footnote or a subtotal is not; a task that lacks its period still is."""
-    first, *others = row.filled
-    given = {c.key: cell for c, cell in zip(columns, row.cells, strict=False) if c.key and cell}
+    first, *others = islice(row.filled(), 2)
+    given = any(c.key and cell for c, cell in zip(columns, row.cells, strict=False))
     is_comment = re.match(r"#(?![0-9])", row.cells[0])
     is_total = _TOTAL.fullmatch(first)
     is_remark = not others and (" " in first and not first[0].isdigit())
@@ -185,7 +189,7 @@ def _is_task(row: _Row, columns: Sequence[Column], draft: Draft) -> bool:
 
 
 def _note_no_task(row: _Row, draft: Draft) -> None:
-    draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled))}")
+    draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled()))}")
 
 
 def _skimmed_entry(row: _Row, skimmer: Skimmer, reader: CellReader, draft: Draft) -> Entry:
@@ -209,8 +213,8 @@ def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draf
         )
     entry = Entry(row.line, {})
     kernels_ns: list[int] = []
-    for column, cell in zip(columns, row.cells, strict=False):
-        if column.key and cell and (column.key == "name" or not _NOTHING.fullmatch(cell)):
+    for column, cell in compress(zip(columns, row.cells, strict=False), row.cells):
+        if column.key and (column.key == "name" or not _NOTHING.fullmatch(cell)):
             title = f"column {shown(column.heading)}"
             value = draft.read(row.line, title, partial(reader.value, column), cell)
             if column.key == "kernels":  # there may be a kernel 1 and a kernel 2

@@ -2,6 +2,7 @@
 """Reads a study's file."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,7 +46,8 @@ def read_study(path: Path) -> Study:
 
 
 def parse_study(text: str, *, name: str = "study") -> Study:
-    return _Reader(Source.of(name, text)).study()
+    source = Source.of(name, text)
+    return source.read(lambda document: _Reader(source, document).study())
 
 
 def _dotted(entries: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
@@ -69,9 +71,8 @@ def _tick(written: object, read: object) -> float | str:
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._document = source.parse()
+    def __init__(self, source: Source, document: dict[str, Any]) -> None:
+        self._source, self._document = source, document
 
     def _place(self, name: str) -> str:
         table, _, key = name.rpartition(".")
@@ -107,9 +108,19 @@ class _Reader:
         }
         base = self._settings({name: document[name] for name in keys.TABLES if name in document})
         axis, steps = self._axis(document["axis"])
+        tables = [*enumerate(document.get("curve") or [{}], start=1)]
+        ends = replace(axis, values=(axis.values[0], axis.values[-1]))
+        for number, entries in tables:  # to make all the cases may take a second
+            try:
+                self._curve(number, entries, base, ends, [steps[0], steps[-1]])
+            except InputError:
+                self._curve(number, entries, base, axis, steps)  # names the first bad point
+                raise
         curves: dict[str, Curve] = {}
-        for number, entries in enumerate(document.get("curve") or [{}], start=1):
+        for number, entries in tables:
             curve = self._curve(number, entries, base, axis, steps)
+            own = [name for name, _ in _dotted(entries) if name != "label"]
+            self._refuse_idle(own, curve.cases, f"curve {number}")
             if curves.setdefault(curve.label, curve) is not curve:
                 raise self._error("label", "an earlier curve has it; change one", f"curve {number}")
         study = Study(axis=axis, curves=tuple(curves.values()), text=self._source.text, **top)
@@ -199,7 +210,6 @@ class _Reader:
                 name, _, problem = str(error).partition(": ")
                 at = "" if problem.startswith("missing") else f"where {axis.key} is {tick}, "
                 raise self._error(name, at + problem, who if entries else None) from None
-        self._refuse_idle([*own], cases, who)
         return Curve(label or "baseline", tuple(cases))
 
     def _refuse_idle(

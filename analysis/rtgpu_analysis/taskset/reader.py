@@ -2,7 +2,6 @@
 """Reads a task set, and checks the rules that involve more than one key."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,7 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.graph_reader import read_graphs
 from rtgpu_analysis.taskset.model import (
-    LARGE_FILE_CHARS,
     MAX_GPUS,
-    MAX_KERNELS,
     MAX_TASKS,
     Costs,
     GpuSync,
@@ -24,13 +21,11 @@ from rtgpu_analysis.taskset.model import (
     TaskSet,
 )
 from rtgpu_analysis.taskset.overrides import Override, parse_override
-from rtgpu_analysis.taskset.sampling import Sampler
 from rtgpu_analysis.taskset.scheduler import scheduled_by
 from rtgpu_analysis.taskset.source import Source, read_text
 from rtgpu_analysis.taskset.table import Table, check_pins, located, unknown_target
 from rtgpu_analysis.taskset.versions import check_versions
 
-_FEW_KERNELS = 16
 _REAL_TIME_KEYS = ("period", "deadline", "release", "jitter", "on_late", "max_tardiness")
 
 
@@ -47,23 +42,8 @@ def parse_taskset(
     """As read_taskset. Messages call the text `name`; its relative paths start at `folder`."""
     changes = [parse_override(override) for override in overrides]
     source = Source.of(name, text)
-    document = source.parse()
-    _check_top_level(source, document)
     folder = (folder or Path()).absolute()
-    if len(text) >= LARGE_FILE_CHARS and (tasks := _sampled(document.get("task", []))):
-        _read_tables(source, document | {"task": tasks}, changes, folder)
-    return _read_tables(source, document, changes, folder)
-
-
-def _sampled(tasks: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
-    """With samples of the long lists of kernels. None if there is no such list."""
-    sampler, found = Sampler(), [*tasks]
-    for index, task in enumerate(tasks):
-        times = task.get("kernels")
-        if isinstance(times, list) and _FEW_KERNELS < len(times) <= MAX_KERNELS:
-            with suppress(TypeError):  # one is no text, which the reader will say
-                found[index] = task | {"kernels": times[:1] + sampler.unseen(times)}
-    return found if found != tasks else None
+    return source.read(lambda document: _read_tables(source, document, changes, folder))
 
 
 def _read_tables(
@@ -77,6 +57,7 @@ def _read_tables(
                 result = result.overridden(change)
         return result
 
+    _check_top_level(source, document)
     platform = _read_platform(table("platform"))
     gpusync = _read_gpusync(table("gpusync"))
     costs = Costs(**table("costs").fields(keys.COSTS))

@@ -4,16 +4,18 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset.keys import HEADERS
-from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_FILE_BYTES, MAX_TASKS
+from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_FILE_BYTES, MAX_GPUS, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
+
+T = TypeVar("T")
 
 _MARKS = (  # UTF-32's little-endian mark begins with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -66,10 +68,10 @@ class _LargeSyntaxError(Exception):
     pass
 
 
-def _tables(text: str) -> dict[str, Any]:
+def _tables(text: str, is_large: bool) -> dict[str, Any]:
     """tomllib takes seconds over 4 MiB, and rtoml a tenth of that."""
     # `make gpu-check` runs on hosts on which nothing can be installed.
-    if len(text) < LARGE_FILE_CHARS or not find_spec("rtoml"):
+    if not is_large or not find_spec("rtoml"):
         return tomllib.loads(text)
     import rtoml
 
@@ -125,23 +127,41 @@ class Source:
                 f"{self.name}:{line}: {match[1]}: the list is far too long; shorten it"
             )
 
-    def parse(self) -> dict[str, Any]:
-        lines = _IDLE_LINES.sub("\n", "\n" + self.text)
+    def read(self, reader: Callable[[dict[str, Any]], T]) -> T:
+        """What `reader` makes of the tables. It first sees a large file abridged, to refuse it."""
+        if len(self.text) >= LARGE_FILE_CHARS:
+            from rtgpu_analysis.taskset import abridging  # its patterns take a while to compile
+
+            try:
+                short = abridging.abridge(self.text)
+            except abridging.TooManyBracketsError as error:
+                self._refuse_excess("\n" + self.text[: error.offset])
+                line = 1 + self.text.count("\n", 0, error.offset)
+                raise InputError(
+                    f"{self.name}:{line}: there are more lists and tables than {MAX_TASKS} tasks "
+                    f"and {MAX_GPUS} GPUs can have; remove some"
+                ) from None
+            reader(self._parse(short.text, short.original_line))
+        return reader(self._parse(self.text, lambda number: number))
+
+    def _parse(self, text: str, original_line: Callable[[int], int]) -> dict[str, Any]:
+        lines = _IDLE_LINES.sub("\n", "\n" + text)
         self._refuse_excess(lines)
         too_deep = InputError(f"{self.name}: a value is too long or too deeply nested; remove it")
         if _ENDLESS_DOTTED_KEY.search(lines):
             raise too_deep
         try:
-            return _tables(self.text)
+            return _tables(text, len(self.text) >= LARGE_FILE_CHARS)
         except (tomllib.TOMLDecodeError, _LargeSyntaxError) as error:
-            raise self._syntax_error(str(error)) from None
+            raise self._syntax_error(str(error), original_line) from None
         except (RecursionError, ValueError):
             raise too_deep from None
 
-    def _syntax_error(self, message: str) -> InputError:
+    def _syntax_error(self, message: str, original_line: Callable[[int], int]) -> InputError:
         lines = self.text.rstrip("\n").split("\n")
         position = _POSITION.search(message)
-        number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+        number = original_line(int(position[1])) if position and position[1] else len(lines)
+        number = min(number, len(lines))
         cause, line = _POSITION.sub("", message)[:100], lines[number - 1]
         return InputError(
             f"{self.name}:{number}: {shown(line.strip())} is not valid TOML ({cause}); "

@@ -136,7 +136,7 @@ def positive(read_any: Reader[int]) -> Reader[int]:
 def kernels(value: object) -> tuple[int, ...]:
     times: list[Any] = value if isinstance(value, list) else [value]
     if len(times) > MAX_KERNELS:
-        raise InputError(f"a job may have {MAX_KERNELS} kernels; join some of the {len(times)}")
+        raise InputError(f"a job may have {MAX_KERNELS} kernels; join some")
     if times[1:] and {*map(type, times)} == {str}:  # a set may have a million
         is_repetitive = len(set(times[:_SAMPLE])) < _SAMPLE // 2
         texts = [*set(times)] if is_repetitive else times
@@ -228,12 +228,12 @@ def cpus(value: object) -> int | tuple[int, ...]:
 
 
 def distances(value: object) -> tuple[tuple[int, ...], ...]:
+    if isinstance(value, list) and len(value) > MAX_GPUS:
+        raise InputError(f"there are {len(value)} rows; the limit is {MAX_GPUS} GPUs")
     if not isinstance(value, list) or not all(
         isinstance(row, list) and len(row) == len(value) for row in value
     ):
         raise InputError("must be a square matrix with a row per GPU, such as [[0, 1], [1, 0]]")
-    if len(value) > MAX_GPUS:
-        raise InputError(f"there are {len(value)} rows; the limit is {MAX_GPUS} GPUs")
     rows = tuple(tuple(map(integer(0, _FARTHEST_CLASS), row)) for row in value)
     for gpu, row in enumerate(rows):
         if row[gpu]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu import`."""
 
+import gc
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +53,7 @@ def command(
 
     Example: rtgpu import tasks.csv -o set.toml
     """
+    gc.disable()  # the process is brief, and collections would take half the time of a large file
     from rtgpu_analysis.importers import ImportOptions
     from rtgpu_cli.import_ import import_and_show
 

@@ -34,10 +34,14 @@ def command(
 
     Example: rtgpu sweep experiments/sweeps/bounds.toml -o results/bounds
     """
-    from rtgpu_cli.sweep import choose_pool, load_study, sweep_and_show
+    from rtgpu_analysis.sweep import read_study
+
+    read = read_study(study)
+    # Only now, so that bad input does not wait for it.
+    from rtgpu_cli.sweep import choose_pool, sweep_and_show, with_options
 
     sweep_and_show(
-        load_study(study, samples=samples, seed=seed),
+        with_options(read, samples=samples, seed=seed),
         output,
         choose_pool(jobs, scheduler),
         source=study,

@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: MIT
+"""An abridgement may hide a mistake, but never adds one, and names the original's lines."""
+
+import re
+import tomllib
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rtgpu_analysis import units
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.sweep import parse_study, reader
+from rtgpu_analysis.taskset import abridging, parse_taskset, source
+from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_KERNELS
+from rtgpu_analysis.taskset.sampling import Sampler
+
+SEEDED = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+PADDING = "\n#" + "-" * LARGE_FILE_CHARS
+TASK = '[[task]]\nname = "a"\nperiod = "1s"\n'
+GAPS = st.sampled_from(["", " ", "\n", "\n\n\t", ' # "1ms", ] {\n', "# it's\n"])
+WORDS = st.sampled_from(
+    [
+        *('"a"', "7", "-7", "0x10", "1_000", '""', "''", '"a, b"', '"]"', "'# {'", "'\"'"),
+        *(r'"\""', r'"\\"', r'"\u00e9"', '"""\n],\n"""', '""""a"""""', "'''\n'a', ''''"),
+    ]
+)
+TIMES = st.sampled_from(['"1ms"', '"2,5 ms"', "'3us'", r'"4\u00b5s"', '"""5s"""', '"6e3ns"'])
+NAMES = st.sampled_from(["V{}", "{}", '"V {}"', "'V.{}'", r'"\u0056{}"', "LGPU_{}", "kernels{}"])
+
+
+def runs_of(items):
+    """Long lists, with little to shrink."""
+    runs = st.lists(st.tuples(items, st.sampled_from([1, 2, 30, 300])), min_size=1, max_size=4)
+    return runs.map(lambda runs: [item for item, times in runs for _ in range(times)])
+
+
+@st.composite
+def lists_of(draw, items):
+    listed = (f"{a}{item}{b}," for a, item, b in draw(runs_of(st.tuples(GAPS, items, GAPS))))
+    return f"[{''.join(listed)}{draw(items | st.just(''))}]"
+
+
+@st.composite
+def sound_sets(draw):
+    pairs = enumerate(draw(runs_of(st.tuples(NAMES, WORDS))))
+    variables = [f"{name.format(number)} = {word}" for number, (name, word) in pairs]
+    command = '["program", ' + draw(lists_of(WORDS))[1:]
+    keys = ['name = "a"', 'period = "1s"', f"command = {command}"]
+    keys.append(f"'kernels'={draw(lists_of(TIMES))}")
+    env = draw(st.sampled_from(["env", '"env"', r'"\u0065nv"']))
+    own = draw(st.sampled_from([[f"{env}.{each}" for each in variables], None]))
+    own = own or [f"{env} = {{ {', '.join(variables)} }}"]
+    place = draw(st.integers(0, len(keys)))
+    joint = draw(st.sampled_from(["\n", " # [\n\n"]))
+    return draw(
+        st.sampled_from(
+            [
+                joint.join(["[[task]]", *keys[:place], *own, *keys[place:]]),
+                joint.join(["[[task]]", *keys, f"[task.{env}]", *variables]),
+                "task = [{ " + ", ".join([*keys[:place], *own, *keys[place:]]) + " }]",
+            ]
+        )
+    )
+
+
+def refusal(text, read=parse_taskset):
+    with pytest.raises(InputError) as error:
+        read(text)
+    return str(error.value)
+
+
+def refusal_of_the_abridgement(text):
+    """Fails if the whole is parsed."""
+    with mock.patch.object(source, "_tables", wraps=source._tables) as tables:
+        message = refusal(text + PADDING)
+    assert tables.call_count == 1
+    return message
+
+
+@SEEDED
+@given(sound_sets())
+def test_a_sound_set_is_read_the_same_when_it_is_large(text):
+    assert parse_taskset(text + PADDING) == parse_taskset(text)
+
+
+@SEEDED
+@given(sound_sets(), st.sampled_from(["cpus = 0", "cpus = -1ms", "gpus = 1\ngpus = 2"]))
+def test_a_mistake_after_the_cuts_has_its_own_line(text, mistake):
+    text += f"\n[platform]\n{mistake}"
+    line = re.match(r"task set:(\d+): ", refusal_of_the_abridgement(text))[1]
+    assert int(line) == 1 + text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("key", "sound", "wrong"),
+    [
+        *(("kernels", '"{}ms"', each) for each in ('"0ms"', '"-1ms"', "5", "1.5", '"9e9h"')),
+        ("kernels", '"2{:09}s"', '"2400000000s"'),
+        ("kernels", '"{:04}e3s"', '"0003e9s"'),
+        *(("command", '"{}"', each) for each in ("1.5", "true", r'"\u0000"', "9" * 20)),
+    ],
+)
+def test_a_wrong_item_deep_in_a_list_is_kept(key, sound, wrong):
+    items = [sound.format(number) for number in range(1, 1000)]
+    text = f"{TASK}{key} = [{', '.join([*items[:500], wrong, *items[500:]])}]"
+    assert refusal_of_the_abridgement(text) == refusal(text)
+    assert len(abridging.abridge(text).text) < len(text) / 5
+
+
+@pytest.mark.parametrize("wrong", ["LGPU_TASK = 1", '"A=B" = 1', "'' = 1", "A = 1.5"])
+@pytest.mark.parametrize(("header", "prefix"), [("[task.env]\n", ""), ("", "env.")])
+def test_a_wrong_variable_among_many_is_kept(header, prefix, wrong):
+    lines = [f"V{number} = 1" for number in range(1000)]
+    text = TASK + header + "".join(f"{prefix}{x}\n" for x in [*lines[:500], wrong, *lines[500:]])
+    assert refusal_of_the_abridgement(text) == refusal(text)
+    assert len(abridging.abridge(text).text) < len(text) / 5
+
+
+@pytest.mark.parametrize("last_comma", ["", ","])
+def test_a_job_may_have_the_most_kernels_each_of_another_form_and_no_more(last_comma):
+    def text(kernels):
+        times = ",".join(f'"{" " * (n % 50)}1{" " * (n // 50 % 10)}ns"' for n in range(kernels))
+        return f"{TASK}kernels = [{times}{last_comma}]"
+
+    (task,) = parse_taskset(text(MAX_KERNELS) + PADDING).tasks
+    assert len(task.cost.kernels_ns) == MAX_KERNELS
+    assert "may have 4096 kernels" in refusal_of_the_abridgement(text(MAX_KERNELS + 1))
+
+
+def test_lists_of_cpus_and_of_distances_stay_whole():
+    rows = [[int(row != column) for column in range(64)] for row in range(64)]
+    text = f"{TASK}[platform]\ncpus = {[*range(256)]}\ngpus = 64\ndistances = {rows}"
+    assert tomllib.loads(abridging.abridge(text).text) == tomllib.loads(text)
+    assert "has 300 CPUs" in refusal_of_the_abridgement(f"{TASK}[platform]\ncpus = {[*range(300)]}")
+
+
+def test_a_large_study_is_read_the_same():
+    lists = [[*range(first, first + 256)] for first in range(3)]
+    text = f'[axis]\nkey = "platform.cpus"\nvalues = {lists}\n[tasks]\nutilisation = 1\n'
+    text += "[platform]\ncluster_size = 128"
+    assert parse_study(text + PADDING).cases == parse_study(text).cases
+
+
+def test_a_studys_last_curve_is_refused_before_the_cases_of_the_others_are_made():
+    text = "[axis]\nfrom = 0.01\nto = 9\nstep = 0.01\n[platform]\ncpus = 4\ngpus = 8\n"
+    text += "[[curve]]\nplatform.partitions = 2\n[[curve]]\nplatform.partitions = 9\n"
+    with mock.patch.object(reader, "make_case", wraps=reader.make_case) as make_case:
+        assert "the limit is 64" in refusal(text, parse_study)
+    assert make_case.call_count < 10
+
+
+def test_the_most_graphs_have_room_for_their_brackets():
+    graph = '[[graph]]\nname = "{}"\nperiod = "1s"\ncommand = ["a"]\n[graph.env]\n'
+    graph += '[[graph.ptask]]\nname = "p"\nafter = []\nkernels = ["1ms"]\n'
+    assert len(parse_taskset("".join(map(graph.format, range(1024))) + PADDING).graphs) == 1024
+
+
+@SEEDED
+@given(
+    st.lists(
+        st.builds(
+            "{}{}{}".format,
+            st.integers(0, 9) | st.integers(10**9, 3 * 10**9),
+            st.sampled_from(["", "e0", "e1", "E9"]),
+            st.sampled_from(["s", " sec", "ms"]),
+        )
+    ),
+    st.integers(0, 5),
+)
+def test_the_samples_hold_a_zero_or_an_overflow_if_any_text_does(texts, split):
+    def faults(texts):
+        found = set()
+        for text in texts:
+            try:
+                found |= set() if units.parse_time(text) else {"zero"}
+            except InputError:
+                found.add("too large")
+        return found
+
+    sampler = Sampler()
+    samples = sampler.extremes(texts[:split]) + sampler.extremes(texts[split:])
+    assert faults(samples) == faults(texts)
