@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The command line."""
 
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -30,7 +31,9 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    # What has been loaded so far stays. Collections in it would take a fifth of a short command.
+    gc.freeze()
+    gc.enable()
 
 
 for name in [

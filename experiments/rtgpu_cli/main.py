@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The entry point. It imports little, so that even an early Ctrl-C shows no traceback."""
 
+import gc
 import os
 import signal
 import sys
@@ -62,6 +63,7 @@ def _rtgpu() -> None:
     if os.environ.get("_RTGPU_COMPLETE"):
         # Typer would load Rich at each Tab, only to strip markup that our help does not have.
         sys.modules["rich"] = None  # type: ignore[assignment]
+    gc.disable()  # until the command is known; see app.py
     from rtgpu_cli.app import app
 
     app(prog_name="rtgpu")
