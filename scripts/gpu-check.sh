@@ -80,7 +80,7 @@ for part; do
 	echo "== $part, $SECONDS s in"
 	if [ "$part" = tests ]; then
 		run_all_tests
-	elif [[ " ${benches[*]} locks predictor dispatch faults soak analysis simulator report " == *" $part "* ]]; then
+	elif [[ " ${benches[*]} locks predictor dispatch faults soak refusals analysis simulator report " == *" $part "* ]]; then
 		run_bench "$part"
 	else
 		run_tests "$part"

@@ -2,17 +2,15 @@
 """Task sets generated and tested per second, as `rtgpu sweep` does it on one core."""
 
 import platform
-import re
 import statistics
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from rtgpu_analysis.bounds import Bounds
 from rtgpu_analysis.sweep import Case, Recipe, generate
 from rtgpu_analysis.sweep.batches import Batch, code_digest, count_accepted
 from rtgpu_analysis.taskset import Costs, Platform
-from rtgpu_cli.benches.result import BenchResult
+from rtgpu_cli.benches.result import BenchResult, processor
 
 ROUNDS = 5
 SETS_PER_LOAD = 50
@@ -28,11 +26,6 @@ _CASES = {
     "fine_sets_per_s": replace(_USUAL, bounds=Bounds.FINE),
     "clustered_sets_per_s": replace(_USUAL, platform=Platform(cpus=8, cluster_size=4, cards=2)),
 }
-
-
-def _processor() -> str:
-    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return model[1] if model else platform.machine()
 
 
 def _along_a_curve(case: Case) -> list[Case]:
@@ -70,7 +63,7 @@ def run() -> BenchResult:
     figures = {name: sets / statistics.median(times) for name, times in seconds.items()}
     return BenchResult(
         "analysis",
-        f"one core of {_processor()}, Python {platform.python_version()}",
+        f"one core of {processor()}, Python {platform.python_version()}",
         figures | {"schedulable_share": accepted / (sets * ROUNDS)},
         raw={name.replace("_per_s", "_round_cpu_s"): times for name, times in seconds.items()},
         notes=[

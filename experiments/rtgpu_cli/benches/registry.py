@@ -80,6 +80,11 @@ BENCHES: Mapping[str, Bench] = {
         ],
         options=["duration_ns"],
     ),
+    "refusals": Bench(
+        "how soon the fullest bad files are refused, beside a small one",
+        partial(_run_module, "refusals"),
+        [Target("slowest_s", "<=", 1)],
+    ),
     "predictor": Bench(
         "predicted beside actual token holds, on the emulated device",
         partial(run_helper, "bench-predictor"),

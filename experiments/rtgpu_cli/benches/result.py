@@ -2,7 +2,15 @@
 """What a benchmark returns, and `rtgpu bench --json` prints."""
 
 import math
+import platform
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
+
+
+def processor() -> str:
+    model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
 
 
 @dataclass(frozen=True)

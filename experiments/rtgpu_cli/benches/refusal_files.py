@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: MIT
+"""Bad files that are slow to refuse: each is as full as the limits allow, and ends in a mistake."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice, repeat
+
+from rtgpu_analysis.importers.draft import MOST_PIECES
+from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_KERNELS, MAX_TASKS
+
+_ROOM = MAX_FILE_BYTES - 200  # the rest is for the mistake
+_NEARLY_ALL = MOST_PIECES - 200
+_ZERO = "must be more than zero"
+_TASK = '[[task]]\nname="t{}"\nperiod="1s"\n'
+_ZERO_PERIOD = '[[task]]\nname="z"\nperiod="0s"\n'
+_LAST_KERNEL = '[[task]]\nname="z"\nperiod="1s"\nkernels=["1s","{}"]\n'
+
+
+@dataclass(frozen=True)
+class BadFile:
+    command: str
+    make: Callable[[], str]
+    cause: str  # a part of the refusal
+
+
+def _filled(parts: Iterable[str]) -> str:
+    """As many as there is room for."""
+    taken, room = [], _ROOM
+    for part in parts:
+        if (room := room - len(part)) < 0:
+            break
+        taken.append(part)
+    return "".join(taken)
+
+
+def _lists(items: Iterator[str], joint: str, size: int = MAX_KERNELS) -> Iterator[tuple[int, str]]:
+    """One for each task but the last."""
+    return ((number, joint.join(islice(items, size))) for number in range(MAX_TASKS - 1))
+
+
+def _tasks(key: str, items: Iterator[str], size: int = MAX_KERNELS) -> str:
+    return _filled(f"{_TASK.format(n)}{key}=[{each}]\n" for n, each in _lists(items, ",", size))
+
+
+def _different(spelling: str, first: int = 1) -> Iterator[str]:
+    return map(spelling.format, count(first))
+
+
+def _padded(spelling: str) -> Iterator[str]:
+    """Nearly every one has its zeros in other places."""
+    return (spelling.format(f"{number:b}") for number in count(1))
+
+
+def _graph() -> str:
+    ptasks = (
+        f'[[graph.ptask]]\nname="{n}"\nafter=[' + "".join(f'"{m}",' for m in range(n)) + "]\n"
+        for n in range(MAX_TASKS - 1)
+    )
+    last = '[[graph]]\nname="z"\nperiod="0s"\n[[graph.ptask]]\nname="z"\n'
+    return '[[graph]]\nname="g"\nperiod="1s"\n' + _filled(ptasks) + last
+
+
+def _study() -> str:
+    curves = (f"[[curve]]\ngpusync.tokens_per_gpu={n}\n" for n in reversed(range(20)))
+    return "[axis]\nfrom=0.001\nto=1\nstep=0.001\n[platform]\ncpus=4\n" + "".join(curves)
+
+
+def _table(heading: str, items: Iterator[str], joint: str, last: str, size: int = 4096) -> str:
+    rows = _filled(f"t{n},1s,{each}\n" for n, each in _lists(items, joint, size))
+    return f"name,period,{heading}\n{rows}{last}\n"
+
+
+def _rt_app(members: Iterator[str], around: str = "{}") -> str:
+    lists = _lists(members, ",", _NEARLY_ALL // MAX_TASKS - 4)
+    timer = '"timer":{"ref":"unique","period":900000}'
+    threads = "".join(f'"t{n}":{{{around.format(each)},{timer}}},\n' for n, each in lists)
+    return f'{{"tasks":{{{threads}"z":{{"run":-1}}}}}}'
+
+
+def _schedcat(attributes: Iterator[str], size: int) -> str:
+    lists = _lists(attributes, " ", size)
+    tasks = "".join(f'<task period="9000" wcet="1" {each}/>\n' for _, each in lists)
+    return f'<taskset>{tasks}<task period="0" wcet="1"/></taskset>'
+
+
+def _other_sets() -> str:
+    other = _filled(repeat('<task wcet="10"/>'))
+    return f'<sets><taskset><task period="0" wcet="1"/></taskset><taskset>{other}</taskset></sets>'
+
+
+def _analyze(make: Callable[[], str], cause: str = _ZERO) -> BadFile:
+    return BadFile("analyze", make, cause)
+
+
+def _import(make: Callable[[], str], cause: str = _ZERO) -> BadFile:
+    return BadFile("import", make, cause)
+
+
+FILES = {
+    "small": _analyze(lambda: _ZERO_PERIOD),
+    "oversize": _analyze(lambda: _ZERO_PERIOD + "#" * MAX_FILE_BYTES, "4 MiB"),
+    "tasks": _analyze(lambda: _filled(_different(_TASK)), "1024 tasks"),
+    "cpus": _analyze(lambda: f"platform.cpus=[{_filled(repeat('0,'))}]", "too long"),
+    "distances": _analyze(
+        lambda: f"{_TASK}[platform]\ndistances=[{_filled(repeat('[0],'))}]", "64 GPUs"
+    ),
+    "comments": _analyze(lambda: _filled(repeat("#\n")) + _ZERO_PERIOD),
+    "kernels_equal": _analyze(
+        lambda: _tasks("kernels", repeat('"1s"')) + _LAST_KERNEL.format("-1s"), "negative"
+    ),
+    "kernels_different": _analyze(
+        lambda: _tasks("kernels", _different('"{}ns"')) + _LAST_KERNEL.format("0s")
+    ),
+    "kernels_padded": _analyze(
+        lambda: _tasks("kernels", _padded('"{}ns"')) + _LAST_KERNEL.format("0s")
+    ),
+    "kernels_huge": _analyze(
+        lambda: (
+            _tasks("kernels", _different('"{}s"', 2 * 10**9)) + _LAST_KERNEL.format("2411111111s")
+        ),
+        "too large",
+    ),
+    "kernels_of_one_job": _analyze(
+        lambda: f"{_TASK}kernels=[" + _filled(repeat('"1s",')) + "]", "kernels"
+    ),
+    "arguments": _analyze(lambda: _tasks("command", repeat("1")) + _ZERO_PERIOD),
+    "arguments_different": _analyze(lambda: _tasks("command", _different('"{:x}"')) + _ZERO_PERIOD),
+    "variables": _analyze(
+        lambda: _TASK + "[task.env]\n" + _filled(_different("{:x}=1\n")) + _ZERO_PERIOD
+    ),
+    "unknown_keys": _analyze(lambda: _TASK + _filled(_different("{:x}=1\n")), "unknown key"),
+    "channels": _analyze(_graph),
+    "study": BadFile("sweep", _study, "from 1 to 1024"),
+    "csv_rows": _import(lambda: "name,period\n" + _filled(_different("t{},1s\n")), "1024 tasks"),
+    "csv_titles": _import(lambda: "name,period\n" * _NEARLY_ALL + "z,0s\n"),
+    "csv_kernels": _import(lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,1+0")),
+    "csv_kernels_huge": _import(
+        lambda: _table("kernels (s)", _different("{}", 2 * 10**9), "+", "z,1s,1+2411111111"),
+        "too large",
+    ),
+    "csv_columns": _import(
+        lambda: _table(
+            ",".join(f"kernel {n} (us)" for n in range(254)), _different("{}.5"), ",", "z,0s", 254
+        )
+    ),
+    "csv_arguments": _import(lambda: _table("command", repeat("a"), " ", "z,0s")),
+    "json_events": _import(lambda: _rt_app(_different('"run":{}')), "negative"),
+    "json_unknown_keys": _import(lambda: _rt_app(_different('"key{}":1')), "negative"),
+    "json_phases": _import(
+        lambda: _rt_app(_different('"p{}":{{}}'), '"phases":{{{}}}'), "negative"
+    ),
+    "json_wakes": _import(lambda: _rt_app(_different('"sync":"s{}"')), "negative"),
+    "json_values": _import(lambda: '{"tasks":[' + _filled(repeat("{},")) + "]}", "the limit"),
+    "xml_attributes": _import(lambda: _schedcat(_different('a{}="1"'), 60)),
+    "xml_elements": _import(lambda: f"<taskset>{_filled(repeat('<a/>'))}</taskset>", "the limit"),
+    "xml_sets": _import(_other_sets),
+    "script_commands": _import(
+        lambda: "".join(islice(_different("$P/{}\n"), _NEARLY_ALL)) + "rtspin 1 0\n"
+    ),
+    "script_variables": _import(
+        lambda: "".join(islice(_different('A="$B"{}\n'), _NEARLY_ALL // 2)) + "rtspin 1 0\n"
+    ),
+    "script_words": _import(lambda: "rtspin 1 9\n" + _filled(repeat("a\n")), "the limit"),
+}
