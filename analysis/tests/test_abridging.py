@@ -97,15 +97,20 @@ def test_a_mistake_after_the_cuts_has_its_own_line(text, mistake):
     ("key", "sound", "wrong"),
     [
         *(("kernels", '"{}ms"', each) for each in ('"0ms"', '"-1ms"', "5", "1.5", '"9e9h"')),
-        ("kernels", '"2{:09}s"', '"2400000000s"'),
-        ("kernels", '"{:04}e3s"', '"0003e9s"'),
+        ("kernels", '"{:010}s"', '"2400000000s"'),
+        ("kernels", '"{:04}e1s"', '"0003e9s"'),
+        *(("kernels", '"{}ms"', each) for each in ("05", '"1\x01ms"')),
         *(("command", '"{}"', each) for each in ("1.5", "true", r'"\u0000"', "9" * 20)),
     ],
 )
 def test_a_wrong_item_deep_in_a_list_is_kept(key, sound, wrong):
     items = [sound.format(number) for number in range(1, 1000)]
-    text = f"{TASK}{key} = [{', '.join([*items[:500], wrong, *items[500:]])}]"
-    assert refusal_of_the_abridgement(text) == refusal(text)
+    text = f"{TASK}{key} = [" + ",\n".join([*items[:500], wrong, *items[500:]]) + "]"
+    message = refusal_of_the_abridgement(text)
+    if "not valid TOML" in message:  # the two parsers' words differ
+        assert message.startswith("task set:504: ")
+    else:
+        assert message == refusal(text)
     assert len(abridging.abridge(text).text) < len(text) / 5
 
 
@@ -134,6 +139,33 @@ def test_lists_of_cpus_and_of_distances_stay_whole():
     text = f"{TASK}[platform]\ncpus = {[*range(256)]}\ngpus = 64\ndistances = {rows}"
     assert tomllib.loads(abridging.abridge(text).text) == tomllib.loads(text)
     assert "has 300 CPUs" in refusal_of_the_abridgement(f"{TASK}[platform]\ncpus = {[*range(300)]}")
+
+
+def test_an_argument_of_many_dots_is_no_dotted_key():
+    text = TASK + "command = [" + '"a",\n' * 100 + f'"{"a.jar:" * 100}"]'
+    assert parse_taskset(text + PADDING) == parse_taskset(text)
+
+
+def test_a_comma_may_lead_the_next_line_of_an_inline_table():
+    value = "x" * 200
+    (task,) = parse_taskset(f'{TASK}env = {{ A = "{value}"\n, B = 2 }}{PADDING}').tasks
+    assert task.env == (("A", value), ("B", "2"))
+
+
+def test_an_axis_may_have_more_brackets_than_a_set(monkeypatch):
+    monkeypatch.setattr(abridging, "_MOST_BRACKETS", 20)
+    matrices = [[[0, far], [far, 0]] for far in (1, 2, 3)]
+    text = f'[axis]\nkey = "platform.distances"\nvalues = {matrices}\n'
+    text += "[tasks]\nutilisation = 1\n[platform]\ncpus = 2\ngpus = 2"
+    assert parse_study(text + PADDING).cases == parse_study(text).cases
+    assert "task set:5: there are more lists" in refusal(f"{TASK}\nx = {matrices}{PADDING}")
+
+
+def test_a_study_of_too_many_tasks_is_refused_when_it_is_read():
+    text = '[platform]\ncpus = 256\n[tasks]\ngenerator = "uniform-light"\n'
+    assert parse_study(text + "[axis]\nvalues = [1, 40]").cases
+    message = refusal(text + "[axis]\nvalues = [1, 60]", parse_study)
+    assert message.startswith("study:5: axis: a utilisation of 60 takes more than the limit")
 
 
 def test_a_large_study_is_read_the_same():
@@ -180,5 +212,5 @@ def test_the_samples_hold_a_zero_or_an_overflow_if_any_text_does(texts, split):
         return found
 
     sampler = Sampler()
-    samples = sampler.extremes(texts[:split]) + sampler.extremes(texts[split:])
+    samples = sampler.samples(texts[:split]) + sampler.samples(texts[split:])
     assert faults(samples) == faults(texts)

@@ -6,14 +6,15 @@ import sys
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import ImportOptions, convert, draft, import_text, schedcat, skimming
 from rtgpu_analysis.importers.cells import CellReader, Column
-from rtgpu_analysis.taskset import parse_taskset, source
+from rtgpu_analysis.importers.weighing import Scales
+from rtgpu_analysis.taskset import parse_taskset, source, values
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 TIMES = st.builds(
@@ -93,6 +94,38 @@ def test_a_cell_in_bulk_gives_the_same_kernels(times, joint, cells, unit):
         assert found == outcome(cells.value, *arguments)
 
 
+@settings(SEEDED, suppress_health_check=[HealthCheck.filter_too_much])
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *("2", "1000", "1.500", "0,5", "2.5", "3ms", "1,5 us", "20 µs", "2 min", "1e+3"),
+                *("1.9999999999", "0.1234", "1.500.000", "7 sec"),
+            ]
+        ),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(["+", " + ", ";", "|", ", ", ",", " "]),
+    st.builds(CellReader, st.sampled_from(",;"), st.sampled_from([None, ",", "."]), st.none()),
+    st.sampled_from(["", "ms", "s", "min"]),
+)
+def test_a_sound_cell_weighs_no_more_than_it_takes(times, joint, cells, unit):
+    column, cell = Column("kernels", "kernels", unit), joint.join(times)
+    times_ns = outcome(lambda: values.kernels(cells.value(column, cell)))
+    assume(not isinstance(times_ns, str))
+    scales = Scales([column], cells)
+    assert scales.weigh([cell]) <= sum(times_ns)
+    assert scales.written_bytes <= len(str([*map(units.format_time, times_ns)]))
+
+
+@pytest.mark.parametrize(("unit", "cell"), [("us", "2,5+1000+30"), ("", "2,5 us; 1ms; 30µs")])
+def test_a_plain_cell_weighs_what_it_takes(unit, cell):
+    scales = Scales([Column("kernels", "kernels", unit)], CellReader(";", ",", None))
+    assert scales.weigh([cell]) == pytest.approx(1_032_500, rel=0.002)
+    assert scales.written_bytes == len('["2.5us", "1ms", "30us"]')
+
+
 @contextlib.contextmanager
 def lines_of_python_under(limit):
     """Unlike a time, their count is the same on a busy machine."""
@@ -126,7 +159,7 @@ def large_table(spelling, joint="+"):
 
 
 def assert_refused_without_a_step_for_each(read, text, message):
-    with lines_of_python_under(200_000), pytest.raises(InputError, match=message):
+    with lines_of_python_under(250_000), pytest.raises(InputError, match=message):
         read(text, name="in")
 
 
@@ -161,10 +194,33 @@ def test_a_table_of_more_kernels_than_a_set_can_hold_is_refused_unconverted():
     assert_refused_without_a_step_for_each(import_text, text, "would pass 4 MiB")
 
 
+def test_a_task_without_kernels_hides_no_zero_in_a_later_list():
+    text = large_table("{}.{:03}us") + "cpu-only,1s,0\nz,1s,0+0\n"
+    assert_refused_without_a_step_for_each(import_text, text, "in:100103: .*more than zero")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "period", "message"),
+    [("", "1ms", "need at least [0-9]+ CPUs"), (99, "1s", "in:102: 100 clusters need 100 GPUs")],
+)
+def test_a_table_past_the_limit_of_cpus_or_gpus_is_refused_unconverted(cluster, period, message):
+    rows = "".join(
+        f"t{n},{period},,{' '.join(kernel_times(n, '{}.{:03}us'))}\n" for n in range(100)
+    )
+    text = f"name,period,cluster,kernels\n{rows}z,1s,{cluster},1ms\n"
+    assert_refused_without_a_step_for_each(import_text, text, message)
+
+
+def test_threads_that_name_too_many_cpus_are_refused_in_their_own_words():
+    threads = (f'"t{n}": {{"run": 1, "cpus": [{2 * n}, {2 * n + 1}]}}' for n in range(129))
+    with pytest.raises(InputError, match="lists name 258 CPUs, and the limit is 256"):
+        import_text(f'{{"tasks": {{{",".join(threads)}}}}}')
+
+
 def test_a_mistake_that_the_samples_miss_is_still_refused():
-    times = ["111111h"] * 20 + ["999999h", "222222h"]
+    times = ["1000000s"] * 4000
     text = "#" * 200_000 + f"\n{TASK.format('a')}kernels = {times}"
-    with pytest.raises(InputError, match="'999999h' is too large"):
+    with pytest.raises(InputError, match="kernels: their sum is too large"):
         parse_taskset(text)
 
 

@@ -5,7 +5,6 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -22,32 +21,13 @@ from rtgpu_analysis.sweep import (
 )
 from rtgpu_analysis.sweep.curves import value_text
 from rtgpu_analysis.sweep.folder import CURVE_FILES, SETS_FOLDER
-from rtgpu_analysis.sweep.study import MAX_SAMPLES, MAX_SEED
 from rtgpu_cli import terminal
 from rtgpu_cli.run.progress import ProgressBar
-
-_MOST_JOBS = 1024
-
-
-def _within(option: str, value: int, least: int, most: int) -> int:
-    if not least <= value <= most:
-        raise InputError(f"{option} {value}: give a number from {least} to {most}")
-    return value
-
-
-def with_options(study: Study, *, samples: int | None, seed: int | None) -> Study:
-    if samples is not None:
-        study = replace(study, samples=_within("--samples", samples, 1, MAX_SAMPLES))
-    if seed is not None:
-        study = replace(study, seed=_within("--seed", seed, 0, MAX_SEED))
-    return study
 
 
 def choose_pool(jobs: int | None, scheduler: str | None) -> Pool:
     if scheduler is None:
-        return local_pool(None if jobs is None else _within("--jobs", jobs, 1, _MOST_JOBS))
-    if jobs is not None:
-        raise InputError("--jobs counts this host's processes; remove it, or --scheduler")
+        return local_pool(jobs)
     return dask_pool(
         scheduler, lambda: terminal.warn("the cluster has no worker; waiting for one to join")
     )
@@ -56,7 +36,6 @@ def choose_pool(jobs: int | None, scheduler: str | None) -> Pool:
 def sweep_and_show(
     study: Study, output: Path, pool: Pool, *, source: Path, save_sets: int, force: bool
 ) -> None:
-    _within("--save-sets", save_sets, 0, MAX_SAMPLES)
     # What a batch system sends: unwind, so that the workers are stopped.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     with SweepFolder(output, study, force=force) as folder:

@@ -4,13 +4,14 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys
-from rtgpu_analysis.taskset.sampling import Sampler
+from rtgpu_analysis.taskset.sampling import TO_FORM
 from rtgpu_analysis.taskset.values import shown
 
 TIMES = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu", "kernels")
@@ -40,7 +41,6 @@ _KERNEL_BREAK = re.compile(
     r"\s*[;|\n]\s*|(?<![eE])\s*\+\s*|,\s+|(?<=[^\W\d]),|(?<=\w)\s+(?=[0-9.])"
 )
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
-_TO_ONES = bytes.maketrans(b"23456789", b"1" * 8)  # leaves few numbers that differ
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
 
@@ -50,6 +50,15 @@ class Column:
     heading: str
     key: str | None  # None if it is not a task's key
     unit: str = ""
+
+
+def kernel_places(columns: Sequence[Column]) -> dict[str, list[int]]:
+    """By unit."""
+    places = defaultdict(list)
+    for place, column in enumerate(columns):
+        if column.key == "kernels":
+            places[column.unit].append(place)
+    return places
 
 
 def plain(text: str) -> str:
@@ -112,8 +121,8 @@ def _decimal_mark(digits: str) -> str | None:
 def proven_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark that a table's numbers prove, if they agree."""
     heads = "\0".join([cell[:_LONGEST_HEADING] for cell in cells]).encode()
-    samples = Sampler().extremes([*{*heads.translate(_TO_ONES).decode().split("\0")}])
-    numbers = (_DIGITS.search(plain(cell)) for cell in samples)
+    forms = {*heads.translate(TO_FORM).decode().split("\0")}
+    numbers = (_DIGITS.search(plain(form)) for form in forms)
     marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
     return marks.pop() if len(marks) == 1 else None
 
@@ -185,15 +194,27 @@ class CellReader:
             )
         return cell + (unit or "")
 
-    def _plain_kernels(self, column: Column, cell: str) -> list[str] | None:
-        """The same for several times that leave no doubt, all at once: there may be a million."""
-        unit = column.unit or self.time_unit
+    def _plus_between(self, cell: str) -> str | None:
+        """With + between kernels, and with decimal points. None if a point might group digits."""
         for spaced in (" + ", "; ", " | ", ", "):
             cell = cell.replace(spaced, "+")
         cell = cell.replace(";", "+").replace("|", "+")
         if self.decimal == "," and "." not in cell:
-            cell = cell.replace(",", ".")
-        elif "." in cell and (self.decimal == "," or (not self.decimal and self.delimiter == ";")):
+            return cell.replace(",", ".")
+        may_group = self.decimal == "," or (not self.decimal and self.delimiter == ";")
+        return None if may_group and "." in cell else cell
+
+    def spaced_kernels(self, cells: Iterable[str]) -> str:
+        """The times of sound cells, with decimal points and with spaces between them."""
+        text = "+".join(filter(None, cells))
+        if "e+" in text or "E+" in text:
+            text = text.replace("e+", "e").replace("E+", "E")
+        return (self._plus_between(text) or "").replace("s,", "s ").replace("+", " ")
+
+    def _plain_kernels(self, column: Column, written: str) -> list[str] | None:
+        """The same for several times that leave no doubt, all at once: there may be a million."""
+        unit = column.unit or self.time_unit
+        if (cell := self._plus_between(written)) is None:
             return None
         if unit and not cell.strip("0123456789.+"):
             cell = cell.replace("+", unit + "+") + unit

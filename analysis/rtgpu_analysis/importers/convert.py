@@ -10,7 +10,7 @@ from pathlib import Path
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import rt_app, rtspin, schedcat, spreadsheet
 from rtgpu_analysis.importers.draft import Draft, ImportOptions
-from rtgpu_analysis.importers.platform import choose_platform, loosened
+from rtgpu_analysis.importers.platform import choose_platform, loosened, refuse_past_limits
 from rtgpu_analysis.taskset import TaskSet, keys, parse_taskset
 from rtgpu_analysis.taskset.model import FORMAT, LARGE_FILE_CHARS, MAX_FILE_BYTES
 from rtgpu_analysis.taskset.placement import utilisation
@@ -80,7 +80,7 @@ def import_text(text: str, options: ImportOptions | None = None, *, name: str = 
         skimmed = Draft(name, draft.options, is_skimmed=True)
         kind.read(text, skimmed)
         if skimmed.entries:
-            _checked(skimmed, loosened(skimmed))
+            refuse_past_limits(skimmed, _checked(skimmed, loosened(skimmed)))
     kind.read(text, draft)
     if not draft.entries:
         raise InputError(f"{name}: it reads as {kind.name}, but has no task; add one")

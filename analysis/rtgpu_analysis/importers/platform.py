@@ -30,18 +30,33 @@ def choose_platform(draft: Draft, taskset: TaskSet) -> dict[str, object]:
         platform = _by_clusters(draft, taskset, clusters)
     else:
         platform = {"cpus": draft.options.cpus or _by_load(draft, taskset)}
-    if gpus := _gpus(taskset):
+    if gpus := _gpus(draft, taskset):
         platform["gpus"] = gpus
         draft.assumed.add(f"gpus = {gpus}, the fewest that the tasks' gpu and cluster pins allow")
     return platform
 
 
-def _gpus(taskset: TaskSet) -> int | None:
+def refuse_past_limits(draft: Draft, taskset: TaskSet) -> None:
+    """For a set whose load may be understated, which could change whether --cpus suits it."""
+    if draft.options.cpus is None:
+        choose_platform(draft, taskset)
+    else:
+        _gpus(draft, taskset)
+
+
+def _gpus(draft: Draft, taskset: TaskSet) -> int | None:
     """None where the default, one card in the first cluster, will do."""
     gpus = 1 + max((task.gpu or 0) for task in taskset.tasks)
     if any(task.cluster and task.may_use_gpu for task in taskset.tasks):
         clusters = 1 + max((task.cluster or 0) for task in taskset.tasks)
         gpus = math.ceil(gpus / clusters) * clusters
+        if gpus > MAX_GPUS:
+            last = next(e for e in draft.entries if e.values.get("cluster") == clusters - 1)
+            raise draft.error(
+                last.line,
+                f"{clusters} clusters need {gpus} GPUs, and the limit is {MAX_GPUS}; check the "
+                "tasks' cluster and gpu numbers",
+            )
     return gpus if gpus > 1 else None
 
 
@@ -54,8 +69,8 @@ def _by_load(draft: Draft, taskset: TaskSet, least: int = 1) -> int:
     cpus = max(math.ceil(load), least)
     if cpus > MAX_CPUS:
         raise InputError(
-            f"{draft.name}: the tasks need {cpus} CPUs, and the limit is {MAX_CPUS}; check the "
-            "units of their times, or give --cpus"
+            f"{draft.name}: the tasks need at least {cpus} CPUs, and the limit is {MAX_CPUS}; "
+            "check the units of their times, or give --cpus"
         )
     reason = (
         "enough for the highest CPU number in the file"
@@ -77,6 +92,11 @@ def _by_affinity(draft: Draft, taskset: TaskSet) -> dict[str, object]:
         obstacle = "the lists overlap or differ in size, and clusters do not"
     elif wanted not in (None, len(numbers)):
         obstacle = f"the lists name {len(numbers)} in all, not the {wanted} of --cpus"
+    elif len(numbers) > MAX_CPUS:
+        raise InputError(
+            f"{draft.name}: the threads' lists name {len(numbers)} CPUs, and the limit is "
+            f"{MAX_CPUS}; shorten them, or give --cpus"
+        )
     else:
         cpus = len(numbers) if numbers == [*range(len(numbers))] else numbers
         if len(masks) == 1:

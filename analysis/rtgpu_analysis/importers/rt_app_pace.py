@@ -113,13 +113,19 @@ def jobs_of(threads: Sequence[Thread], draft: Draft) -> dict[str, list[Job]]:
         own = [job for p in thread.phases if (job := _self_paced(p, reader))]
         jobs[thread.name] = _with_lead_ins(own, thread)
     wakers_of: dict[str, dict[str, _Waker]] = defaultdict(dict)  # by what is woken, then by name
+    waiters: dict[str, set[int]] = defaultdict(set)  # places in `threads`, by what they wait on
+    for place, thread in enumerate(threads):
+        for phase in thread.phases:
+            for target in phase.waits:
+                waiters[target].add(place)
     newly_paced = [thread for thread in threads if jobs[thread.name]]
     while newly_paced:
+        woken: set[int] = set()
         for thread in newly_paced:
             for target, gap_ns in _wake_gaps_ns(jobs[thread.name]).items():
                 wakers_of[target][thread.name] = _Waker(gap_ns, thread.instances)
-        waiting = [thread for thread in threads if not jobs[thread.name]]
-        for thread in waiting:
+                woken.update(waiters.pop(target, ()))
+        newly_paced = [threads[place] for place in sorted(woken) if not jobs[threads[place].name]]
+        for thread in newly_paced:
             jobs[thread.name] = [job for p in thread.phases if (job := _woken(p, wakers_of))]
-        newly_paced = [thread for thread in waiting if jobs[thread.name]]
     return jobs

@@ -16,6 +16,7 @@ from rtgpu_analysis.importers import cells
 from rtgpu_analysis.importers.cells import CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
 from rtgpu_analysis.importers.skimming import Skimmer
+from rtgpu_analysis.importers.weighing import Scales
 from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
@@ -114,14 +115,11 @@ def read(text: str, draft: Draft) -> None:
         _note_no_task(rows.pop(), draft)
     decimal = draft.options.decimal or cells.proven_decimal(_numbers(rows, columns))
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
-    skimmer = Skimmer(columns)
-    for row in rows:
-        if draft.is_skimmed:
-            draft.add(_skimmed_entry(row, skimmer, reader, draft))
-        else:
+    if draft.is_skimmed:
+        _skim(rows, columns, reader, draft)
+    else:
+        for row in rows:
             draft.add(_entry(row, columns, reader, draft))
-    if skimmer.least_written_bytes > MAX_FILE_BYTES:
-        raise InputError(f"{draft.name}: the set would pass 4 MiB; import a part of it")
     for entry in draft.entries:  # only now, so that a mistake in the last row is found quickly
         if "kernels" in entry.values:
             entry.values["kernels"] = keys.JOB_COST["kernels"].write(entry.values["kernels"])
@@ -192,16 +190,27 @@ def _note_no_task(row: _Row, draft: Draft) -> None:
     draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled()))}")
 
 
-def _skimmed_entry(row: _Row, skimmer: Skimmer, reader: CellReader, draft: Draft) -> Entry:
-    """Samples only raise a doubt. The whole row then settles it."""
-    columns = skimmer.columns
-    try:
-        entry = _entry(_Row(row.line, skimmer.shortened(row.cells)), columns, reader, draft)
-    except InputError:
-        entry = _entry(row, columns, reader, draft)
-    if any(column.key == "kernels" for column in columns):  # lest a `variation` seem to lack a cost
-        entry.values["kernels"] = [1]
-    return entry
+def _skim(
+    rows: Sequence[_Row], columns: Sequence[Column], reader: CellReader, draft: Draft
+) -> None:
+    """Gives each task one kernel, which takes no longer than all of its own."""
+    skimmer, scales = Skimmer(columns), Scales(columns, reader)
+    rows = [_Row(line, given + [""] * (len(columns) - len(given))) for line, given in rows]
+    for row in rows:
+        try:
+            entry = _entry(_Row(row.line, skimmer.shortened(row.cells)), columns, reader, draft)
+        except InputError:  # samples only raise a doubt, which the whole row settles
+            entry = _entry(row, columns, reader, draft)
+        draft.add(entry)
+    has_kernels = any(column.key == "kernels" for column in columns)
+    for row, entry in zip(rows, draft.entries, strict=True):
+        entry.values.pop("kernels", None)
+        if total_ns := scales.weigh(row.cells):
+            entry.values["kernels"] = [total_ns]
+        elif has_kernels and "variation" in entry.values:  # lest it seem to have no cost to vary
+            entry.values.setdefault("cpu", "0s")
+        if scales.written_bytes > MAX_FILE_BYTES:
+            raise InputError(f"{draft.name}: the set would pass 4 MiB; import a part of it")
 
 
 def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draft) -> Entry:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.sweep import keys
 from rtgpu_analysis.sweep.cases import Settings, make_case, takes
+from rtgpu_analysis.sweep.recipe import check_task_count
 from rtgpu_analysis.sweep.study import Axis, Case, Curve, Study
 from rtgpu_analysis.taskset import values
 from rtgpu_analysis.taskset.source import Source, read_text
@@ -112,10 +113,11 @@ class _Reader:
         ends = replace(axis, values=(axis.values[0], axis.values[-1]))
         for number, entries in tables:  # to make all the cases may take a second
             try:
-                self._curve(number, entries, base, ends, [steps[0], steps[-1]])
+                curve = self._curve(number, entries, base, ends, [steps[0], steps[-1]])
             except InputError:
                 self._curve(number, entries, base, axis, steps)  # names the first bad point
                 raise
+            self._check_task_counts(curve, top.get("seed", Study.seed), axis.key)
         curves: dict[str, Curve] = {}
         for number, entries in tables:
             curve = self._curve(number, entries, base, axis, steps)
@@ -211,6 +213,14 @@ class _Reader:
                 at = "" if problem.startswith("missing") else f"where {axis.key} is {tick}, "
                 raise self._error(name, at + problem, who if entries else None) from None
         return Curve(label or "baseline", tuple(cases))
+
+    def _check_task_counts(self, curve: Curve, seed: int, axis_key: str) -> None:
+        for case in curve.cases:
+            try:
+                check_task_count(case.recipe, seed)
+            except InputError as error:
+                name = "axis" if axis_key == _USUAL_AXIS else _USUAL_AXIS
+                raise self._error(name, str(error)) from None
 
     def _refuse_idle(
         self, names: Sequence[str], cases: Sequence[Case], curve: str | None = None

@@ -93,9 +93,19 @@ def _gpu_cost(recipe: Recipe, cost_ns: int, draw: Draw) -> JobCost:
     )
 
 
+def check_task_count(recipe: Recipe, seed: int) -> None:
+    """Raises the InputError that generate() would for the first sample."""
+    if recipe.generator not in utilisations.FIXED_COUNT:
+        _utilisations(recipe, _draw(seed, 0))
+
+
+def _draw(seed: int, sample: int) -> Draw:
+    return Random(f"{seed}/{sample}").random
+
+
 def generate(recipe: Recipe, seed: int, sample: int) -> tuple[Task, ...]:
     """The tasks depend on the arguments alone, so that a study may be split in any way."""
-    draw = Random(f"{seed}/{sample}").random
+    draw = _draw(seed, sample)
     shares = _utilisations(recipe, draw)
     steps = _log_integer if recipe.period_spread is Spread.LOG_UNIFORM else _integer
     first, last = recipe.period_steps

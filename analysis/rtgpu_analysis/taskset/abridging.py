@@ -20,9 +20,8 @@ from rtgpu_analysis.taskset.sampling import Sampler
 _MOST_BRACKETS = 20 * MAX_TASKS  # a graph of one ptask may have 16
 _SHORT_CHARS = 128
 _MOST_KEYS = 128  # more than any table has, even the top one with dotted keys, but for `env`
-_QUOTED_ITEMS = 24  # more than a message shows of a list
 _ODD_ITEMS = 8
-_LONG_LISTS = ("command", "kernels", "after")
+_FIRST_KERNELS = 2  # a ptask may have one
 _COUNTED_LISTS = ("cpus", "values")  # a message gives their length
 
 _COMMENT = r"#[^\n]*+"
@@ -34,10 +33,11 @@ _STRING = (
     r"|'''(?:[^']++|'(?!''))*+'{3,5}+"
 )
 _SCALAR = rf"(?:{_STRING}|[\w.:+-]++)"
+_CONTROL = r"\x00-\x08\n-\x1f\x7f"
 # Will do as an argument or as a variable's value. Most escapes do, but not a NUL's.
 _PLAIN = (
-    r'(?:"[^"\\\n]*+(?:\\(?:["\\nt]|u(?!0000|[dD])[0-9a-fA-F]{4})[^"\\\n]*+)*+"'
-    r"|[0-9]{1,19}+|'[^'\n]*+'|[-+][0-9]{1,19}+)"
+    rf'(?:"[^"\\{_CONTROL}]*+(?:\\(?:["\\nt]|u(?!0000|[dD])[0-9a-fA-F]{{4}})[^"\\{_CONTROL}]*+)*+"'
+    rf"|[1-9][0-9]{{0,18}}+|'[^'{_CONTROL}]*+'|[-+]?+(?:0|[1-9][0-9]{{0,18}}+))"
 )
 _VARIABLE = r"""(?:(?!LGPU_)[\w-]++|"(?!LGPU_)[^"\\=\n]++"|'(?!LGPU_)[^'=\n]++')"""
 _ENV = r"""["']?env["']?[ \t]*+"""
@@ -52,8 +52,15 @@ _ITEM = rf"{_GAP}{_SCALAR}{_GAP},"
 _PLAIN_ITEMS = re.compile(rf"(?:{_PLAIN},|{_GAP}{_PLAIN}{_GAP},)*+{_GAP}")
 _PLAIN_VALUE = re.compile(rf"({_PLAIN})[ \t\n,]*+|{_COMMENT}")
 _ONE_ITEM, _ALL_ITEMS = re.compile(_ITEM), re.compile(rf"(?:{_ITEM})*+")
-_FIRST_ITEMS = re.compile(rf"(?:{_ITEM}){{0,{_QUOTED_ITEMS}}}+")
-_FIRST_NUMBERS = re.compile(rf"(?:{_ITEM}){{0,{MAX_CPUS + 1}}}+")  # more than any other list needs
+_FIRST_ITEMS = {
+    key: re.compile(rf"(?:{_ITEM}){{0,{kept}}}+")
+    for key, kept in {
+        "kernels": _FIRST_KERNELS,
+        "after": 1,
+        "command": 24,  # more than a message shows
+        None: MAX_CPUS + 1,  # more than any other list may have
+    }.items()
+}
 
 _PAIR = rf"{_KEY}=[ \t]*+{_SCALAR}{_PAIR_END}"
 _PLAIN_VARIABLE = rf"{_VARIABLE}[ \t]*+=[ \t]*+{_PLAIN}{_PAIR_END}"
@@ -61,6 +68,8 @@ _PLAIN_VARIABLES = re.compile(rf"{_GAP}(?:{_PLAIN_VARIABLE}{_GAP})*+")
 _DOTTED_VARIABLES = re.compile(rf"{_GAP}(?:{_ENV}\.[ \t]*+{_PLAIN_VARIABLE}{_GAP})*+")
 _ONE_PAIR, _ALL_PAIRS = re.compile(_PAIR), re.compile(rf"(?:{_GAP}{_PAIR})*+")
 _MAY_BE_ENV = re.compile(rf"""{_ENV}\.|"\w*+\\""")
+_AXIS_VALUES = re.compile(r"values[\"']?[ \t]*+=[ \t]*+\[")
+_COMMA = re.compile(f"{_GAP},")
 _AFTER_BRACKET = re.compile(r"[ \t]*+,?")
 
 
@@ -87,8 +96,10 @@ class Abridgement:
 
 def _values_in(items: str) -> list[str]:
     """Of plain items, each of which has its comma."""
-    if items.count('"') == 2 * items.count(",") and not any(mark in items for mark in "#'\\"):
-        return items.split(",")[:-1]  # each is one string, and holds no comma
+    if "#" not in items and '\\"' not in items:
+        for quote, other in ("\"'", "'\""):
+            if other not in items and items.count(quote) == 2 * items.count(","):
+                return items.split(",")[:-1]  # each is one string, and holds no comma
     return [*filter(None, _PLAIN_VALUE.findall(items))]
 
 
@@ -127,11 +138,12 @@ class _Cutter:
             else:
                 del is_in_list[-1:]
             earlier, start = start, end
-        raise TooManyBracketsError(start)
+        if not _AXIS_VALUES.search(text):  # an axis may have a thousand matrices
+            raise TooManyBracketsError(start)
 
     def _items(self, start: int, end: int, key: str | None) -> Iterator[_Cut]:
         start = self._end(_AFTER_BRACKET, start, end)
-        start = self._end(_FIRST_ITEMS if key in _LONG_LISTS else _FIRST_NUMBERS, start, end)
+        start = self._end(_FIRST_ITEMS.get(key, _FIRST_ITEMS[None]), start, end)
         for _ in range(_ODD_ITEMS):
             stop = self._end(_PLAIN_ITEMS, start, end)
             yield _Cut(start, stop, self._kernels(start, stop) if key == "kernels" else "")
@@ -142,27 +154,33 @@ class _Cutter:
     def _kernels(self, start: int, end: int) -> str:
         times = _values_in(self._text[start:end])
         has_more = self._text[end : end + 1] != "]"
-        if _QUOTED_ITEMS + len(times) + has_more > MAX_KERNELS and not self._has_long_job:
+        if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_long_job:
             self._has_long_job = True  # one will do for the reader to refuse
             return _listed(times[:MAX_KERNELS])
-        return _listed(self._sampler.extremes(times))
+        return _listed(self._sampler.samples(times))
 
     def _pairs(self, start: int, end: int, is_env: bool) -> Iterator[_Cut]:
+        """Keeps what is no plain variable, until that alone shows a key to be unknown."""
         start, keys = self._end(_AFTER_BRACKET, start, end), 0
-        for _ in range(2 * _MOST_KEYS):
+        for _ in range(2 * _MOST_KEYS):  # odd variables among the keys are not counted
             stop = self._end(_PLAIN_VARIABLES if is_env else _DOTTED_VARIABLES, start, end)
+            if _COMMA.match(self._text, stop):  # in braces, on a later line than its pair
+                return
             if stop - start > _SHORT_CHARS:
                 yield _Cut(start, stop)
             if (start := self._end(_ONE_PAIR, stop, end)) == stop:
                 return
-            keys += is_env or not _MAY_BE_ENV.match(self._text, stop)
+            if is_env or not _MAY_BE_ENV.match(self._text, stop):
+                keys += 1
             if keys > _MOST_KEYS:
-                yield _Cut(start, self._end(_ALL_PAIRS, start, end))
+                stop = self._end(_ALL_PAIRS, start, end)
+                if not _COMMA.match(self._text, stop):
+                    yield _Cut(start, stop)
                 return
 
 
 def abridge(text: str) -> Abridgement:
-    """Raises TooManyBracketsError where the text has had more than a sound file can."""
+    """Raises TooManyBracketsError where a task set has had more than a sound one can."""
     parts, cut_lines, lines_lost = [], [], [0]
     line, position = 1, 0
     for start, end, instead in _Cutter(text).cuts():

@@ -134,6 +134,15 @@ def positive(read_any: Reader[int]) -> Reader[int]:
 
 
 def kernels(value: object) -> tuple[int, ...]:
+    times_ns = _kernel_times(value)
+    if sum(times_ns) > units.LARGEST:
+        raise InputError(
+            "their sum is too large; the limit is 2^61 nanoseconds, so check the units"
+        )
+    return times_ns
+
+
+def _kernel_times(value: object) -> tuple[int, ...]:
     times: list[Any] = value if isinstance(value, list) else [value]
     if len(times) > MAX_KERNELS:
         raise InputError(f"a job may have {MAX_KERNELS} kernels; join some")

@@ -4,6 +4,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice, repeat
+from random import Random
 
 from rtgpu_analysis.importers.draft import MOST_PIECES
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_KERNELS, MAX_TASKS
@@ -44,6 +45,12 @@ def _tasks(key: str, items: Iterator[str], size: int = MAX_KERNELS) -> str:
 
 def _different(spelling: str, first: int = 1) -> Iterator[str]:
     return map(spelling.format, count(first))
+
+
+def _measured(spelling: str, most: float) -> Iterator[str]:
+    """Times as a profiler would give them."""
+    random = Random(1)
+    return (spelling.format(random.uniform(most / 1000, most)) for _ in count())
 
 
 def _padded(spelling: str) -> Iterator[str]:
@@ -111,12 +118,18 @@ FILES = {
     "kernels_different": _analyze(
         lambda: _tasks("kernels", _different('"{}ns"')) + _LAST_KERNEL.format("0s")
     ),
+    "kernels_exponents": _analyze(
+        lambda: _tasks("kernels", _measured("'{:.2e}s'", 0.01), 320) + _ZERO_PERIOD
+    ),
+    "kernels_escapes": _analyze(
+        lambda: _tasks("kernels", _measured(r'"{:.1f}\u00b5s"', 999), 280) + _ZERO_PERIOD
+    ),
     "kernels_padded": _analyze(
         lambda: _tasks("kernels", _padded('"{}ns"')) + _LAST_KERNEL.format("0s")
     ),
     "kernels_huge": _analyze(
         lambda: (
-            _tasks("kernels", _different('"{}s"', 2 * 10**9)) + _LAST_KERNEL.format("2411111111s")
+            _tasks("kernels", _different('"{}ns"', 2 * 10**9)) + _LAST_KERNEL.format("2411111111s")
         ),
         "too large",
     ),
@@ -134,8 +147,14 @@ FILES = {
     "csv_rows": _import(lambda: "name,period\n" + _filled(_different("t{},1s\n")), "1024 tasks"),
     "csv_titles": _import(lambda: "name,period\n" * _NEARLY_ALL + "z,0s\n"),
     "csv_kernels": _import(lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,1+0")),
+    "csv_load": _import(
+        lambda: _table("kernels (ms)", _measured("{:.3f}", 9), " ", "", 370), "limit is 256"
+    ),
+    "csv_result": _import(
+        lambda: _table("kernels (us)", _measured("{:.1f}", 999), "+", "", 680), "pass 4 MiB"
+    ),
     "csv_kernels_huge": _import(
-        lambda: _table("kernels (s)", _different("{}", 2 * 10**9), "+", "z,1s,1+2411111111"),
+        lambda: _table("kernels (ns)", _different("{}", 2 * 10**9), "+", "z,1s,1+2411111111s"),
         "too large",
     ),
     "csv_columns": _import(

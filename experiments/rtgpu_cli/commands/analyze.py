@@ -66,6 +66,7 @@ def command(
     """
     from rtgpu_analysis.taskset import read_taskset
 
+    time_limit_ns = None if time_limit is None else time_ns("--time-limit", time_limit)
     read = read_taskset(taskset, overrides or ())
     # Only now, so that bad input does not wait for them.
     from rtgpu_analysis.bounds import Bounds
@@ -78,7 +79,7 @@ def command(
         overheads=overheads,
         statistic=statistic,
         tune=tune,
-        time_limit_ns=None if time_limit is None else time_ns("--time-limit", time_limit),
+        time_limit_ns=time_limit_ns,
         output=output,
         force=force,
         as_json=as_json,

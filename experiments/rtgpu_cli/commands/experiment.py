@@ -63,6 +63,9 @@ def command(
 
     Example: rtgpu experiment methods -o results/transfers
     """
+    point_ns = None if time is None else _point_ns(time)
+    largest_bytes = _MOST_BYTES if largest is None else _largest_bytes(largest)
+    # Only now, so that bad input does not wait for them.
     from rtgpu_cli.transfers import command as experiments
     from rtgpu_cli.transfers.measure import Settings
 
@@ -79,8 +82,8 @@ def command(
         raise InputError("--load is for the experiment 'load'; name that too, or leave it out")
     settings = Settings(
         device=device,
-        point_ns=None if time is None else _point_ns(time),
-        largest_bytes=_MOST_BYTES if largest is None else _largest_bytes(largest),
+        point_ns=point_ns,
+        largest_bytes=largest_bytes,
         loads=[*dict.fromkeys([Load.NONE, *(loads or Load)])],
     )
     experiments.run(chosen, output, settings, force=force)

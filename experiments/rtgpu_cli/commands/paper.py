@@ -55,10 +55,7 @@ def command(
 
     Example: rtgpu paper -o results/paper
     """
-    from rtgpu_cli.paper import testbeds
     from rtgpu_cli.paper.anchor import LEAST_SCALE, MOST_SCALE
-    from rtgpu_cli.paper.command import draw_and_show, evaluate
-    from rtgpu_cli.paper.measure import Window
     from rtgpu_cli.paper.scenarios import select
 
     if scale is not None and not LEAST_SCALE <= scale <= MOST_SCALE:
@@ -76,15 +73,28 @@ def command(
             "has no effect with --redraw, which runs nothing; leave out one of them",
         )
     else:
-        evaluate(
+        duration_ns = time_ns("--duration", duration or ("3s" if trackers else "5min"))
+        scenarios = select(only or ())
+        # Each only now, so that bad input does not wait for it.
+        from rtgpu_cli.paper import testbeds
+
+        testbed = (
             testbeds.trackers(overrides or (), device)
             if trackers
-            else testbeds.simulated(overrides or (), seed, cpu_in_token=cpu_in_token),
-            select(only or ()),
+            else testbeds.simulated(overrides or (), seed, cpu_in_token=cpu_in_token)
+        )
+        from rtgpu_cli.paper.command import evaluate
+        from rtgpu_cli.paper.measure import Window
+
+        evaluate(
+            testbed,
+            scenarios,
             output,
-            window=Window(time_ns("--duration", duration or ("3s" if trackers else "5min"))),
+            window=Window(duration_ns),
             scale=scale,
             seed=None if trackers else seed,
             force=force,
         )
+    from rtgpu_cli.paper.command import draw_and_show
+
     draw_and_show(output)

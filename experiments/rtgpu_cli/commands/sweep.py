@@ -1,10 +1,20 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu sweep`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from rtgpu_analysis.errors import InputError
+
+_MOST_JOBS = 1024
+
+
+def _check(option: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and not least <= value <= most:
+        raise InputError(f"{option} {value}: give a number from {least} to {most}")
 
 
 def command(
@@ -35,13 +45,20 @@ def command(
     Example: rtgpu sweep experiments/sweeps/bounds.toml -o results/bounds
     """
     from rtgpu_analysis.sweep import read_study
+    from rtgpu_analysis.sweep.study import MAX_SAMPLES, MAX_SEED
 
+    _check("--samples", samples, 1, MAX_SAMPLES)
+    _check("--seed", seed, 0, MAX_SEED)
+    _check("--save-sets", save_sets, 0, MAX_SAMPLES)
+    if jobs is not None and scheduler is not None:
+        raise InputError("--jobs counts this host's processes; remove it, or --scheduler")
+    _check("--jobs", jobs, 1, _MOST_JOBS)
     read = read_study(study)
     # Only now, so that bad input does not wait for it.
-    from rtgpu_cli.sweep import choose_pool, sweep_and_show, with_options
+    from rtgpu_cli.sweep import choose_pool, sweep_and_show
 
     sweep_and_show(
-        with_options(read, samples=samples, seed=seed),
+        replace(read, samples=samples or read.samples, seed=read.seed if seed is None else seed),
         output,
         choose_pool(jobs, scheduler),
         source=study,
