@@ -17,7 +17,10 @@ BLANK = r"(?:\s++|/\*(?s:.*?)\*/|(?://|\#)[^\n]*+)*+"
 _TOKEN = re.compile(f"({BLANK})" + r'("(?:[^"\\\n]++|\\.)*+"|[-+.\w]++|\S|\Z)')
 _INTEGER = r"[ \t\n]*+(?:0|[1-9][0-9]{0,8}+)[ \t\n]*+"
 _FEW_INTEGERS = re.compile(rf"(?:{_INTEGER},){{0,{MAX_CPUS - 1}}}+{_INTEGER}\]")
-_PLAIN_VALUE = re.compile(r'[ \t]*+:[ \t]*+(?:(0|[1-9][0-9]{0,17}+)|"([^"\\\n]*+)")(?=\s*+[,}])')
+# What follows most keys: a colon, and perhaps a plain value and its comma.
+_AFTER_KEY = re.compile(
+    r'[ \t]*+:(?:[ \t]*+(?:(0|[1-9][0-9]{0,17}+)|"([^"\\\n]*+)")(?:(,)|(?=\s*+[,}])))?'
+)
 _DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
 # Of the items under these keys.
@@ -30,7 +33,7 @@ class Member(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Object:
     members: tuple[Member, ...]
 
@@ -84,42 +87,70 @@ class _Parser:
         if depth > _DEEPEST:
             raise self._draft.error(self._line, "a value is too deeply nested; remove it")
         if self._accept("{"):
-            return Object(tuple(self._member(depth) for _ in self._items("}", depth, key)))
+            return self._object(depth, key)
         if self._token == "[" and (plain := _FEW_INTEGERS.match(self._text, self._end)):
             self._line += plain[0].count("\n")  # each thread may list every CPU
             self._end = plain.end()
             self._advance()
             return _DECODER.decode("[" + plain[0])
         if self._accept("["):
-            return [self._value(depth + 1) for _ in self._items("]", depth, key)]
+            return self._list(depth, key)
         return self._scalar("a number, true, false, or a text in double quotes")
 
-    def _items(self, closer: str, depth: int, key: str) -> Iterator[None]:
-        """Yields at the start of each item, which the caller then consumes."""
-        most, count = _LIMITS.get((depth - 1, key)), 0
-        while not self._accept(closer):
-            if count == most:
-                raise self._draft.error(self._line, f"the limit is {most} {key}; remove some")
-            count += 1
-            self._draft.count(self._line, "values")
-            yield
-            if not self._accept(",") and self._token != closer:
-                raise self._unexpected(f"a comma or {closer}")
+    def _count_item(self, earlier: int, most: int | None, key: str) -> None:
+        if earlier == most:
+            raise self._draft.error(self._line, f"the limit is {most} {key}; remove some")
+        self._draft.count(self._line, "values")
+
+    def _end_item(self, closer: str) -> None:
+        if self._token == ",":
+            self._advance()
+        elif self._token != closer:
+            raise self._unexpected(f"a comma or {closer}")
+
+    def _list(self, depth: int, key: str) -> list[object]:
+        items: list[object] = []
+        most = _LIMITS.get((depth - 1, key))
+        while self._token != "]":
+            self._count_item(len(items), most, key)
+            items.append(self._value(depth + 1))
+            self._end_item("]")
+        self._advance()
+        return items
+
+    def _object(self, depth: int, key: str) -> Object:
+        members: list[Member] = []
+        most = _LIMITS.get((depth - 1, key))
+        while self._token != "}":
+            self._count_item(len(members), most, key)
+            members.append(self._member(depth))
+        self._advance()
+        return Object(tuple(members))
 
     def _member(self, depth: int) -> Member:
-        line, wanted = self._line, "a key in double quotes"
-        if not self._token.startswith('"'):
-            raise self._unexpected(wanted)
-        if (plain := _PLAIN_VALUE.match(self._text, self._end)) and self._is_plain_text():
-            key, self._end = self._token[1:-1], plain.end()  # most members, in one step
+        """Also takes its comma."""
+        line = self._line
+        value: object = None
+        if self._is_plain_text() and (after := _AFTER_KEY.match(self._text, self._end)):
+            key, self._end = self._token[1:-1], after.end()
+            number, text, comma = after.groups()
             self._advance()
-            return Member(key, int(plain[1]) if plain[1] else plain[2], line)
-        key = str(self._scalar(wanted))
-        if self._token in (",", "}"):
-            return Member(key, None, line)
-        if not self._accept(":"):
-            raise self._unexpected("a colon")
-        return Member(key, self._value(depth + 1, key), line)
+            if number or text is not None:
+                value = int(number) if number else text
+            else:
+                value = self._value(depth + 1, key)
+        else:
+            wanted, comma = "a key in double quotes", None
+            if not self._token.startswith('"'):
+                raise self._unexpected(wanted)
+            key = str(self._scalar(wanted))
+            if self._accept(":"):
+                value = self._value(depth + 1, key)
+            elif self._token not in (",", "}"):
+                raise self._unexpected("a colon")
+        if not comma:
+            self._end_item("}")
+        return Member(key, value, line)
 
     def _is_plain_text(self) -> bool:
         return len(self._token) > 1 and self._token[0] == '"' and "\\" not in self._token

@@ -35,6 +35,8 @@ _WRAPPERS = ("sudo", "nohup", "exec", "env", "time", "timeout", "nice", "taskset
 _PARTITIONED = ("PSN-EDF", "P-FP", "P-RES")
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _FIRST_ARGUMENT = re.compile(rf"-[A-Za-z].*|-?{_NUMBER}")
+_OF_INTEREST = re.compile(r"\n(?:\$ )?[-.0-9]|rtspin|rt_launch|" + "|".join(_PARTITIONED).lower())
+_OTHERS = "commands other than rtspin"
 _BARE_LINE = re.compile(
     rf"(?:-[A-Za-z].*[ \t])?(?>{_NUMBER})[ \t]+(?>{_NUMBER})(?:[ \t]+[0-9.]++)?"
 )
@@ -57,12 +59,10 @@ def _arguments(command: Command, draft: Draft) -> Sequence[str] | None:
     words = command.words[command.words[0] == "$" :] or command.words  # a pasted prompt
     if _FIRST_ARGUMENT.fullmatch(words[0]):
         return words
-    if "rtspin" not in " ".join(words).lower():
-        return None
     for index, word in enumerate(words if _program(words[0]) in _WRAPPERS else words[:1]):
         if _program(word).lower().strip("${}") == "rtspin":
             if index:
-                draft.dropped.add("commands other than rtspin", shown(_program(words[0])))
+                draft.dropped.add(_OTHERS, shown(_program(words[0])))
             return words[index + 1 :]
     return None
 
@@ -79,6 +79,9 @@ def read(text: str, draft: Draft) -> None:
     launches = []
     is_partitioned, names_plugin_file = False, "litmus/active_plugin" in text
     for command in commands_of(text, draft):
+        if not _OF_INTEREST.search("\n" + " ".join(command.words).lower()):  # most commands
+            draft.dropped.add(_OTHERS, shown(_program(command.words[0])))
+            continue
         arguments = _arguments(command, draft)
         if arguments is None:
             program = _program(command.words[0])
@@ -86,7 +89,7 @@ def read(text: str, draft: Draft) -> None:
             if program == "rt_launch" or "rtspin" in map(_program, command.words[1:]):
                 draft.dropped.add(f"line {command.line}, {shown(' '.join(command.words))}")
             else:
-                draft.dropped.add("commands other than rtspin", shown(program))
+                draft.dropped.add(_OTHERS, shown(program))
         elif command.doubt:
             raise draft.error(
                 command.line,

@@ -14,7 +14,7 @@ from rtgpu_analysis.taskset.model import MAX_TASKS
 
 _SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*+\))*+\)|`[^`\n]*+`|\$\{[^{}\n]*+\}"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\(?s:.))*+\""""
-_WORD = rf"""(?:{_SUBSTITUTION}|{_QUOTED}|\\.|[^\s;&|()<>'"\\])++"""
+_WORD = rf"""(?:[^\s;&|()<>'"\\$`]++|{_SUBSTITUTION}|{_QUOTED}|\\.|[$`])++"""
 _TOKEN = re.compile(
     rf"""(?:[^\S\n]++|\\\n)++|\#[^\n]*+(?:\n\s*+\#[^\n]*+)*+
     |<<-?[ \t]*+['"]?(?P<mark>\w++)['"]?[^\n]*+(?s:.*?)(?:\n\t*(?P=mark)$|\Z)
@@ -94,7 +94,7 @@ class _Script:
     def _expand(self, word: str) -> list[str]:
         if not _QUOTE_OR_BLANK.search(word):  # most words
             text = self._substitute(word)
-            if not _QUOTE_OR_BLANK.search(text):
+            if text == word or not _QUOTE_OR_BLANK.search(text):
                 return [text] if text else []
         fields = [""]
         for index, match in enumerate(_PART.finditer(word)):
@@ -167,7 +167,7 @@ class _Script:
         """Expands one that opens no block. None if it only sets variables."""
         self._line = command.line
         words = command.words[command.words[0] in ("export", "readonly", "local") :]
-        while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
+        while words and "=" in words[0] and (assignment := _ASSIGNMENT.fullmatch(words[0])):
             name, words = assignment[1], words[1:]
             if not words or _ASSIGNMENT.fullmatch(words[0]):  # else it is only for that command
                 value = " ".join(self._expand(assignment[2]))

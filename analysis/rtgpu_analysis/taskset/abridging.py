@@ -44,7 +44,7 @@ _ENV = r"""["']?env["']?[ \t]*+"""
 _KEY = rf"(?:[\w. \t-]++|{_STRING})++"
 _PAIR_END = rf"[ \t]*+(?:[\n,]|{_COMMENT}\n)"
 
-_TO_BRACKET = re.compile(rf"""(?:[^"'#\[\]{{}}]++|{_STRING}|{_COMMENT})*+[\[\]{{}}]?""")
+_TO_BRACKET = re.compile(rf"""(?:[^"'#\[\]{{}}]++|{_STRING}|{_COMMENT}\n?)*+[\[\]{{}}]?""")
 _LAST_KEY = re.compile(r"""(?<![\w-])(\w++)["']?[ \t]*+=[ \t]*+\Z""")
 _ENV_HEADER = re.compile(rf"\s*+\w++\s*+\.\s*+{_ENV}")
 

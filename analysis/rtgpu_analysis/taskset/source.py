@@ -172,7 +172,7 @@ class Source:
         """The lines that may hold a header, or assign to one of `names`, with their numbers."""
         starts = "|".join(re.escape(name[:_LONGEST_KEY]) for name in names if name is not None)
         text, number, end = "\n" + self.text, 0, 0
-        for match in re.finditer(rf"""\n[ \t]*+((?:\[|["']?(?:{starts})).*)""", text):
+        for match in re.finditer(rf"""\n(?![#\n])[ \t]*+((?:\[|["']?(?:{starts})).*)""", text):
             number += text.count("\n", end, match.end())
             end = match.end()
             yield number, match[1]

@@ -63,4 +63,7 @@ def command(
         decimal=None if decimal is None else "," if decimal is DecimalMark.COMMA else ".",
         pick=pick,
     )
-    import_and_show(file, output, options, force=force)
+    try:
+        import_and_show(file, output, options, force=force)
+    finally:
+        gc.freeze()  # or Python would collect at its exit
