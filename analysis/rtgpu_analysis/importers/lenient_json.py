@@ -17,10 +17,13 @@ BLANK = r"(?:\s++|/\*(?s:.*?)\*/|(?://|\#)[^\n]*+)*+"
 _TOKEN = re.compile(f"({BLANK})" + r'("(?:[^"\\\n]++|\\.)*+"|[-+.\w]++|\S|\Z)')
 _INTEGER = r"[ \t\n]*+(?:0|[1-9][0-9]{0,8}+)[ \t\n]*+"
 _FEW_INTEGERS = re.compile(rf"(?:{_INTEGER},){{0,{MAX_CPUS - 1}}}+{_INTEGER}\]")
-# What follows most keys: a colon, and perhaps a plain value and its comma.
-_AFTER_KEY = re.compile(
-    r'[ \t]*+:(?:[ \t]*+(?:(0|[1-9][0-9]{0,17}+)|"([^"\\\n]*+)")(?:(,)|(?=\s*+[,}])))?'
+_PLAIN_KEY = r'"([^"\\\n]*+)"[ \t]*+:[ \t]*+'
+_PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]{0,17}+)(\.[0-9]++)?"
+# A member of one line that holds no other, with what parts it from the next.
+_PLAIN_MEMBER = re.compile(
+    rf'{_PLAIN_KEY}(?:({_PLAIN_NUMBER})|"([^"\\\n]*+)"|\{{\}})(,\s*+|\s*+(?=\}}))'
 )
+_KEY = re.compile(_PLAIN_KEY + r"(\{)?")
 _DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
 # Of the items under these keys.
@@ -42,6 +45,9 @@ class Object:
 
     def __repr__(self) -> str:
         return "{...}"
+
+
+_EMPTY = Object(())
 
 
 class _Parser:
@@ -122,42 +128,54 @@ class _Parser:
         members: list[Member] = []
         most = _LIMITS.get((depth - 1, key))
         while self._token != "}":
+            if most is None and depth < _DEEPEST and self._take_plain_members(members):
+                continue
             self._count_item(len(members), most, key)
             members.append(self._member(depth))
+            self._end_item("}")
         self._advance()
         return Object(tuple(members))
 
-    def _member(self, depth: int) -> Member:
-        """Also takes its comma."""
-        line = self._line
-        value: object = None
-        if self._is_plain_text() and (after := _AFTER_KEY.match(self._text, self._end)):
-            key, self._end = self._token[1:-1], after.end()
-            number, text, comma = after.groups()
+    def _take_plain_members(self, members: list[Member]) -> bool:
+        """Most members are plain, and this takes one step for each where _member takes many."""
+        text, line = self._text, self._line
+        start = end = self._end - len(self._token)
+        while plain := _PLAIN_MEMBER.match(text, end):
+            key, number, fraction, string, gap = plain.groups()
+            self._draft.count(line, "values")
+            value: object = _EMPTY if string is None else string
+            if number:
+                value = float(number) if fraction else int(number)
+            members.append(Member(key, value, line))
+            line += gap.count("\n")
+            end = plain.end()
+        if end > start:
+            self._end, self._line = end, line
             self._advance()
-            if number or text is not None:
-                value = int(number) if number else text
-            else:
-                value = self._value(depth + 1, key)
-        else:
-            wanted, comma = "a key in double quotes", None
-            if not self._token.startswith('"'):
-                raise self._unexpected(wanted)
-            key = str(self._scalar(wanted))
-            if self._accept(":"):
-                value = self._value(depth + 1, key)
-            elif self._token not in (",", "}"):
-                raise self._unexpected("a colon")
-        if not comma:
-            self._end_item("}")
-        return Member(key, value, line)
+            if not self._token:  # the file's end is placed at its last token
+                self._line -= gap.count("\n")
+        return end > start
 
-    def _is_plain_text(self) -> bool:
-        return len(self._token) > 1 and self._token[0] == '"' and "\\" not in self._token
+    def _member(self, depth: int) -> Member:
+        line, wanted = self._line, "a key in double quotes"
+        if depth < _DEEPEST and (plain := _KEY.match(self._text, self._end - len(self._token))):
+            key, self._end = plain[1], plain.end()
+            self._advance()
+            if plain[2]:
+                return Member(key, self._object(depth + 1, key), line)
+            return Member(key, self._value(depth + 1, key), line)
+        if not self._token.startswith('"'):
+            raise self._unexpected(wanted)
+        key = str(self._scalar(wanted))
+        if self._token in (",", "}"):
+            return Member(key, None, line)
+        if not self._accept(":"):
+            raise self._unexpected("a colon")
+        return Member(key, self._value(depth + 1, key), line)
 
     def _scalar(self, wanted: str) -> object:
         try:
-            value = self._token[1:-1] if self._is_plain_text() else _DECODER.decode(self._token)
+            value = _DECODER.decode(self._token)
         except ValueError:
             raise self._unexpected(wanted) from None
         self._advance()

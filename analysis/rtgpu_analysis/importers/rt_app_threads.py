@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import cast
 
 from rtgpu_analysis import units
+from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.draft import Draft
 from rtgpu_analysis.importers.lenient_json import Member, Object
 from rtgpu_analysis.taskset import values
@@ -79,7 +80,10 @@ class ThreadReader:
         return f"thread {self._who}, {values.shown(member.key)}"
 
     def read(self, member: Member, reader: values.Reader[object]) -> object:
-        return self._draft.read(member.line, self._what(member), reader, member.value)
+        try:
+            return reader(member.value)
+        except InputError as error:
+            raise self._draft.error(member.line, f"{self._what(member)}: {error}") from None
 
     def integer(self, member: Member | None, least: int, most: int, default: int) -> int:
         return cast(int, self.read(member, values.integer(least, most))) if member else default
@@ -93,7 +97,7 @@ class ThreadReader:
         if not text.strip().lstrip("-+")[-1:].isdigit():
             problem = f"{values.shown(member.value)} must be a number of microseconds"
             raise self._draft.error(member.line, f"{self._what(member)}: {problem}")
-        return cast(int, self.read(member._replace(value=f"{text}us"), values.time))
+        return cast(int, self.read(Member(member.key, f"{text}us", member.line), values.time))
 
     def _members(self, member: Member) -> Object:
         if not isinstance(member.value, Object):

@@ -4,9 +4,9 @@
 The rows must be sound. What is spelt oddly counts for nothing.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
@@ -61,8 +61,8 @@ class Scales:
                 times = times.replace(" " + spelling, spelling)
             if more_ns := _total_ns(times, unit):
                 total_ns += more_ns
-                forms = times.encode().translate(TO_FORM).split()
-                self.written_bytes += sum(map(_written_bytes, forms, repeat(unit)))
+                forms = Counter(times.encode().translate(TO_FORM).split())
+                self.written_bytes += sum(n * _written_bytes(f, unit) for f, n in forms.items())
         for words in map(cells.__getitem__, self._commands):
             if not any(mark in words for mark in "\"'\\"):
                 split = words.encode().split()[1:]

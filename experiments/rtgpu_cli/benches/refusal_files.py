@@ -77,8 +77,8 @@ def _table(heading: str, items: Iterator[str], joint: str, last: str, size: int 
     return f"name,period,{heading}\n{rows}{last}\n"
 
 
-def _rt_app(members: Iterator[str], around: str = "{}") -> str:
-    lists = _lists(members, ",", _NEARLY_ALL // MAX_TASKS - 4)
+def _rt_app(members: Iterator[str], around: str = "{}", pieces: int = 1) -> str:
+    lists = _lists(members, ",", (_NEARLY_ALL // MAX_TASKS - 4) // pieces)
     timer = '"timer":{"ref":"unique","period":900000}'
     threads = "".join(f'"t{n}":{{{around.format(each)},{timer}}},\n' for n, each in lists)
     return f'{{"tasks":{{{threads}"z":{{"run":-1}}}}}}'
@@ -167,6 +167,9 @@ FILES = {
     "json_unknown_keys": _import(lambda: _rt_app(_different('"key{}":1')), "negative"),
     "json_phases": _import(
         lambda: _rt_app(_different('"p{}":{{}}'), '"phases":{{{}}}'), "negative"
+    ),
+    "json_nested": _import(
+        lambda: _rt_app(_different('"p{}":{{"run":1.5}}'), '"phases":{{{}}}', 2), "negative"
     ),
     "json_wakes": _import(lambda: _rt_app(_different('"sync":"s{}"')), "negative"),
     "json_values": _import(lambda: '{"tasks":[' + _filled(repeat("{},")) + "]}", "the limit"),
