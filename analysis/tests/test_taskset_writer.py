@@ -22,7 +22,7 @@ job_costs = st.builds(
     cpu_ns=amounts,
     variation=st.floats(0, 1),
     input_bytes=amounts,
-    kernels_ns=st.lists(positive, max_size=3).map(tuple),
+    kernels_ns=st.lists(st.integers(1, LARGEST // 3), max_size=3).map(tuple),
     output_bytes=amounts,
     state_bytes=amounts,
 )
