@@ -10,6 +10,9 @@ namespace {
 
 using testing::HasSubstr;
 
+// A plant that is killed during its exit would leave LeakSanitizer's helper as an orphan.
+constexpr const char *no_leak_check = "LSAN_OPTIONS=detect_leaks=0";
+
 class PlasmaAlone : public OnEitherDevice {
 protected:
 	static void await_shot(const Command &command)
@@ -27,7 +30,7 @@ PLASMA_INSTANTIATE(PlasmaAlone);
 
 TEST_P(PlasmaAlone, CtrlCEndsBothProcesses)
 {
-	Command command(long_shots);
+	Command command(long_shots, { no_leak_check });
 
 	await_shot(command);
 	kill(-command.id(), SIGINT);
@@ -65,11 +68,11 @@ TEST_P(PlasmaAlone, AKilledControllerLeavesNoPlantAndNoSharedMemory)
 // The test does what `rtgpu run` would.
 class Set {
 public:
-	Set(const Words &arguments, uint64_t period_ns)
+	Set(const Words &arguments, uint64_t period_ns, const char *setting = "LSAN_OPTIONS=")
 		: domain({ .flags = LGPU_DOMAIN_NO_CPU_PRIORITIES, .device = device_under_test }),
 		  id(declare(period_ns)),
-		  command(arguments,
-			  { std::string("LGPU_DOMAIN=") + domain.name(), "LGPU_TASK=coils" })
+		  command(arguments, { std::string("LGPU_DOMAIN=") + domain.name(),
+				       "LGPU_TASK=coils", setting })
 	{
 		EXPECT_TRUE(eventually([this] {
 			return status().state == LGPU_TASK_READY || !command.errors().empty();
@@ -122,7 +125,7 @@ TEST_P(PlasmaInASet, FiresAShotPerJobAndKeepsTheFirstRound)
 TEST_P(PlasmaInASet, SigtermEndsTheTaskAndKeepsTheCompleteShots)
 {
 	const Scratch scratch;
-	Set set({ "--cycles", "50", "--csv", scratch / "shots.csv" }, 5 * bench::ms);
+	Set set({ "--cycles", "50", "--csv", scratch / "shots.csv" }, 5 * bench::ms, no_leak_check);
 
 	ASSERT_TRUE(set.reaches_jobs(4));
 	kill(set.command.id(), SIGTERM);
