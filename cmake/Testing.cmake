@@ -15,6 +15,10 @@ endif()
 
 # Optimising GoogleTest's macros takes far longer than running them, and so does reading its headers.
 set(test_options "$<$<COMPILE_LANGUAGE:CXX>:-O0;-fPIC>")
+# To check each use of a pointer in those macros takes a third of the build. The product keeps that.
+if(RTGPU_SANITIZE STREQUAL "address")
+	list(APPEND test_options "$<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=null,alignment,vptr>")
+endif()
 file(CONFIGURE OUTPUT gtest-headers.cxx CONTENT "")
 add_library(gtest-headers OBJECT ${PROJECT_BINARY_DIR}/gtest-headers.cxx)
 target_link_libraries(gtest-headers PRIVATE GTest::gmock)
