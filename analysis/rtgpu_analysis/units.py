@@ -16,6 +16,8 @@ from rtgpu_analysis.errors import InputError
 
 # A clock reading plus a few of these still fits the library's 64 bits.
 LARGEST = 2**61
+# In place of each plain unit, in this order, these make a time a number of nanoseconds.
+EXPONENTS = {"ns": "", "us": "e3", "µs": "e3", "μs": "e3", "ms": "e6", "s": "e9"}
 
 _Scale = Sequence[tuple[str, int]]
 
@@ -45,7 +47,6 @@ _QUANTITY = re.compile(
 )
 _COMMA_MAY_GROUP = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _PLAIN_TIMES = re.compile(r"(?:[0-9]{1,9}+(?:\.[0-9]{1,6}+)?+ ?+[nuµμm]?+s\n)++")
-_EXPONENTS = ((" ", ""), ("ns", ""), *((u + "s", "e3") for u in "uµμ"), ("ms", "e6"), ("s", "e9"))
 _LONGEST_TEXT = 64
 _EXACT = Context(prec=2 * _LONGEST_TEXT)
 # From here up, rounding to a whole nanosecond or byte changes a value by under 0.05%.
@@ -134,8 +135,8 @@ def parse_plain_times(texts: Sequence[str]) -> list[int] | None:
     """
     if not are_plain_times(texts):
         return None
-    joined = "\n".join(texts)
-    for unit, exponent in _EXPONENTS:
+    joined = "\n".join(texts).replace(" ", "")
+    for unit, exponent in EXPONENTS.items():
         joined = joined.replace(unit, exponent)
     numbers = [*map(float, joined.split())]
     if not 0 < (least := min(numbers)) <= max(numbers) < 2**53:

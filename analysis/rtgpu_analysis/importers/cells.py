@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset import keys
-from rtgpu_analysis.taskset.sampling import TO_FORM
+from rtgpu_analysis.taskset.sampling import forms_of
 from rtgpu_analysis.taskset.values import shown
 
 TIMES = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu", "kernels")
@@ -120,9 +120,8 @@ def _decimal_mark(digits: str) -> str | None:
 
 def proven_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark that a table's numbers prove, if they agree."""
-    heads = "\0".join([cell[:_LONGEST_HEADING] for cell in cells]).encode()
-    forms = {*heads.translate(TO_FORM).decode().split("\0")}
-    numbers = (_DIGITS.search(plain(form)) for form in forms)
+    forms = set(forms_of([cell[:_LONGEST_HEADING] for cell in cells]))
+    numbers = (_DIGITS.search(plain(form.decode())) for form in forms)
     marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
     return marks.pop() if len(marks) == 1 else None
 

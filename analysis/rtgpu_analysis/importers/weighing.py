@@ -13,7 +13,6 @@ from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.cells import CellReader, Column, kernel_places
 from rtgpu_analysis.taskset.sampling import TO_FORM
 
-_EXPONENTS = {"ns": "", "us": "e3", "μs": "e3", "µs": "e3", "ms": "e6", "s": "e9"}
 _ITEM_BYTES = len('"", ')
 _AFTER_ROUNDING = 0.999  # to nanoseconds, which takes less than this leaves out
 
@@ -32,7 +31,7 @@ def _written_bytes(form: bytes, unit: str) -> int:
 
 def _total_ns(times: str, unit: str) -> float:
     with_unit = times.count("s")
-    for spelling, exponent in _EXPONENTS.items() if with_unit else ():
+    for spelling, exponent in units.EXPONENTS.items() if with_unit else ():
         times = times.replace(spelling, exponent)
     numbers = times.split()
     try:
@@ -57,7 +56,7 @@ class Scales:
         for own_unit, places in self._kernel_places.items():
             unit = own_unit or self._reader.time_unit or "ns"
             times = self._reader.spaced_kernels(map(cells.__getitem__, places))
-            for spelling in _EXPONENTS if "s" in times else ():
+            for spelling in units.EXPONENTS if "s" in times else ():
                 times = times.replace(" " + spelling, spelling)
             if more_ns := _total_ns(times, unit):
                 total_ns += more_ns

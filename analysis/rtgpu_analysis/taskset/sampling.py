@@ -25,6 +25,10 @@ def _joined(texts: Sequence[str]) -> bytes:
     return "\0".join(texts).encode(errors="replace")
 
 
+def forms_of(texts: Sequence[str]) -> list[bytes]:
+    return _joined(texts).translate(TO_FORM).split(b"\0")
+
+
 def _shapes_of(texts: Sequence[str]) -> Sequence[_Shape]:
     """Texts of one shape differ only in digits before any exponent, so they sort by value."""
     shapes = _joined(texts).lower().translate(_TO_SHAPE)
@@ -42,7 +46,7 @@ class Sampler:
 
     def samples(self, texts: Sequence[str]) -> list[str]:
         """Those that may be wrong, if no sample of an earlier call is."""
-        forms = _joined(texts).translate(TO_FORM).split(b"\0")
+        forms = forms_of(texts)
         if not (unseen := set(forms) - self._modest_forms):
             return []
         if len(unseen) > len(texts) // 2 > _FEW or any(map(_MAY_BE_HUGE.search, unseen)):
