@@ -3,6 +3,8 @@
 
 import re
 import tomllib
+from contextlib import suppress
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.sweep import parse_study, reader
+from rtgpu_analysis.sweep.recipe import generate
 from rtgpu_analysis.taskset import abridging, parse_taskset, source
 from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_KERNELS
 from rtgpu_analysis.taskset.sampling import Sampler
@@ -166,6 +169,18 @@ def test_a_study_of_too_many_tasks_is_refused_when_it_is_read():
     assert parse_study(text + "[axis]\nvalues = [1, 40]").cases
     message = refusal(text + "[axis]\nvalues = [1, 60]", parse_study)
     assert message.startswith("study:5: axis: a utilisation of 60 takes more than the limit")
+
+
+def test_so_is_one_in_which_only_a_later_sample_or_a_middle_point_has_too_many():
+    text = '[platform]\ncpus = 64\n[tasks]\ngenerator = "uniform-light"\n[axis]\nvalues = [{}]\n'
+    recipe = parse_study(text.format(50), samples=1).cases[0].recipe
+    fitting = 0
+    with suppress(InputError):
+        while fitting < 1000 and generate(recipe, 1, fitting):
+            fitting += 1
+    assert parse_study(text.format(50), samples=fitting).samples == fitting
+    read = partial(parse_study, samples=fitting + 1)
+    assert "utilisation of 50 takes more than" in refusal(text.format("1, 50, 2"), read)
 
 
 def test_a_large_study_is_read_the_same():

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.sweep import keys
 from rtgpu_analysis.sweep.cases import Settings, make_case, takes
-from rtgpu_analysis.sweep.recipe import check_task_count
+from rtgpu_analysis.sweep.recipe import check_task_counts
 from rtgpu_analysis.sweep.study import Axis, Case, Curve, Study
 from rtgpu_analysis.taskset import values
 from rtgpu_analysis.taskset.source import Source, read_text
@@ -36,19 +36,25 @@ _AXIS_LABELS = {
 }
 
 
-def read_study(path: Path) -> Study:
-    """Raises InputError, and nothing else, for a file that is not a sound study."""
+def read_study(path: Path, *, samples: int | None = None, seed: int | None = None) -> Study:
+    """Raises InputError, and nothing else, for a file that is not a sound study.
+
+    `samples` and `seed` take the place of the file's.
+    """
     try:
         text = read_text(path)
     except InputError as error:
         cause = str(error).rpartition("; ")[0]
         raise InputError(f"{cause}; name a study, a TOML file with an [axis] table") from None
-    return parse_study(text, name=str(path))
+    return parse_study(text, name=str(path), samples=samples, seed=seed)
 
 
-def parse_study(text: str, *, name: str = "study") -> Study:
+def parse_study(
+    text: str, *, name: str = "study", samples: int | None = None, seed: int | None = None
+) -> Study:
     source = Source.of(name, text)
-    return source.read(lambda document: _Reader(source, document).study())
+    given = {key: n for key, n in {"samples": samples, "seed": seed}.items() if n is not None}
+    return source.read(lambda document: _Reader(source, document).study(given))
 
 
 def _dotted(entries: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
@@ -99,7 +105,7 @@ class _Reader:
             settings[name] = self._read(name, keys.SETTINGS[name].read, value, curve)
         return settings
 
-    def study(self) -> Study:
+    def study(self, overrides: Mapping[str, int]) -> Study:
         document = self._document
         self._check_top_level()
         top: dict[str, Any] = {
@@ -107,6 +113,7 @@ class _Reader:
             for name, key in keys.TOP.items()
             if name in document
         }
+        top |= overrides
         base = self._settings({name: document[name] for name in keys.TABLES if name in document})
         axis, steps = self._axis(document["axis"])
         tables = [*enumerate(document.get("curve") or [{}], start=1)]
@@ -117,7 +124,7 @@ class _Reader:
             except InputError:
                 self._curve(number, entries, base, axis, steps)  # names the first bad point
                 raise
-            self._check_task_counts(curve, top.get("seed", Study.seed), axis.key)
+            self._check_task_counts(curve.cases, top.get("seed", Study.seed), 1, axis.key)
         curves: dict[str, Curve] = {}
         for number, entries in tables:
             curve = self._curve(number, entries, base, axis, steps)
@@ -127,6 +134,7 @@ class _Reader:
                 raise self._error("label", "an earlier curve has it; change one", f"curve {number}")
         study = Study(axis=axis, curves=tuple(curves.values()), text=self._source.text, **top)
         self._refuse_idle([*base, axis.key], study.cases)
+        self._check_task_counts(study.cases, study.seed, study.samples, axis.key)
         return study
 
     def _check_top_level(self) -> None:
@@ -214,13 +222,11 @@ class _Reader:
                 raise self._error(name, at + problem, who if entries else None) from None
         return Curve(label or "baseline", tuple(cases))
 
-    def _check_task_counts(self, curve: Curve, seed: int, axis_key: str) -> None:
-        for case in curve.cases:
-            try:
-                check_task_count(case.recipe, seed)
-            except InputError as error:
-                name = "axis" if axis_key == _USUAL_AXIS else _USUAL_AXIS
-                raise self._error(name, str(error)) from None
+    def _check_task_counts(self, cases: Sequence[Case], seed: int, samples: int, key: str) -> None:
+        try:
+            check_task_counts((case.recipe for case in cases), seed, samples)
+        except InputError as error:
+            raise self._error("axis" if key == _USUAL_AXIS else _USUAL_AXIS, str(error)) from None
 
     def _refuse_idle(
         self, names: Sequence[str], cases: Sequence[Case], curve: str | None = None

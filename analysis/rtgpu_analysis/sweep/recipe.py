@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Random tasks, as a study's [tasks] table describes them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -9,6 +10,10 @@ from random import Random
 from rtgpu_analysis.sweep import utilisations
 from rtgpu_analysis.sweep.utilisations import Draw, Generator, uniform
 from rtgpu_analysis.taskset import Costs, JobCost, Task
+from rtgpu_analysis.taskset.model import MAX_TASKS
+
+# The counts of two samples differ with a standard deviation of 45 at most, and this leaves 7.
+_NEAR_THE_LIMIT = MAX_TASKS - 7 * 45
 
 PERIODS_NS = {
     "short": (3_000_000, 33_000_000),
@@ -93,10 +98,19 @@ def _gpu_cost(recipe: Recipe, cost_ns: int, draw: Draw) -> JobCost:
     )
 
 
-def check_task_count(recipe: Recipe, seed: int) -> None:
-    """Raises the InputError that generate() would for the first sample."""
-    if recipe.generator not in utilisations.FIXED_COUNT:
-        _utilisations(recipe, _draw(seed, 0))
+def check_task_counts(recipes: Iterable[Recipe], seed: int, samples: int) -> None:
+    """Raises the InputError that generate() would for any recipe and sample."""
+    # The same draws fill every total, so the greatest takes the most tasks.
+    greatest = {
+        (recipe.generator, recipe.task_utilisation): recipe
+        for recipe in sorted(recipes, key=lambda recipe: recipe.utilisation)
+        if recipe.generator not in utilisations.FIXED_COUNT
+    }
+    firsts = [(len(_utilisations(each, _draw(seed, 0))), each) for each in greatest.values()]
+    near = [each for count, each in sorted(firsts, key=lambda f: -f[0]) if count > _NEAR_THE_LIMIT]
+    for recipe in near:
+        for sample in range(1, samples):
+            _utilisations(recipe, _draw(seed, sample))
 
 
 def _draw(seed: int, sample: int) -> Draw:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """`rtgpu sweep`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -53,12 +52,12 @@ def command(
     if jobs is not None and scheduler is not None:
         raise InputError("--jobs counts this host's processes; remove it, or --scheduler")
     _check("--jobs", jobs, 1, _MOST_JOBS)
-    read = read_study(study)
+    read = read_study(study, samples=samples, seed=seed)
     # Only now, so that bad input does not wait for it.
     from rtgpu_cli.sweep import choose_pool, sweep_and_show
 
     sweep_and_show(
-        replace(read, samples=samples or read.samples, seed=read.seed if seed is None else seed),
+        read,
         output,
         choose_pool(jobs, scheduler),
         source=study,
