@@ -16,8 +16,8 @@ from rtgpu_analysis.errors import InputError
 
 # A clock reading plus a few of these still fits the library's 64 bits.
 LARGEST = 2**61
-# In place of each plain unit, in this order, these make a time a number of nanoseconds.
-EXPONENTS = {"ns": "", "us": "e3", "µs": "e3", "μs": "e3", "ms": "e6", "s": "e9"}
+# From here up, rounding to a whole nanosecond or byte changes a value by under 0.05%.
+ROUNDS_FROM = 1000
 
 _Scale = Sequence[tuple[str, int]]
 
@@ -46,11 +46,8 @@ _QUANTITY = re.compile(
     r"\s*(?P<unit>(?:[^\W\d_][\w/ ]*)?)"
 )
 _COMMA_MAY_GROUP = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
-_PLAIN_TIMES = re.compile(r"(?:[0-9]{1,9}+(?:\.[0-9]{1,6}+)?+ ?+[nuµμm]?+s\n)++")
 _LONGEST_TEXT = 64
-_EXACT = Context(prec=2 * _LONGEST_TEXT)
-# From here up, rounding to a whole nanosecond or byte changes a value by under 0.05%.
-_ROUNDS_FROM = 1000
+EXACT = Context(prec=2 * _LONGEST_TEXT)
 
 
 def _time_factor(unit: str) -> int | None:
@@ -83,11 +80,17 @@ _A_BANDWIDTH = _Kind(
 )
 
 
-def _parse(text: str, kind: _Kind) -> int:
+def folded(text: str) -> str:
+    """In NFKC, which makes mu of the micro sign, and spaces of no-break spaces."""
+    # With the usual ones out of the way, a long text is passed ten times as fast.
+    text = text.replace("\u00b5", "\u03bc").replace("\u00a0", " ").replace("\u202f", " ")
+    return unicodedata.normalize("NFKC", text)
+
+
+def _unrounded(text: str, kind: _Kind) -> Decimal:
     if len(text) > _LONGEST_TEXT:
         raise InputError(f'{text[:20]!r}... is too long for a {kind.name}; write "5{kind.usual}"')
-    # NFKC folds the micro sign into mu, and no-break spaces into spaces.
-    match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", text).strip())
+    match = _QUANTITY.fullmatch(folded(text).strip())
     if not match:
         raise InputError(
             f'{text!r} is not a {kind.name}; write a number and a unit, such as "5{kind.usual}"'
@@ -101,17 +104,21 @@ def _parse(text: str, kind: _Kind) -> int:
         raise InputError(f"{text!r} is negative; a {kind.name} is zero or more")
     if not unit:
         if not number:
-            return 0
+            return number
         raise InputError(
             f'{text.strip()} has no unit; write "{text.strip()}{kind.usual}", say ({kind.units})'
         )
     factor = kind.factor(unit)
     if factor is None:
         raise InputError(f"{text!r} has an unknown or ambiguous unit; use {kind.units}")
-    value = _EXACT.multiply(number, factor)
+    return EXACT.multiply(number, factor)
+
+
+def _parse(text: str, kind: _Kind) -> int:
+    value = _unrounded(text, kind)
     if value > LARGEST:
         raise InputError(f"{text!r} is too large; the limit is 2^61 {kind.smallest}")
-    if value < _ROUNDS_FROM and value != round(value):
+    if value < ROUNDS_FROM and value != round(value):
         raise InputError(f"{text!r} is not a whole number of {kind.smallest}; check its unit")
     return round(value)
 
@@ -122,28 +129,9 @@ def parse_time(text: str) -> int:
     return _parse(text, _A_TIME)
 
 
-def are_plain_times(texts: Sequence[str]) -> bool:
-    """Whether each is like "2ms" or "0.5 us"."""
-    joined = "\n".join(texts) + "\n"
-    return joined.count("\n") == len(texts) and bool(_PLAIN_TIMES.fullmatch(joined))
-
-
-def parse_plain_times(texts: Sequence[str]) -> list[int] | None:
-    """As parse_time of each, several times as fast; None unless all are plain and more than zero.
-
-    A float holds 15 digits, and every whole number below 2^53, so nothing is lost.
-    """
-    if not are_plain_times(texts):
-        return None
-    joined = "\n".join(texts).replace(" ", "")
-    for unit, exponent in EXPONENTS.items():
-        joined = joined.replace(unit, exponent)
-    numbers = [*map(float, joined.split())]
-    if not 0 < (least := min(numbers)) <= max(numbers) < 2**53:
-        return None
-    if least < _ROUNDS_FROM and any(number % 1 for number in numbers if number < _ROUNDS_FROM):
-        return None
-    return [*map(float.__round__, numbers)]
+def exact_time(text: str) -> Decimal:
+    """As parse_time, but neither rounded nor limited."""
+    return _unrounded(text, _A_TIME)
 
 
 def parse_size(text: str) -> int:

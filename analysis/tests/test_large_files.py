@@ -1,28 +1,19 @@
 # SPDX-License-Identifier: MIT
-"""Large files are sampled, and read in bulk. That must give what the plain way gives."""
+"""Large files are refused without a step of Python for each of their items."""
 
 import contextlib
 import sys
 from unittest import mock
 
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.importers import ImportOptions, convert, draft, import_text, schedcat, skimming
-from rtgpu_analysis.importers.cells import CellReader, Column
-from rtgpu_analysis.importers.weighing import Scales
-from rtgpu_analysis.taskset import parse_taskset, source, values
+from rtgpu_analysis.importers import ImportOptions, draft, import_text, schedcat
+from rtgpu_analysis.taskset import parse_taskset, source
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
-TIMES = st.builds(
-    "{}{}{}".format,
-    st.integers(0, 2000) | st.integers(0, 2 * 10**9),
-    st.just("") | st.integers(0, 2 * 10**6).map(".{}".format),
-    st.sampled_from(["ns", "us", " µs", "ms", " s"]),
-)
 TASK = '[[task]]\nname = "{}"\nperiod = "1s"\n'
 TOML_LINES = [
     *("", " \t", "# remark", "# \x01", TASK.format("b"), "[task.env]", "[task]", "]", "cpu = 5ms"),
@@ -31,7 +22,6 @@ TOML_LINES = [
     *('command = ["a", 18446744073709551615]', 'cwd = """\n\n# kept\n"""', "count = 0x10"),
     *("variation = 0.5", "env.A = 'b'", "env = " + "[" * 100_000, "count = " + "9" * 50),
 ]
-CELLS = ["", "0", "2", "0,5", "1.500", "-1", "1e+3", "2 + 3", "1 ms 2 ms 0 ms", "2+3;4", "1++2"]
 
 
 def outcome(read, *arguments):
@@ -53,77 +43,6 @@ def test_toml_that_is_read_as_a_large_file_gives_the_same_set(lines):
     with mock.patch.object(source, "LARGE_FILE_CHARS", 0):
         large = outcome(parse_taskset, text)
     assert_same_result_or_both_refuse(outcome(parse_taskset, text), large)
-
-
-@settings(SEEDED, max_examples=150)
-@given(
-    st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), min_size=1, max_size=3),
-    st.sampled_from(["", "prog 'a b'"]),
-    st.sampled_from([1, 64]),
-)
-def test_skimming_a_table_refuses_none_that_is_sound(rows, command, long_cell):
-    text = "name\tperiod\tvariation\tcommand\tkernel 1 (us)\tkernel 2 (us)\n"
-    text += "".join(f"t{n}\t1s\t0\t{command}\t{a}\t{b}\n" for n, (a, b) in enumerate(rows))
-    with (
-        mock.patch.object(convert, "LARGE_FILE_CHARS", 0),
-        mock.patch.object(skimming, "_LONG_CELL", long_cell),
-    ):
-        large = outcome(import_text, text, ImportOptions(cpus=1))
-    assert_same_result_or_both_refuse(outcome(import_text, text, ImportOptions(cpus=1)), large)
-
-
-@SEEDED
-@given(st.lists(TIMES | st.sampled_from(["0s", "1.5ns", "1000.5ns", "1s\n1s", "1"]), max_size=3))
-def test_times_in_bulk_are_exact_or_are_left_to_the_full_parser(texts):
-    if (found := units.parse_plain_times(texts)) is not None:
-        assert found == [*map(units.parse_time, texts)]
-        assert all(found)
-
-
-@SEEDED
-@given(
-    st.lists(st.sampled_from(["2", "0", "1.500", "1,500", "0,5", "2.5", "3ms", "3m", "1,5 us"])),
-    st.sampled_from(["+", " + ", ";", "; ", "|", ", ", ",", " "]),
-    st.builds(CellReader, st.sampled_from(",;"), st.sampled_from([None, ",", "."]), st.none()),
-    st.sampled_from(["", "us", "s"]),
-)
-def test_a_cell_in_bulk_gives_the_same_kernels(times, joint, cells, unit):
-    arguments = Column("kernels", "kernels", unit), joint.join(times)
-    found = outcome(cells.value, *arguments)
-    with mock.patch.object(CellReader, "_plain_kernels", return_value=None):
-        assert found == outcome(cells.value, *arguments)
-
-
-@settings(SEEDED, suppress_health_check=[HealthCheck.filter_too_much])
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *("2", "1000", "1.500", "0,5", "2.5", "3ms", "1,5 us", "20 µs", "2 min", "1e+3"),
-                *("1.9999999999", "0.1234", "1.500.000", "7 sec"),
-            ]
-        ),
-        min_size=1,
-        max_size=4,
-    ),
-    st.sampled_from(["+", " + ", ";", "|", ", ", ",", " "]),
-    st.builds(CellReader, st.sampled_from(",;"), st.sampled_from([None, ",", "."]), st.none()),
-    st.sampled_from(["", "ms", "s", "min"]),
-)
-def test_a_sound_cell_weighs_no_more_than_it_takes(times, joint, cells, unit):
-    column, cell = Column("kernels", "kernels", unit), joint.join(times)
-    times_ns = outcome(lambda: values.kernels(cells.value(column, cell)))
-    assume(not isinstance(times_ns, str))
-    scales = Scales([column], cells)
-    assert scales.weigh([cell]) <= sum(times_ns)
-    assert scales.written_bytes <= len(str([*map(units.format_time, times_ns)]))
-
-
-@pytest.mark.parametrize(("unit", "cell"), [("us", "2,5+1000+30"), ("", "2,5 us; 1ms; 30µs")])
-def test_a_plain_cell_weighs_what_it_takes(unit, cell):
-    scales = Scales([Column("kernels", "kernels", unit)], CellReader(";", ",", None))
-    assert scales.weigh([cell]) == pytest.approx(1_032_500, rel=0.002)
-    assert scales.written_bytes == len('["2.5us", "1ms", "30us"]')
 
 
 @contextlib.contextmanager
@@ -188,7 +107,7 @@ def test_so_is_a_syntax_error_or_a_repeated_name(read, large, last, message):
     assert_refused_without_a_step_for_each(read, large("{}.{:03}us") + last, message)
 
 
-def test_a_table_of_more_kernels_than_a_set_can_hold_is_refused_unconverted():
+def test_a_table_of_more_kernels_than_a_set_can_hold_is_refused_in_bulk():
     rows = (f"t{n},1s,{'+'.join('1' * 4096)}\n" for n in range(200))
     text = "name,period,kernels (ns)\n" + "".join(rows)
     assert_refused_without_a_step_for_each(import_text, text, "would pass 4 MiB")
@@ -199,14 +118,15 @@ def test_a_task_without_kernels_hides_no_zero_in_a_later_list():
     assert_refused_without_a_step_for_each(import_text, text, "in:100103: .*more than zero")
 
 
+@pytest.mark.parametrize("spelling", ["{}.{:03}us", "{}.{:03} usec", "{}{:03}e-9S", "{}_{:03}ns"])
 @pytest.mark.parametrize(
     ("cluster", "period", "message"),
     [("", "1ms", "need at least [0-9]+ CPUs"), (99, "1s", "in:102: 100 clusters need 100 GPUs")],
 )
-def test_a_table_past_the_limit_of_cpus_or_gpus_is_refused_unconverted(cluster, period, message):
-    rows = "".join(
-        f"t{n},{period},,{' '.join(kernel_times(n, '{}.{:03}us'))}\n" for n in range(100)
-    )
+def test_a_table_past_the_limit_of_cpus_or_gpus_is_refused_in_bulk(
+    cluster, period, message, spelling
+):
+    rows = "".join(f"t{n},{period},,{' '.join(kernel_times(n, spelling))}\n" for n in range(100))
     text = f"name,period,cluster,kernels\n{rows}z,1s,{cluster},1ms\n"
     assert_refused_without_a_step_for_each(import_text, text, message)
 
@@ -217,10 +137,21 @@ def test_threads_that_name_too_many_cpus_are_refused_in_their_own_words():
         import_text(f'{{"tasks": {{{",".join(threads)}}}}}')
 
 
-def test_a_mistake_that_the_samples_miss_is_still_refused():
-    times = ["1000000s"] * 4000
-    text = "#" * 200_000 + f"\n{TASK.format('a')}kernels = {times}"
-    with pytest.raises(InputError, match="kernels: their sum is too large"):
+@pytest.mark.parametrize(
+    "times", [["1000000s"] * 1200 + ["9999999s"] * 120, ["2305843009s"] + ["1ms"] * 300]
+)
+def test_so_are_kernels_that_overflow_only_in_their_sum(times):
+    toml = large_toml("{}.{:03}us") + f"{TASK.format('z')}kernels = {times}"
+    table = large_table("{}.{:03}us") + f"z,1s,{'+'.join(times)}"
+    assert_refused_without_a_step_for_each(parse_taskset, toml, "in:100404: .*sum is too large")
+    assert_refused_without_a_step_for_each(import_text, table, "in:100102: .*sum is too large")
+
+
+def test_a_mistake_that_the_abridgement_hides_is_still_refused():
+    text = (
+        TASK.format("a") + "[task.env]\n" + "".join(f"V{n % 20_000} = 1\n" for n in range(20_001))
+    )
+    with pytest.raises(InputError, match="give it only once"):
         parse_taskset(text)
 
 

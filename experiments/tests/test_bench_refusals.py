@@ -9,7 +9,7 @@ import pytest
 
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.importers import import_file
-from rtgpu_analysis.importers.cells import CellReader
+from rtgpu_analysis.importers.kernel_cells import KernelReader
 from rtgpu_analysis.sweep import read_study
 from rtgpu_analysis.taskset import read_taskset, source
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES
@@ -24,9 +24,9 @@ def test_each_of_the_fullest_files_is_refused_for_its_mistake(name, tmp_path, mo
     """And of a task set or a table, little reaches the slow readers."""
     file, path, sizes = FILES[name], tmp_path / name, []
     path.write_text(file.make())
-    tables, value = source._tables, CellReader.value
+    tables, cell = source._tables, KernelReader.read_cell
     monkeypatch.setattr(source, "_tables", lambda *a: sizes.append(len(a[0])) or tables(*a))
-    monkeypatch.setattr(CellReader, "value", lambda *a: sizes.append(len(a[2])) or value(*a))
+    monkeypatch.setattr(KernelReader, "read_cell", lambda *a: sizes.append(len(a[2])) or cell(*a))
     with pytest.raises(InputError, match=file.cause):
         READERS[file.command](path)
     assert sum(sizes) < MAX_FILE_BYTES / 10

@@ -2,14 +2,14 @@
 """A spreadsheet's headings and cells, as values of a task-set file."""
 
 import re
-import shlex
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import methodcaller
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.importers import words
 from rtgpu_analysis.taskset import keys
 from rtgpu_analysis.taskset.sampling import forms_of
 from rtgpu_analysis.taskset.values import shown
@@ -17,6 +17,7 @@ from rtgpu_analysis.taskset.values import shown
 TIMES = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu", "kernels")
 SIZES = ("input", "output", "state")
 TEXTS = ("name", "command", "env", "cwd")
+NOTHING = re.compile(r"[-:\u2013\u2014]*|n/?a|none|null", re.IGNORECASE)
 _INTEGERS = ("count", "cluster", "gpu", "nice")
 _SWITCHES = ("best_effort", "shim")
 _OTHER_NAMES = {
@@ -37,9 +38,6 @@ _BRACKETED = re.compile(r"(.*?) ?[(\[] ?(?:in )?([^()\[\]]*?) ?[)\]]")
 _SUFFIXED = re.compile(r"(.*?)(?: in |[ _/,-]+)([^ _/,-]+)")
 _DIGITS = re.compile(r"[0-9.,]*[0-9](?:[ '\u2019][0-9]{3}(?![0-9])[0-9.,]*)*")
 _GROUPED = {mark: re.compile(rf"[1-9][0-9]{{0,2}}(?:\{mark}[0-9]{{3}})+") for mark in ",."}
-_KERNEL_BREAK = re.compile(
-    r"\s*[;|\n]\s*|(?<![eE])\s*\+\s*|,\s+|(?<=[^\W\d]),|(?<=\w)\s+(?=[0-9.])"
-)
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
@@ -51,19 +49,14 @@ class Column:
     key: str | None  # None if it is not a task's key
     unit: str = ""
 
-
-def kernel_places(columns: Sequence[Column]) -> dict[str, list[int]]:
-    """By unit."""
-    places = defaultdict(list)
-    for place, column in enumerate(columns):
-        if column.key == "kernels":
-            places[column.unit].append(place)
-    return places
+    @cached_property
+    def title(self) -> str:
+        return f"column {shown(self.heading)}"
 
 
 def plain(text: str) -> str:
     """Without the odd spaces, minus signs and digits that spreadsheets and keyboards bring."""
-    return unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u200b", "").strip()
+    return units.folded(text).replace("\u2212", "-").replace("\u200b", "").strip()
 
 
 def _parses(parse: Callable[[str], int], unit: str) -> bool:
@@ -77,8 +70,8 @@ def is_unit(text: str) -> bool:
     return text == "%" or _parses(units.parse_time, text) or _parses(units.parse_size, text)
 
 
-def _key(words: str) -> str | None:
-    word = re.sub(r"[ _-]", "", words.lower())
+def _key(text: str) -> str | None:
+    word = re.sub(r"[ _-]", "", text.lower())
     return "kernels" if re.fullmatch("kernel[0-9]+", word) else _KEYS.get(word)
 
 
@@ -118,9 +111,11 @@ def _decimal_mark(digits: str) -> str | None:
     return marks[0] if marks and not _GROUPED[marks[0]].fullmatch(digits) else None
 
 
-def proven_decimal(cells: Iterable[str]) -> str | None:
+def proven_decimal(cells: Sequence[str]) -> str | None:
     """The decimal mark that a table's numbers prove, if they agree."""
-    forms = set(forms_of([cell[:_LONGEST_HEADING] for cell in cells]))
+    if max(map(len, cells), default=0) > _LONGEST_HEADING:
+        cells = [cell[:_LONGEST_HEADING] for cell in cells]
+    forms = set(forms_of(cells))
     numbers = (_DIGITS.search(plain(form.decode())) for form in forms)
     marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
     return marks.pop() if len(marks) == 1 else None
@@ -138,12 +133,8 @@ class CellReader:
         cell = plain(cell).removeprefix("'")
         if formula := re.fullmatch(r'="(.*)"', cell):  # how exporters keep a number as text
             cell = formula[1]
-        if column.key == "kernels":
-            return self._plain_kernels(column, cell) or [
-                self._quantity(column, time) for time in self._kernels(cell)
-            ]
         if column.key in TIMES or column.key in SIZES:
-            return self._quantity(column, cell)
+            return self.quantity(column, cell)
         if column.key in _SWITCHES:
             return _TRUTHS.get(cell.lower(), cell)
         if column.key in (*_INTEGERS, "variation"):
@@ -176,7 +167,7 @@ class CellReader:
         number = f"{whole}.{fraction}" if fraction else whole
         return cell[: match.start()] + number + cell[match.end() :]
 
-    def _quantity(self, column: Column, cell: str) -> str:
+    def quantity(self, column: Column, cell: str) -> str:
         cell = self._with_point(cell)
         if not _BARE_NUMBER.fullmatch(cell):
             return cell
@@ -193,61 +184,16 @@ class CellReader:
             )
         return cell + (unit or "")
 
-    def _plus_between(self, cell: str) -> str | None:
-        """With + between kernels, and with decimal points. None if a point might group digits."""
-        for spaced in (" + ", "; ", " | ", ", "):
-            cell = cell.replace(spaced, "+")
-        cell = cell.replace(";", "+").replace("|", "+")
-        if self.decimal == "," and "." not in cell:
-            return cell.replace(",", ".")
-        may_group = self.decimal == "," or (not self.decimal and self.delimiter == ";")
-        return None if may_group and "." in cell else cell
-
-    def spaced_kernels(self, cells: Iterable[str]) -> str:
-        """The times of sound cells, with decimal points and with spaces between them."""
-        text = "+".join(filter(None, cells))
-        if "e+" in text or "E+" in text:
-            text = text.replace("e+", "e").replace("E+", "E")
-        return (self._plus_between(text) or "").replace("s,", "s ").replace("+", " ")
-
-    def _plain_kernels(self, column: Column, written: str) -> list[str] | None:
-        """The same for several times that leave no doubt, all at once: there may be a million."""
-        unit = column.unit or self.time_unit
-        if (cell := self._plus_between(written)) is None:
-            return None
-        if unit and not cell.strip("0123456789.+"):
-            cell = cell.replace("+", unit + "+") + unit
-        times = cell.split("+")
-        return times if times[1:] and units.are_plain_times(times) else None
-
-    def _kernels(self, cell: str) -> list[str]:
-        cell = re.sub(r"[\[\]\"']", "", cell).strip()
-        if re.search(r"(?<![0-9.,])[0-9]{1,3} [0-9]{3}(?![0-9])", cell):
-            raise InputError(f"{shown(cell)} could be one time or two; put + between kernels")
-        times = [time for time in _KERNEL_BREAK.split(cell) if time]
-        decimal = self.decimal or ("," if self.delimiter == ";" else None)
-        for time in times:
-            is_plainly_decimal = time.count(",") == 1 and (decimal == "," or time.startswith("0,"))
-            if "," in time and not is_plainly_decimal:
-                raise InputError(
-                    f"{shown(time)} could be one time or several; put + between kernels, and "
-                    "write numbers as 1500 or 1.5"
-                )
-        is_zero = len(times) == 1 and re.fullmatch(r"0[0.,]*\s*[^\W\d]*", times[0])
-        return [] if is_zero else times
-
 
 def _text(key: str | None, cell: str) -> object:
     if key not in ("command", "env"):
         return cell
-    try:
-        words = shlex.split(cell)
-    except ValueError:
-        raise InputError(f"{shown(cell)} has an open quote or escape; close it") from None
+    found = words.split(cell)
     if key == "command":
         if cell.startswith("["):
             raise InputError(f"{shown(cell)} is a list; write the words with spaces between them")
-        return words
-    if not all("=" in word for word in words):
-        raise InputError(f"{shown(cell)} must be settings such as LEVEL=2 MODE=fast")
-    return dict(word.split("=", 1) for word in words)
+        return found
+    try:
+        return dict(map(methodcaller("split", "=", 1), found))
+    except ValueError:
+        raise InputError(f"{shown(cell)} must be settings such as LEVEL=2 MODE=fast") from None

@@ -2,20 +2,21 @@
 """Knows a format by its content, and turns its importer's draft into a task-set file."""
 
 import re
-import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import rt_app, rtspin, schedcat, spreadsheet
-from rtgpu_analysis.importers.draft import Draft, ImportOptions
-from rtgpu_analysis.importers.platform import choose_platform, loosened, refuse_past_limits
-from rtgpu_analysis.taskset import TaskSet, keys, parse_taskset
-from rtgpu_analysis.taskset.model import FORMAT, LARGE_FILE_CHARS, MAX_FILE_BYTES
+from rtgpu_analysis.importers.draft import LISTS, Draft, ImportOptions
+from rtgpu_analysis.importers.platform import choose_platform, loosened
+from rtgpu_analysis.taskset import TaskSet, parse_taskset
+from rtgpu_analysis.taskset.model import FORMAT
 from rtgpu_analysis.taskset.placement import utilisation
+from rtgpu_analysis.taskset.reader import read_tables
 from rtgpu_analysis.taskset.source import Source, read_text
-from rtgpu_analysis.taskset.writer import _toml as toml_value
+from rtgpu_analysis.taskset.writer import toml_value
 
 _KNOWN = (
     "give rt-app JSON, SchedCAT XML, rtspin lines, or CSV with a header row such as "
@@ -24,6 +25,7 @@ _KNOWN = (
 _NOT_TEXT = "save a workbook as CSV, or give a folder of traces to rtgpu report"
 _FENCE = re.compile(r"^```[\w-]*[ \t]*$", re.MULTILINE)  # pasted along from Markdown
 _TASK_TABLE = re.compile(r"^[ \t]*\[\[[ \t]*task[ \t]*\]\]", re.MULTILINE)
+_LINE = re.compile(r"\S(?:.{0,94}\S(?!\S)|\S{0,95})")
 _STRAY_NULS = 3  # any more, and the file is binary
 _DRAFT = "\0"  # names the draft in the task-set reader's messages; no user's text holds it raw
 
@@ -34,16 +36,21 @@ class _Format:
     recognises: Callable[[str], bool]
     read: Callable[[str, Draft], None]
     options: tuple[str, ...] = ()
-    skims: bool = False
 
 
 # A table may name rtspin in a cell, so it goes first.
 _FORMATS = (
     _Format("rt-app JSON", rt_app.recognises, rt_app.read),
     _Format("SchedCAT XML", schedcat.recognises, schedcat.read, ("time_unit", "pick")),
-    _Format("CSV", spreadsheet.recognises, spreadsheet.read, ("time_unit", "decimal"), skims=True),
+    _Format("CSV", spreadsheet.recognises, spreadsheet.read, ("time_unit", "decimal")),
     _Format("rtspin lines", rtspin.recognises, rtspin.read),
 )
+
+
+class _Line(NamedTuple):
+    text: str
+    origin: int | None = None  # the line of the user's file that it comes from
+    key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,34 +83,29 @@ def import_text(text: str, options: ImportOptions | None = None, *, name: str = 
             raise InputError(
                 f"{name}: --{option.replace('_', '-')} has no meaning for {kind.name}; remove it"
             )
-    if kind.skims and len(text) >= LARGE_FILE_CHARS:
-        skimmed = Draft(name, draft.options, is_skimmed=True)
-        kind.read(text, skimmed)
-        if skimmed.entries:
-            refuse_past_limits(skimmed, _checked(skimmed, loosened(skimmed)))
     kind.read(text, draft)
     if not draft.entries:
         raise InputError(f"{name}: it reads as {kind.name}, but has no task; add one")
 
-    platform = choose_platform(draft, _checked(draft, loosened(draft)))
-    taskset = _checked(draft, platform)
+    # Whatever can refuse the set comes before its lists are spelt out, which may take seconds.
+    taskset = _outline(draft)
+    head = _head(choose_platform(draft, taskset))
     for task in taskset.tasks:
         if (utilisation(task, taskset.costs) or 0) > 1:
             draft.assumed.add(
                 "the units are right, though a job outlasts its period", repr(task.name)
             )
     dropped, assumed = tuple(draft.dropped), tuple(draft.assumed)
-    lines = [
+    notes = [
         *_comment(f"Imported from {Path(name).name} ({kind.name})."),
         *_notes("Not carried over:", dropped),
         *_notes("Assumed:", assumed),
         "",
-        *(line for line, _ in _body(draft, platform)),
     ]
-    result = "\n".join(lines) + "\n"
-    if len(result.encode()) > MAX_FILE_BYTES:
-        raise InputError(f"{name}: the set and its notes would pass 4 MiB; import a part of it")
-    return Imported(kind.name, result, taskset, dropped, assumed)
+    rest = (line for line in (*head, *_tables(draft, in_full=False)) if line.key not in LISTS)
+    draft.check_size(len(_text(notes, rest).encode()))
+    body = [*head, *_tables(draft, in_full=True)]
+    return Imported(kind.name, _text(notes, body), _checked(draft, body), dropped, assumed)
 
 
 def _recognise(text: str, name: str) -> _Format:
@@ -124,10 +126,10 @@ def _recognise(text: str, name: str) -> _Format:
 
 def _comment(text: str, first: str = "# ", later: str = "# ") -> list[str]:
     # A line break in a user's text would end the comment, and let the rest be read as TOML.
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return textwrap.wrap(
-        text, 100, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
-    )
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    # textwrap would take a second over the notes of a large file.
+    return [(later if n else first) + line for n, line in enumerate(_LINE.findall(text))]
 
 
 def _notes(title: str, notes: Iterable[str]) -> list[str]:
@@ -135,30 +137,39 @@ def _notes(title: str, notes: Iterable[str]) -> list[str]:
     return ["#", f"# {title}", *lines] if lines else []
 
 
-def _body(draft: Draft, platform: dict[str, object]) -> Iterator[tuple[str, int | None]]:
-    """Each line, with the line of the user's file that it comes from."""
-    for line in (f"format = {FORMAT}", "", "[platform]"):
-        yield line, None
-    for key, value in platform.items():
-        yield f"{key} = {toml_value(value)}", None
-    order = dict.fromkeys(("name", "count", *keys.TABLES["task"]))
+def _head(platform: dict[str, object]) -> list[_Line]:
+    settings = (f"{key} = {toml_value(value)}" for key, value in platform.items())
+    return [*map(_Line, (f"format = {FORMAT}", "", "[platform]", *settings))]
+
+
+def _tables(draft: Draft, *, in_full: bool) -> Iterator[_Line]:
     for entry in draft.entries:
-        yield "", entry.line
-        yield "[[task]]", entry.line
-        for key in order:
-            if key in entry.values:
-                yield f"{key} = {toml_value(entry.values[key])}", entry.line
+        yield from (_Line("", entry.line), _Line("[[task]]", entry.line))
+        for key, value in entry.table(in_full=in_full).items():
+            yield _Line(f"{key} = {toml_value(value)}", entry.line, key)
 
 
-def _checked(draft: Draft, platform: dict[str, object]) -> TaskSet:
+def _text(notes: Iterable[str], body: Iterable[_Line]) -> str:
+    return "\n".join([*notes, *(line.text for line in body), ""])
+
+
+def _outline(draft: Draft) -> TaskSet:
+    """The tasks with short lists. Only a mistake needs their text, for its line."""
+    platform, tables = loosened(draft), [entry.table(in_full=False) for entry in draft.entries]
+    try:
+        return read_tables(Source(_DRAFT, ""), {"platform": platform, "task": tables}, (), Path())
+    except InputError:
+        return _checked(draft, [*_head(platform), *_tables(draft, in_full=False)])
+
+
+def _checked(draft: Draft, body: Sequence[_Line]) -> TaskSet:
     """Every command's reader judges the text; its complaints get the places in the user's file."""
-    lines, origins = zip(*_body(draft, platform), strict=True)
 
     def place(match: re.Match[str]) -> str:
-        origin = origins[int(match[1]) - 1] if match[1] else None
+        origin = body[int(match[1]) - 1].origin if match[1] else None
         return f"{draft.name}:{origin}" if origin else draft.name
 
     try:
-        return parse_taskset("\n".join(lines), name=_DRAFT)
+        return parse_taskset(_text((), body), name=_DRAFT)
     except InputError as error:
         raise InputError(re.sub(_DRAFT + r"(?::(\d+))?", place, str(error))) from None

@@ -1,18 +1,23 @@
 # SPDX-License-Identifier: MIT
 """What every importer fills in: tasks in the words of a task-set file, and notes for the user."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.importers.list_sizes import ListSizes
 from rtgpu_analysis.taskset import keys
-from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_FILE_BYTES, MAX_TASKS
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _SUBJECTS_NAMED = 8
+_ORDER = ("name", "count", *keys.TABLES["task"])
+_SHORT_LISTS: dict[str, object] = {"command": ["program"], "env": {}}
+LISTS = ("kernels", *_SHORT_LISTS)  # which may take nearly all of 4 MiB
 MOST_PIECES = 64 * MAX_TASKS  # to read all that 4 MiB can hold would take many seconds
 
 
@@ -39,6 +44,17 @@ class Entry:
     line: int
     values: dict[str, object]
     affinity: frozenset[int] | None = None
+    kernels_ns: Sequence[int] = ()  # not among the values, as it takes long to spell them
+
+    def table(self, *, in_full: bool) -> dict[str, object]:
+        """Unless in full, its lists are cut to what the other keys and the load depend on."""
+        values = {**self.values}
+        if self.kernels_ns:
+            times_ns = self.kernels_ns if in_full else [sum(self.kernels_ns)]
+            values["kernels"] = [*map(units.format_time, times_ns)]
+        if not in_full:
+            values |= {key: short for key, short in _SHORT_LISTS.items() if key in values}
+        return {key: values[key] for key in sorted(values, key=_ORDER.index)}
 
 
 class Notes:
@@ -67,11 +83,11 @@ class Notes:
 class Draft:
     name: str  # of the file, for messages
     options: ImportOptions
-    is_skimmed: bool = False  # only to find mistakes quickly, so an importer may use samples
     entries: list[Entry] = field(default_factory=list)
     cluster_size: int | None = None
     dropped: Notes = field(default_factory=Notes)  # what the set lacks
     assumed: Notes = field(default_factory=Notes)  # what the file left open, and what was chosen
+    _lists: ListSizes = field(default_factory=ListSizes, init=False)
     _pieces: int = field(default=0, init=False)
 
     def error(self, line: int, problem: str) -> InputError:
@@ -100,6 +116,16 @@ class Draft:
         if len(self.entries) == MAX_TASKS:
             raise self.error(entry.line, f"the limit is {MAX_TASKS} tasks; remove some")
         self.entries.append(entry)
+        self._lists.add(
+            entry.kernels_ns, {k: entry.values[k] for k in _SHORT_LISTS if k in entry.values}
+        )
+        if self._lists.estimate > MAX_FILE_BYTES:
+            self.check_size(0)
+
+    def check_size(self, other_bytes: int) -> None:
+        """`other_bytes` are those of the set's file but for the lines of LISTS."""
+        if self._lists.exact() + other_bytes > MAX_FILE_BYTES:
+            raise InputError(f"{self.name}: the set would pass 4 MiB; import a part of it")
 
     def next_name(self, stem: str) -> str:
         return f"{stem}{len(self.entries) + 1}"

@@ -36,14 +36,6 @@ def choose_platform(draft: Draft, taskset: TaskSet) -> dict[str, object]:
     return platform
 
 
-def refuse_past_limits(draft: Draft, taskset: TaskSet) -> None:
-    """For a set whose load may be understated, which could change whether --cpus suits it."""
-    if draft.options.cpus is None:
-        choose_platform(draft, taskset)
-    else:
-        _gpus(draft, taskset)
-
-
 def _gpus(draft: Draft, taskset: TaskSet) -> int | None:
     """None where the default, one card in the first cluster, will do."""
     gpus = 1 + max((task.gpu or 0) for task in taskset.tasks)

@@ -8,23 +8,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import compress, filterfalse, islice
+from itertools import chain, compress, filterfalse, islice
 from typing import NamedTuple
 
-from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import cells
-from rtgpu_analysis.importers.cells import CellReader, Column
+from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
-from rtgpu_analysis.importers.skimming import Skimmer
-from rtgpu_analysis.importers.weighing import Scales
+from rtgpu_analysis.importers.kernel_cells import KernelReader
 from rtgpu_analysis.taskset import keys, values
-from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _MOST_COLUMNS = 256
-_NOTHING = re.compile(r"[-:\u2013\u2014]*|n/?a|none|null", re.IGNORECASE)
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:sum|summe|average|mean):?", re.IGNORECASE)
 # A column that is filled in all the way down must neither rename camera to camera-0, nor give a
@@ -43,7 +40,7 @@ class _Row(NamedTuple):
     cells: list[str]
 
     def filled(self) -> Iterator[str]:
-        return filterfalse(_NOTHING.fullmatch, filter(None, self.cells))
+        return filterfalse(NOTHING.fullmatch, filter(None, self.cells))
 
 
 def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Row]:
@@ -115,24 +112,21 @@ def read(text: str, draft: Draft) -> None:
         _note_no_task(rows.pop(), draft)
     decimal = draft.options.decimal or cells.proven_decimal(_numbers(rows, columns))
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
-    if draft.is_skimmed:
-        _skim(rows, columns, reader, draft)
-    else:
-        for row in rows:
-            draft.add(_entry(row, columns, reader, draft))
-    for entry in draft.entries:  # only now, so that a mistake in the last row is found quickly
-        if "kernels" in entry.values:
-            entry.values["kernels"] = keys.JOB_COST["kernels"].write(entry.values["kernels"])
+    tasks = _TaskReader(columns, reader, draft)
+    for row in rows:
+        draft.add(tasks.entry(row))
 
 
 def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> list[str]:
     """The cells that may prove a decimal mark. Between kernels, a comma proves nothing."""
     is_one = [column.key not in (None, "kernels", *cells.TEXTS) for column in columns]
     is_list = [column.key == "kernels" for column in columns]
-    lists = (cell for row in rows for cell in compress(row.cells, is_list))
-    return [cell for row in rows for cell in compress(row.cells, is_one)] + [
-        cell for cell in lists if "," not in cell or cell.startswith("0,")
-    ]
+    numbers = [*chain.from_iterable(compress(row.cells, is_one) for row in rows)]
+    for row in rows:
+        lists = [*compress(row.cells, is_list)]
+        has_comma = "," in "".join(lists)
+        numbers += (c for c in lists if "," not in c or c.startswith("0,")) if has_comma else lists
+    return numbers
 
 
 def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
@@ -142,7 +136,7 @@ def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
     columns = [cells.column(heading) for heading in header.cells[:_MOST_COLUMNS]]
     if rows and all(cells.is_unit(cells.plain(cell).strip("()[]")) for cell in rows[0].filled()):
         for index, cell in enumerate(rows.pop(0).cells[: len(columns)]):
-            if not _NOTHING.fullmatch(cell):
+            if not NOTHING.fullmatch(cell):
                 columns[index] = replace(columns[index], unit=cells.plain(cell).strip("()[]"))
 
     present = [column.key for column in columns]
@@ -190,56 +184,49 @@ def _note_no_task(row: _Row, draft: Draft) -> None:
     draft.dropped.add(f"line {row.line}, which is not a task: {shown(' '.join(row.filled()))}")
 
 
-def _skim(
-    rows: Sequence[_Row], columns: Sequence[Column], reader: CellReader, draft: Draft
-) -> None:
-    """Gives each task one kernel, which takes no longer than all of its own."""
-    skimmer, scales = Skimmer(columns), Scales(columns, reader)
-    rows = [_Row(line, given + [""] * (len(columns) - len(given))) for line, given in rows]
-    for row in rows:
-        try:
-            entry = _entry(_Row(row.line, skimmer.shortened(row.cells)), columns, reader, draft)
-        except InputError:  # samples only raise a doubt, which the whole row settles
-            entry = _entry(row, columns, reader, draft)
-        draft.add(entry)
-    has_kernels = any(column.key == "kernels" for column in columns)
-    for row, entry in zip(rows, draft.entries, strict=True):
-        entry.values.pop("kernels", None)
-        if total_ns := scales.weigh(row.cells):
-            entry.values["kernels"] = [total_ns]
-        elif has_kernels and "variation" in entry.values:  # lest it seem to have no cost to vary
-            entry.values.setdefault("cpu", "0s")
-        if scales.written_bytes > MAX_FILE_BYTES:
-            raise InputError(f"{draft.name}: the set would pass 4 MiB; import a part of it")
+class _TaskReader:
+    def __init__(self, columns: Sequence[Column], reader: CellReader, draft: Draft) -> None:
+        self._columns, self._reader, self._draft = columns, reader, draft
+        self._kernels = KernelReader(columns, reader)
+        self._is_single = [column.key not in (None, "kernels") for column in columns]
+        self._has_names = any(column.key == "name" for column in columns)
+        self._full_length = max(n for n, column in enumerate(columns, start=1) if column.key)
 
+    def entry(self, row: _Row) -> Entry:
+        draft, columns = self._draft, self._columns
+        if any(row.cells[len(columns) :]):
+            raise draft.error(
+                row.line,
+                f"the row has more cells than the header's {len(columns)}; put quotes around a "
+                f"cell that holds {shown(self._reader.delimiter)}",
+            )
+        entry = Entry(row.line, {})
+        for column, cell in compress(zip(columns, row.cells, strict=False), self._is_single):
+            if column.key and cell and (column.key == "name" or not NOTHING.fullmatch(cell)):
+                value = draft.read(
+                    row.line, column.title, partial(self._reader.value, column), cell
+                )
+                value = draft.value(row.line, column.title, column.key, value)
+                if value != _DEFAULTS.get(column.key):
+                    entry.values[column.key] = value
+        entry.kernels_ns = self._kernels_ns(row)
+        if not self._has_names:
+            entry.values["name"] = draft.next_name("task")
+        elif "name" not in entry.values:
+            raise draft.error(row.line, "the task has no name; give it one, or remove the row")
+        if len(row.cells) < self._full_length:
+            draft.assumed.add("the row is short, so its last cells are empty", f"line {row.line}")
+        if "command" in entry.values or "cwd" in entry.values:
+            draft.assumed.add("relative paths in command and cwd start at the new set's folder")
+        return entry
 
-def _entry(row: _Row, columns: Sequence[Column], reader: CellReader, draft: Draft) -> Entry:
-    if any(row.cells[len(columns) :]):
-        raise draft.error(
-            row.line,
-            f"the row has more cells than the header's {len(columns)}; put quotes around a cell "
-            f"that holds {shown(reader.delimiter)}",
-        )
-    entry = Entry(row.line, {})
-    kernels_ns: list[int] = []
-    for column, cell in compress(zip(columns, row.cells, strict=False), row.cells):
-        if column.key and (column.key == "name" or not _NOTHING.fullmatch(cell)):
-            title = f"column {shown(column.heading)}"
-            value = draft.read(row.line, title, partial(reader.value, column), cell)
-            if column.key == "kernels":  # there may be a kernel 1 and a kernel 2
-                kernels_ns += draft.read(row.line, title, values.kernels, value)
-                continue
-            value = draft.value(row.line, title, column.key, value)
-            if value != _DEFAULTS.get(column.key):
-                entry.values[column.key] = value
-    if kernels_ns:
-        entry.values["kernels"] = kernels_ns
-    if all(column.key != "name" for column in columns):
-        entry.values["name"] = draft.next_name("task")
-    elif "name" not in entry.values:
-        raise draft.error(row.line, "the task has no name; give it one, or remove the row")
-    if any(column.key for column in columns[len(row.cells) :]):
-        draft.assumed.add("the row is short, so its last cells are empty", f"line {row.line}")
-    if "command" in entry.values or "cwd" in entry.values:
-        draft.assumed.add("relative paths in command and cwd start at the new set's folder")
-    return entry
+    def _kernels_ns(self, row: _Row) -> list[int]:
+        draft, times_ns = self._draft, self._kernels.read_row(row.cells)
+        if times_ns is None:
+            times_ns = []
+            for column, cell in zip(self._columns, row.cells, strict=False):
+                if column.key == "kernels":
+                    read = partial(self._kernels.read_cell, column)
+                    times_ns += draft.read(row.line, column.title, read, cell)
+        draft.read(row.line, "kernels", values.check_kernels, times_ns)
+        return times_ns

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rtgpu_analysis import units
+from rtgpu_analysis.bulk_times import TimeParser
 from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_KERNELS, MAX_TASKS
 from rtgpu_analysis.taskset.sampling import Sampler
 
@@ -22,6 +24,8 @@ _SHORT_CHARS = 128
 _MOST_KEYS = 128  # more than any table has, even the top one with dotted keys, but for `env`
 _ODD_ITEMS = 8
 _FIRST_KERNELS = 2  # a ptask may have one
+_LONG_NS = units.LARGEST // MAX_KERNELS // 10  # a sample may be a ninth of others of its form
+_TIMES = TimeParser()
 _COUNTED_LISTS = ("cpus", "values")  # a message gives their length
 
 _COMMENT = r"#[^\n]*+"
@@ -103,6 +107,13 @@ def _values_in(items: str) -> list[str]:
     return [*filter(None, _PLAIN_VALUE.findall(items))]
 
 
+def _total_ns(items: str) -> int:
+    """Of a list's kernels, with its closing bracket. 0 unless all are sound, and plainly quoted."""
+    times = "\0".join(_values_in(items[:-1].rstrip(" \t\n,") + ","))
+    times = times.replace('"', "").replace("'", "").replace("\\u00b5", "\u00b5")
+    return sum(_TIMES.parse([*map(str.strip, times.split("\0"))]) or ())
+
+
 def _listed(values: list[str]) -> str:
     return ",".join([*map(str.strip, values), ""])
 
@@ -111,7 +122,8 @@ class _Cutter:
     def __init__(self, text: str) -> None:
         self._text = text
         self._sampler = Sampler()
-        self._has_long_job = False
+        self._has_wrong_job = False  # one will do for the reader to refuse
+        self._has_long_kernel = False  # until then, no sum can overflow
 
     def _end(self, pattern: re.Pattern[str], start: int, end: int) -> int:
         match = pattern.match(self._text, start, end)
@@ -129,6 +141,8 @@ class _Cutter:
                 if not is_in_list or not is_in_list[-1]:
                     is_env = key == "env" or _ENV_HEADER.fullmatch(before)
                     yield from self._pairs(start, end, bool(is_env))
+                elif key == "kernels":
+                    yield from self._job(start, end)
                 elif key not in _COUNTED_LISTS:
                     yield from self._items(start, end, key)
             if end == start or text[end - 1] not in "[]{}":
@@ -140,6 +154,17 @@ class _Cutter:
             earlier, start = start, end
         if not _AXIS_VALUES.search(text):  # an axis may have a thousand matrices
             raise TooManyBracketsError(start)
+
+    def _job(self, start: int, end: int) -> list[_Cut]:
+        """Leaves whole the first list of kernels that overflows in its sum."""
+        text, cuts = self._text, [*self._items(start, end, "kernels")]
+        if self._has_wrong_job:
+            return cuts
+        kept = [text[start : cuts[0].start], *(cut.instead for cut in cuts)]
+        if not self._has_long_kernel:
+            self._has_long_kernel = _total_ns("".join(kept) + text[cuts[-1].end : end]) > _LONG_NS
+        self._has_wrong_job = self._has_long_kernel and _total_ns(text[start:end]) > units.LARGEST
+        return [] if self._has_wrong_job else cuts
 
     def _items(self, start: int, end: int, key: str | None) -> Iterator[_Cut]:
         start = self._end(_AFTER_BRACKET, start, end)
@@ -154,8 +179,8 @@ class _Cutter:
     def _kernels(self, start: int, end: int) -> str:
         times = _values_in(self._text[start:end])
         has_more = self._text[end : end + 1] != "]"
-        if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_long_job:
-            self._has_long_job = True  # one will do for the reader to refuse
+        if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_wrong_job:
+            self._has_wrong_job = True
             return _listed(times[:MAX_KERNELS])
         return _listed(self._sampler.samples(times))
 

@@ -43,10 +43,10 @@ def parse_taskset(
     changes = [parse_override(override) for override in overrides]
     source = Source.of(name, text)
     folder = (folder or Path()).absolute()
-    return source.read(lambda document: _read_tables(source, document, changes, folder))
+    return source.read(lambda document: read_tables(source, document, changes, folder))
 
 
-def _read_tables(
+def read_tables(
     source: Source, document: dict[str, Any], changes: Sequence[Override], folder: Path
 ) -> TaskSet:
     def table(title: str) -> Table:

@@ -2,14 +2,13 @@
 """A few of a large file's kernel times, which include any that is zero, negative or too large.
 
 Converting 700,000 times takes a second or more. So a reader first goes through the file with
-samples in their place, and refuses it quickly if it can. What that misses, such as a sum that is
-too large, the full reading finds.
+samples in their place, and refuses it quickly if it can. What that misses, the full reading finds.
 """
 
 import re
 from collections.abc import Sequence
 
-TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a text's form shows only where its zeros are
+from rtgpu_analysis.bulk_times import TO_FORM
 
 _TO_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 _MAY_BE_HUGE = re.compile(rb"(?<![.,01])[01][01_ ]{9}|[01]\.?e\+?0*1|min|h", re.IGNORECASE)

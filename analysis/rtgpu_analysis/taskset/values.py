@@ -6,14 +6,15 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from rtgpu_analysis import units
+from rtgpu_analysis.bulk_times import TimeParser
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_GPUS, MAX_KERNELS, MAX_NAME_BYTES, MAX_TASKS
 
@@ -25,7 +26,8 @@ _LONGEST_QUOTATION = 60
 _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
 _GREATEST_FACTOR = 1000
-_SAMPLE = 256
+_FEW_KERNELS = 2
+_TIMES = TimeParser()
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -133,27 +135,26 @@ def positive(read_any: Reader[int]) -> Reader[int]:
     return read
 
 
-def kernels(value: object) -> tuple[int, ...]:
-    times_ns = _kernel_times(value)
+def check_kernels(times_ns: Sequence[int]) -> None:
+    _check_kernel_count(len(times_ns))
     if sum(times_ns) > units.LARGEST:
         raise InputError(
             "their sum is too large; the limit is 2^61 nanoseconds, so check the units"
         )
-    return times_ns
 
 
-def _kernel_times(value: object) -> tuple[int, ...]:
-    times: list[Any] = value if isinstance(value, list) else [value]
-    if len(times) > MAX_KERNELS:
+def _check_kernel_count(count: int) -> None:
+    if count > MAX_KERNELS:
         raise InputError(f"a job may have {MAX_KERNELS} kernels; join some")
-    if times[1:] and {*map(type, times)} == {str}:  # a set may have a million
-        is_repetitive = len(set(times[:_SAMPLE])) < _SAMPLE // 2
-        texts = [*set(times)] if is_repetitive else times
-        if found_ns := units.parse_plain_times(texts):
-            if is_repetitive:
-                return tuple(map(dict(zip(texts, found_ns, strict=True)).__getitem__, times))
-            return tuple(found_ns)
-    return tuple(map(positive(time), times))
+
+
+def kernels(value: object) -> tuple[int, ...]:
+    times: list[Any] = value if isinstance(value, list) else [value]
+    _check_kernel_count(len(times))
+    is_many = len(times) > _FEW_KERNELS and {*map(type, times)} == {str}
+    times_ns = (is_many and _TIMES.parse(times)) or [*map(positive(time), times)]
+    check_kernels(times_ns)
+    return tuple(times_ns)
 
 
 def text(value: object) -> str:
@@ -198,7 +199,10 @@ def _word_or_number(value: object) -> str:
 
 def _words(listed: Collection[object]) -> tuple[str, ...]:
     """Each that differs is looked at once: there may be two million."""
-    distinct = dict.fromkeys(listed) if {*map(type, listed)} <= {str, int} else listed
+    types = {*map(type, listed)}
+    if types == {str} and "\0" not in "".join(cast("Collection[str]", listed)):
+        return tuple(cast("Collection[str]", listed))
+    distinct = dict.fromkeys(listed) if types <= {str, int} else listed
     words = {value: _word_or_number(value) for value in distinct}
     return tuple(map(words.__getitem__, listed))
 

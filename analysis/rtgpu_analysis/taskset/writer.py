@@ -2,27 +2,40 @@
 """Writes a task set as TOML that reads back equal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from rtgpu_analysis.taskset import keys
 from rtgpu_analysis.taskset.model import FORMAT, Graph, JobCost, Ptask, Task, TaskSet
 
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f]')
+_CONTROL = re.compile(r"[\x01-\x1f\x7f-\x9f]")
 
 
-def _escape(match: re.Match[str]) -> str:
-    return "\\" + match[0] if match[0] in '"\\' else f"\\u{ord(match[0]):04x}"
+def _escaped(text: str) -> str:
+    """But for any NUL."""
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    while control := _CONTROL.search(text):
+        text = text.replace(control[0], f"\\u{ord(control[0]):04x}")
+    return text
 
 
-def _toml(value: object) -> str:
+def _items(items: Collection[Any]) -> Iterable[str]:
+    """A list of texts may have a million, so they are spelt all at once."""
+    if {*map(type, items)} == {str} and (text := "\0".join(items)).count("\0") < len(items):
+        return ('"' + _escaped(text).replace("\0", '"\0"') + '"').split("\0")
+    return map(toml_value, items)
+
+
+def toml_value(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
-        return f'"{_NEEDS_ESCAPE.sub(_escape, value)}"'
+        return '"' + _escaped(value).replace("\0", "\\u0000") + '"'
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(_items(value))}]"
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + " }"
+        pairs = zip(_items(value), _items(value.values()), strict=True)
+        return "{ " + ", ".join(map(" = ".join, pairs)) + " }"
     return repr(value)
 
 
@@ -30,7 +43,7 @@ def _lines(known: keys.Keys, holder: object, defaults: object = None) -> Iterato
     for name, key in known.items():
         value = getattr(holder, key.field)
         if value is not None and value != getattr(defaults, key.field, None):
-            yield f"{name} = {_toml(key.write(value))}"
+            yield f"{name} = {toml_value(key.write(value))}"
 
 
 def _cost_lines(cost: JobCost | None) -> Iterator[str]:

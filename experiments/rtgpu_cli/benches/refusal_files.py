@@ -3,7 +3,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, islice, repeat
+from itertools import chain, count, cycle, islice, repeat, starmap
 from random import Random
 
 from rtgpu_analysis.importers.draft import MOST_PIECES
@@ -12,9 +12,11 @@ from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_KERNELS, MAX_TASKS
 _ROOM = MAX_FILE_BYTES - 200  # the rest is for the mistake
 _NEARLY_ALL = MOST_PIECES - 200
 _ZERO = "must be more than zero"
+_LOAD, _SIZE = "limit is 256", "pass 4 MiB"
 _TASK = '[[task]]\nname="t{}"\nperiod="1s"\n'
 _ZERO_PERIOD = '[[task]]\nname="z"\nperiod="0s"\n'
 _LAST_KERNEL = '[[task]]\nname="z"\nperiod="1s"\nkernels=["1s","{}"]\n'
+_RARE_EXCESS = '[axis]\nvalues=[49.3]\n[platform]\ncpus=64\n[tasks]\ngenerator="uniform-light"\n'
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,25 @@ def _measured(spelling: str, most: float) -> Iterator[str]:
 def _padded(spelling: str) -> Iterator[str]:
     """Nearly every one has its zeros in other places."""
     return (spelling.format(f"{number:b}") for number in count(1))
+
+
+def _mixed() -> Iterator[str]:
+    spellings = (("{:.3f}", 9), ("{:.1f} µs", 999), ("{:.4f}Millisecond", 9), ("{:.1e}", 9))
+    return chain.from_iterable(zip(*starmap(_measured, spellings), strict=True))
+
+
+def _long_jobs() -> str:
+    """Only in the last do the kernels add up to over 2^61 ns."""
+    jobs = _lists(_different('"{}s"', 10**5), ",", 400)
+    tasks = "".join(f"{_TASK.format(n)}kernels=[{each}]\n" for n, each in jobs)
+    return tasks + _LAST_KERNEL.format('","'.join(["999999s"] * 4000))
+
+
+def _barely_too_large() -> str:
+    """Its lists fit in a set, and the other lines do not."""
+    each = MAX_FILE_BYTES // MAX_TASKS // len('"1.234us", ') - 1
+    times = (f"{number}1" for number in cycle(range(100, 1000)))
+    return _table("kernels (ns)", times, "+", "", each)
 
 
 def _graph() -> str:
@@ -125,7 +146,7 @@ FILES = {
         lambda: _tasks("kernels", _measured(r'"{:.1f}\u00b5s"', 999), 280) + _ZERO_PERIOD
     ),
     "kernels_padded": _analyze(
-        lambda: _tasks("kernels", _padded('"{}ns"')) + _LAST_KERNEL.format("0s")
+        lambda: _tasks("kernels", _padded('"{}ns"')) + _LAST_KERNEL.format("0s"), "their sum"
     ),
     "kernels_huge": _analyze(
         lambda: (
@@ -133,6 +154,7 @@ FILES = {
         ),
         "too large",
     ),
+    "kernels_sum": _analyze(_long_jobs, "their sum"),
     "kernels_of_one_job": _analyze(
         lambda: f"{_TASK}kernels=[" + _filled(repeat('"1s",')) + "]", "kernels"
     ),
@@ -144,25 +166,47 @@ FILES = {
     "unknown_keys": _analyze(lambda: _TASK + _filled(_different("{:x}=1\n")), "unknown key"),
     "channels": _analyze(_graph),
     "study": BadFile("sweep", _study, "from 1 to 1024"),
+    "study_draws": BadFile("sweep", lambda: _RARE_EXCESS, "limit of 1024 tasks"),
     "csv_rows": _import(lambda: "name,period\n" + _filled(_different("t{},1s\n")), "1024 tasks"),
     "csv_titles": _import(lambda: "name,period\n" * _NEARLY_ALL + "z,0s\n"),
-    "csv_kernels": _import(lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,1+0")),
+    "csv_kernels": _import(
+        lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,1+0"), _SIZE
+    ),
     "csv_load": _import(
-        lambda: _table("kernels (ms)", _measured("{:.3f}", 9), " ", "", 370), "limit is 256"
+        lambda: _table("kernels (ms)", _measured("{:.3f}", 9), " ", "", 370), _LOAD
     ),
     "csv_result": _import(
-        lambda: _table("kernels (us)", _measured("{:.1f}", 999), "+", "", 680), "pass 4 MiB"
+        lambda: _table("kernels (us)", _measured("{:.1f}", 999), "+", "", 680), _SIZE
     ),
     "csv_kernels_huge": _import(
         lambda: _table("kernels (ns)", _different("{}", 2 * 10**9), "+", "z,1s,1+2411111111s"),
-        "too large",
+        _SIZE,
     ),
+    "csv_zero": _import(lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,1+0", 285)),
+    "csv_sum": _import(
+        lambda: _table("kernels (ns)", _different("{}"), "+", "z,1s,2e9s+2e9s", 285), "their sum"
+    ),
+    "csv_load_units": _import(
+        lambda: _table("kernels", _measured("{:.3f} msec", 9), "+", "", 370), _LOAD
+    ),
+    "csv_load_exponents": _import(
+        lambda: _table("kernels", _measured("{:.2E}S", 0.009), "; ", "", 370), _LOAD
+    ),
+    "csv_load_mixed": _import(lambda: _table("kernels (ms)", _mixed(), " ", "", 330), _LOAD),
+    "csv_load_precise": _import(
+        lambda: _table("kernels (s)", _measured("{:.7e}", 0.009), "+", "", 290), _LOAD
+    ),
+    "csv_result_barely": _import(_barely_too_large, _SIZE),
     "csv_columns": _import(
         lambda: _table(
             ",".join(f"kernel {n} (us)" for n in range(254)), _different("{}.5"), ",", "z,0s", 254
         )
     ),
-    "csv_arguments": _import(lambda: _table("command", repeat("a"), " ", "z,0s")),
+    "csv_arguments": _import(lambda: _table("command", repeat("a"), " ", "z,0s"), _SIZE),
+    "csv_arguments_quoted": _import(
+        lambda: _table("command", _different("'{:x}'"), " ", "z,0s", 440)
+    ),
+    "csv_variables": _import(lambda: _table("env", _different("V{:x}=1"), " ", "z,0s", 240)),
     "json_events": _import(lambda: _rt_app(_different('"run":{}')), "negative"),
     "json_unknown_keys": _import(lambda: _rt_app(_different('"key{}":1')), "negative"),
     "json_phases": _import(

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: MIT
+"""A spreadsheet's kernel times, of which a cell may have thousands, and a row hundreds of cells.
+
+Each pattern begins with a fixed character, which makes a search many times as fast.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain, compress, islice
+
+from rtgpu_analysis.bulk_times import TimeParser
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column, plain
+from rtgpu_analysis.taskset import values
+from rtgpu_analysis.taskset.values import shown
+
+_EMPTY_CELL = re.compile(rf"\0(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
+_FORMULA = re.compile(r"""\0\s*+'?=(?="[^\0\n]*"\s*+\0)""")
+_ZERO_CELL = re.compile(r"\0[ ;]*+0[0.]*+(?:,[0.]*+)?+ *+[^\W\d]*+[ ;]*+(?=\0)")
+_MAY_BE_ONE_NUMBER = re.compile(
+    r" (?<=[0-9] ),[0-9]| (?<=[0-9]\. )[0-9]"  # 1 ,5 or 1. 5; below, 1 500
+    r"| (?=[0-9]{3}(?![0-9]))(?<=[0-9] )(?<![0-9.,][0-9]{3} )(?<![.,][0-9]{2} )(?<![.,][0-9] )"
+)
+_PLUS = re.compile(r"\+(?<![eE]\+)")
+_COMMA_AFTER_UNIT = re.compile(r",(?<=[^\W\d],)")
+_SPACE_BEFORE_NUMBER = re.compile(r" (?=[0-9.])")
+_PLAIN_MARKS = {
+    **dict.fromkeys("\t\v\f\x85\u2028\u2029", " "),
+    **dict.fromkeys((",\n", ", ", "\n", "|"), ";"),
+}
+
+
+def _separated(cells: Sequence[str]) -> str | None:
+    """With a NUL around each cell, and ; between its times. None if two times might be one."""
+    text = plain(_EMPTY_CELL.sub("\0", "\0".join(["", *cells, ""])))
+    if "=" in text:  # how exporters keep a number as text
+        text = _FORMULA.sub("\0", text)
+    for mark in "[]\"'":
+        text = text.replace(mark, "")
+    if _MAY_BE_ONE_NUMBER.search(text):
+        return None
+    for mark, plainer in _PLAIN_MARKS.items():
+        if mark[0] in text:
+            text = text.replace(mark, plainer)
+    text = _PLUS.sub(";", text) if "e+" in text or "E+" in text else text.replace("+", ";")
+    text = _COMMA_AFTER_UNIT.sub(";", text)
+    if " " in text:
+        text = _SPACE_BEFORE_NUMBER.sub(";", text.replace(" ; ", ";").replace("; ", ";"))
+    return _ZERO_CELL.sub("\0", text)
+
+
+def _times(separated: str) -> list[str]:
+    times: Iterable[str] = separated.replace("\0", ";").split(";")
+    return [*filter(None, map(str.strip, times) if " " in separated else times)]
+
+
+class KernelReader:
+    def __init__(self, columns: Sequence[Column], cells: CellReader) -> None:
+        self._cells = cells
+        self._is_kernel = [column.key == "kernels" for column in columns]
+        kernel_columns = [*compress(columns, self._is_kernel)]
+        self._units = [column.unit.lower() for column in kernel_columns]
+        self._parsers = {
+            unit: TimeParser(partial(self._respell, column))
+            for unit, column in zip(self._units, kernel_columns, strict=True)
+        }
+        self._has_unit = {unit: [*map(unit.__eq__, self._units)] for unit in self._parsers}
+
+    def read_row(self, cells: Sequence[str]) -> list[int] | None:
+        """The nanoseconds of all its kernels. None if read_cell must find the mistake."""
+        given = [*compress(cells, self._is_kernel)]
+        if not given:
+            return []
+        if (text := _separated(given)) is None:
+            return None
+        if len(self._parsers) == 1:
+            return self._parsers[self._units[0]].parse(_times(text))
+        return self._in_several_units(text.split("\0")[1:-1], ";" in text)
+
+    def _in_several_units(self, cells: list[str], has_lists: bool) -> list[int] | None:
+        by_unit = {}
+        for unit, parser in self._parsers.items():
+            found = parser.parse(_times(";".join(compress(cells, self._has_unit[unit]))))
+            if found is None:
+                return None
+            by_unit[unit] = iter(found)
+        sizes = map(len, map(_times, cells)) if has_lists else map(bool, map(str.strip, cells))
+        return [*chain.from_iterable(map(islice, map(by_unit.__getitem__, self._units), sizes))]
+
+    def read_cell(self, column: Column, cell: str) -> tuple[int, ...]:
+        """Slowly, and with an InputError that says what is wrong."""
+        if (text := _separated([cell])) is None:
+            raise InputError(f"{shown(cell)} could be one time or two; put + between kernels")
+        return values.kernels([self._respell(column, time) for time in _times(text)])
+
+    def _respell(self, column: Column, time: str) -> str:
+        decimal = self._cells.decimal or ("," if self._cells.delimiter == ";" else None)
+        is_plainly_decimal = time.count(",") == 1 and (decimal == "," or time.startswith("0,"))
+        if "," in time and not is_plainly_decimal:
+            raise InputError(
+                f"{shown(time)} could be one time or several; put + between kernels, and "
+                "write numbers as 1500 or 1.5"
+            )
+        return self._cells.quantity(column, time)

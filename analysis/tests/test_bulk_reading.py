@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: MIT
+"""Times and words are read, measured and written in bulk. That must give what one by one gives."""
+
+import shlex
+import tomllib
+from unittest import mock
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from rtgpu_analysis import bulk_times, units
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.importers import ImportOptions, draft, import_text, words
+from rtgpu_analysis.importers.cells import CellReader, Column
+from rtgpu_analysis.importers.kernel_cells import KernelReader
+from rtgpu_analysis.taskset import values
+from rtgpu_analysis.taskset.writer import toml_value
+
+SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
+NUMBERS = st.builds(
+    "{}{}{}".format,
+    st.integers(0, 2000) | st.integers(0, 3 * 10**9) | st.sampled_from(["00", "1_000", "-1", "+1"]),
+    st.just("") | st.builds("{}{}".format, st.sampled_from(".,"), st.integers(0, 10**18)),
+    st.sampled_from(["", "", "e3", "E-03", "e+1"]),
+)
+UNITS = st.sampled_from(["ns", "us", " µs", "MS", "\u00a0msec", " seconds", "minute", "h", "", "e"])
+TIMES = st.builds("{}{}".format, NUMBERS, UNITS)
+CELLS = st.sampled_from(
+    [
+        *("", "-", "n/a", "0", "0 ms", "2", "0,5", "1.500", "1e+3", "-1", "1 500", '="2+3"', "'4"),
+        *("2 + 3", "1 ms 2 msec", "1ms,2ms", "[1, 2.5]", "2+3;4|5\n6", "1+0", "1.500.000+0.500"),
+    ]
+)
+
+
+def or_none(read, *arguments):
+    try:
+        return [*read(*arguments)]
+    except InputError:
+        return None
+
+
+@SEEDED
+@given(st.lists(TIMES | st.sampled_from(["1s\0001s", "\0011s", "1s\n1s", "\ud800"]), max_size=4))
+@example(["1000.5ns", "1001.5ns", "1.0005us", "1.00050000000000000001us"])
+@example(["999.5ns", "1s"])
+@example(["0,500ms", "1,500ms"])
+@example(["2305843009.213693952001s"])
+def test_times_in_bulk_are_those_of_the_full_parser(texts):
+    expected = or_none(map, values.positive(values.time), texts)
+    parser = bulk_times.TimeParser()
+    assert parser.parse(texts) == expected
+    assert parser.parse(texts) == expected  # now from memory
+    with mock.patch.object(bulk_times, "_MOST_REMEMBERED", -1):
+        assert parser.parse(texts) == expected
+
+
+@SEEDED
+@given(
+    st.lists(st.builds(lambda n, zeros: n * 10**zeros, st.integers(0, 10**6), st.integers(0, 12)))
+)
+def test_the_length_of_times_is_known_without_spelling_them(times_ns):
+    assert bulk_times.formatted_length(times_ns) == len("".join(map(units.format_time, times_ns)))
+
+
+@SEEDED
+@given(
+    st.lists(st.tuples(st.sampled_from(["", "us", "ms"]), CELLS), max_size=4),
+    st.builds(CellReader, st.sampled_from(",;"), st.sampled_from([None, ",", "."]), st.none()),
+)
+def test_a_row_in_bulk_has_the_kernels_of_its_cells_in_their_order(row, cells):
+    columns = [Column("kernel", "kernels", unit) for unit, _ in row]
+    reader, texts = KernelReader(columns, cells), [cell for _, cell in row]
+    with mock.patch.object(bulk_times.TimeParser, "parse", return_value=None):
+        each = or_none(map, reader.read_cell, columns, texts)
+    assert reader.read_row(texts) == (each and [time for cell in each for time in cell])
+
+
+@pytest.mark.parametrize("cell", ["1 500", "1 ,5", "1. 5"])
+def test_a_space_that_may_be_inside_a_number_is_refused(cell):
+    with pytest.raises(InputError, match="could be one time or two"):
+        import_text(f"name;period;kernels (ms)\na;1s;{cell}", ImportOptions(decimal=","))
+
+
+@settings(SEEDED, max_examples=1000)
+@given(st.text("a \t\n\"'\\\u00a0", max_size=12))
+def test_words_are_split_as_by_shlex(cell):
+    try:
+        expected = shlex.split(cell)
+    except ValueError:
+        expected = None
+    assert or_none(words.split, cell) == expected
+
+
+@SEEDED
+@given(st.lists(st.text('a"\\\0\n\x7f\x85é')) | st.dictionaries(st.text("a=\0\t"), st.text('"\\u')))
+def test_texts_in_bulk_read_back_equal(value):
+    assert tomllib.loads(f"key = {toml_value(value)}")["key"] == value
+
+
+def test_an_import_is_refused_for_its_size_exactly_when_it_would_pass_the_limit(monkeypatch):
+    text = "name,period,cluster,command,env,kernels (us),remark\n"
+    text += "é,1s,1,a 'b\tc' \\\\,A=é B=,1.2345 + 1e3 + 20 msec,x\nb,1s,,,,7,\nc,2s,,d,,,\n"
+    size = len(import_text(text).text.encode())
+    monkeypatch.setattr(draft, "MAX_FILE_BYTES", size)
+    assert len(import_text(text).taskset.tasks) == 3
+    monkeypatch.setattr(draft, "MAX_FILE_BYTES", size - 1)
+    with pytest.raises(InputError, match="would pass 4 MiB"):
+        import_text(text)
