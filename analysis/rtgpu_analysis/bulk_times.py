@@ -20,7 +20,8 @@ TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a text's form shows only whe
 
 _TO_SHAPE = bytes.maketrans(b"023456789", b"1" * 9)
 _NOT_OF_A_NUMBER = bytes(set(range(256)) - set(b"0123456789e-\0"))
-_MOST_REMEMBERED = 2**14
+_MOST_REMEMBERED = 2**17
+_TRIAL = 2**13  # texts that are remembered before it shows whether that pays
 
 
 def _numbers(joined: bytes) -> bytes:
@@ -34,13 +35,15 @@ class TimeParser:
     def __init__(self, respell: Callable[[str], str] = str) -> None:
         self._respell = respell
         self._known: dict[str, int] = {}
+        self._texts = 0
         self._scale = lru_cache(maxsize=2**14)(self._find_scale)
 
     def parse(self, texts: Sequence[str]) -> list[int] | None:
         """Nanoseconds, all above zero; or None, for the caller to read the texts one by one."""
         known = self._known
-        if len(known) > _MOST_REMEMBERED:  # so these times are seldom repeated
+        if len(known) > min(self._texts // 2 + _TRIAL, _MOST_REMEMBERED):  # too few are repeated
             return self._parse(texts) if texts else []
+        self._texts += len(texts)
         if new := [*set(texts).difference(known)]:
             if not (found := self._parse(new)):
                 return None

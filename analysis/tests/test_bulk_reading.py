@@ -52,7 +52,7 @@ def test_times_in_bulk_are_those_of_the_full_parser(texts):
     parser = bulk_times.TimeParser()
     assert parser.parse(texts) == expected
     assert parser.parse(texts) == expected  # now from memory
-    with mock.patch.object(bulk_times, "_MOST_REMEMBERED", -1):
+    with mock.patch.object(bulk_times, "_TRIAL", -100):
         assert parser.parse(texts) == expected
 
 

@@ -108,10 +108,18 @@ def import_text(text: str, options: ImportOptions | None = None, *, name: str = 
     return Imported(kind.name, _text(notes, body), _checked(draft, body), dropped, assumed)
 
 
+def _has_surrogates(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
 def _recognise(text: str, name: str) -> _Format:
     if not text.strip():
         raise InputError(f"{name}: the file is empty; {_KNOWN}")
-    if text.count("\0") > _STRAY_NULS or re.search("[\ud800-\udfff]", text):
+    if text.count("\0") > _STRAY_NULS or _has_surrogates(text):
         raise InputError(f"{name}: this is not text; {_NOT_TEXT}")
     if "\0" in text:
         line = 1 + text.count("\n", 0, text.index("\0"))

@@ -18,10 +18,8 @@ from rtgpu_analysis.taskset.values import shown
 _EMPTY_CELL = re.compile(rf"\0(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
 _FORMULA = re.compile(r"""\0\s*+'?=(?="[^\0\n]*"\s*+\0)""")
 _ZERO_CELL = re.compile(r"\0[ ;]*+0[0.]*+(?:,[0.]*+)?+ *+[^\W\d]*+[ ;]*+(?=\0)")
-_MAY_BE_ONE_NUMBER = re.compile(
-    r" (?<=[0-9] ),[0-9]| (?<=[0-9]\. )[0-9]"  # 1 ,5 or 1. 5; below, 1 500
-    r"| (?=[0-9]{3}(?![0-9]))(?<=[0-9] )(?<![0-9.,][0-9]{3} )(?<![.,][0-9]{2} )(?<![.,][0-9] )"
-)
+_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_MAY_BE_GROUPED = re.compile(rb" 000(?!0)(?<=0 000)(?<![0.,]000 000)(?<![.,]00 000)(?<![.,]0 000)")
 _PLUS = re.compile(r"\+(?<![eE]\+)")
 _COMMA_AFTER_UNIT = re.compile(r",(?<=[^\W\d],)")
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=[0-9.])")
@@ -31,6 +29,12 @@ _PLAIN_MARKS = {
 }
 
 
+def _may_split_a_number(text: str) -> bool:
+    """As the space in 1 500, in 1 ,5 or in 1. 5 may."""
+    shape = text.encode().translate(_TO_ZEROS)
+    return b"0 ,0" in shape or b"0. 0" in shape or bool(_MAY_BE_GROUPED.search(shape))
+
+
 def _separated(cells: Sequence[str]) -> str | None:
     """With a NUL around each cell, and ; between its times. None if two times might be one."""
     text = plain(_EMPTY_CELL.sub("\0", "\0".join(["", *cells, ""])))
@@ -38,13 +42,14 @@ def _separated(cells: Sequence[str]) -> str | None:
         text = _FORMULA.sub("\0", text)
     for mark in "[]\"'":
         text = text.replace(mark, "")
-    if _MAY_BE_ONE_NUMBER.search(text):
+    if " " in text and _may_split_a_number(text):
         return None
     for mark, plainer in _PLAIN_MARKS.items():
         if mark[0] in text:
             text = text.replace(mark, plainer)
     text = _PLUS.sub(";", text) if "e+" in text or "E+" in text else text.replace("+", ";")
-    text = _COMMA_AFTER_UNIT.sub(";", text)
+    if "," in text:
+        text = _COMMA_AFTER_UNIT.sub(";", text)
     if " " in text:
         text = _SPACE_BEFORE_NUMBER.sub(";", text.replace(" ; ", ";").replace("; ", ";"))
     return _ZERO_CELL.sub("\0", text)
