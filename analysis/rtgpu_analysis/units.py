@@ -45,6 +45,7 @@ _QUANTITY = re.compile(
     r"(?P<exponent>[eE][-+]?[0-9]{1,3})?"
     r"\s*(?P<unit>(?:[^\W\d_][\w/ ]*)?)"
 )
+_PLAIN = re.compile(r"([0-9]{1,18}+)(?![0-9])\.?+([0-9]{0,9}+) ?+([A-Za-z]{1,4}+)")
 _COMMA_MAY_GROUP = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _LONGEST_TEXT = 64
 EXACT = Context(prec=2 * _LONGEST_TEXT)
@@ -115,6 +116,10 @@ def _unrounded(text: str, kind: _Kind) -> Decimal:
 
 
 def _parse(text: str, kind: _Kind) -> int:
+    if (plain := _PLAIN.fullmatch(text)) and (factor := kind.factor(plain[3])):  # most are
+        whole, rest = divmod(int(plain[1] + plain[2]) * factor, 10 ** len(plain[2]))
+        if not rest and whole <= LARGEST:
+            return int(whole)
     value = _unrounded(text, kind)
     if value > LARGEST:
         raise InputError(f"{text!r} is too large; the limit is 2^61 {kind.smallest}")
@@ -147,8 +152,8 @@ def parse_bandwidth(text: str) -> int:
 def _exact(value: int, scale: _Scale) -> str:
     """In the largest unit that needs no more than three decimals."""
     for unit, factor in scale:
-        thousandths, rest = divmod(value * 1000, factor)
-        if value >= factor and not rest:
+        if value >= factor and not value * 1000 % factor:
+            thousandths = value * 1000 // factor
             return f"{thousandths // 1000}.{thousandths % 1000:03}".rstrip("0").rstrip(".") + unit
     return f"{value}{scale[-1][0]}"
 

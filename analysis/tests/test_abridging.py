@@ -5,6 +5,7 @@ import re
 import tomllib
 from contextlib import suppress
 from functools import partial
+from random import Random
 from unittest import mock
 
 import pytest
@@ -13,10 +14,10 @@ from hypothesis import strategies as st
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.sweep import parse_study, reader
+from rtgpu_analysis.sweep import parse_study, reader, utilisations
 from rtgpu_analysis.sweep.recipe import generate
 from rtgpu_analysis.taskset import abridging, parse_taskset, source
-from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_KERNELS
+from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_KERNELS, MAX_TASKS
 from rtgpu_analysis.taskset.sampling import Sampler
 
 SEEDED = settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -137,6 +138,14 @@ def test_a_job_may_have_the_most_kernels_each_of_another_form_and_no_more(last_c
     assert "may have 4096 kernels" in refusal_of_the_abridgement(text(MAX_KERNELS + 1))
 
 
+@pytest.mark.parametrize("first", ['"1ms"', r'"5\u03bcs"', "'9e-9s'", '"1,5 min"', '# "a"\n"1h"'])
+def test_a_list_that_overflows_in_its_sum_is_kept(first):
+    text = f"{TASK}kernels = [{first}, " + '"1000000s",\n' * 2305
+    assert len(parse_taskset(f"{text}]{PADDING}").tasks[0].cost.kernels_ns) == 2306
+    assert len(abridging.abridge(f"{text}]").text) < 200
+    assert "sum is too large" in refusal_of_the_abridgement(f'{text}"1000000s"]')
+
+
 def test_lists_of_cpus_and_of_distances_stay_whole():
     rows = [[int(row != column) for column in range(64)] for row in range(64)]
     text = f"{TASK}[platform]\ncpus = {[*range(256)]}\ngpus = 64\ndistances = {rows}"
@@ -181,6 +190,23 @@ def test_so_is_one_in_which_only_a_later_sample_or_a_middle_point_has_too_many()
     assert parse_study(text.format(50), samples=fitting).samples == fitting
     read = partial(parse_study, samples=fitting + 1)
     assert "utilisation of 50 takes more than" in refusal(text.format("1, 50, 2"), read)
+
+
+def test_past_the_samples_that_are_tried_a_study_is_refused_for_its_risk():
+    text = '[platform]\ncpus = 64\n[tasks]\ngenerator = "uniform-light"\n[axis]\nvalues = [{}]\n'
+    read = partial(parse_study, samples=100_000)
+    assert parse_study(text.format(48)).cases
+    assert "of 48 may, in one of 100,000 sets, take more" in refusal(text.format(48), read)
+    with mock.patch.object(utilisations, "fill") as fill:
+        assert read(text.format(44)).cases
+    assert not fill.called
+
+
+@pytest.mark.parametrize("one", utilisations.DISTRIBUTIONS.values())
+def test_the_chance_of_too_many_tasks_is_near_their_frequency(one):
+    draw = Random(1).random
+    totals = sorted(sum(one(draw) for _ in range(MAX_TASKS)) for _ in range(200))
+    assert 0.04 < utilisations.chance_of_too_many(one, totals[20]) < 0.2
 
 
 def test_a_large_study_is_read_the_same():

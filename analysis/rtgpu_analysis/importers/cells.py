@@ -38,7 +38,9 @@ _BRACKETED = re.compile(r"(.*?) ?[(\[] ?(?:in )?([^()\[\]]*?) ?[)\]]")
 _SUFFIXED = re.compile(r"(.*?)(?: in |[ _/,-]+)([^ _/,-]+)")
 _DIGITS = re.compile(r"[0-9.,]*[0-9](?:[ '\u2019][0-9]{3}(?![0-9])[0-9.,]*)*")
 _GROUPED = {mark: re.compile(rf"[1-9][0-9]{{0,2}}(?:\{mark}[0-9]{{3}})+") for mark in ",."}
+_USUAL_NUMBER = re.compile(r"[0-9]++(\.[0-9]++)?+ ?+[A-Za-z]*+")
 _BARE_NUMBER = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
+_FORMULA = re.compile(r'="(.*)"')  # how exporters keep a number as text
 _OTHER_MARK = {",": ".", ".": ","}
 _LONGEST_HEADING = 80
 
@@ -76,8 +78,6 @@ def _key(text: str) -> str | None:
 
 
 def column(heading: str) -> Column:
-    if heading[:1].isdigit():  # most of the cells among which the header is sought
-        return Column(heading, None)
     text = " ".join(plain(heading[:_LONGEST_HEADING]).split()).lstrip("# ").rstrip(":* ")
     if key := _key(text):
         return Column(heading, key)
@@ -131,7 +131,7 @@ class CellReader:
         if column.key in TEXTS:
             return _text(column.key, cell)
         cell = plain(cell).removeprefix("'")
-        if formula := re.fullmatch(r'="(.*)"', cell):  # how exporters keep a number as text
+        if formula := _FORMULA.fullmatch(cell):
             cell = formula[1]
         if column.key in TIMES or column.key in SIZES:
             return self.quantity(column, cell)
@@ -148,6 +148,9 @@ class CellReader:
 
     def _with_point(self, cell: str) -> str:
         """The cell, its number having a decimal point and no grouping."""
+        may_group = self.decimal == "," or (not self.decimal and self.delimiter == ";")
+        if (usual := _USUAL_NUMBER.fullmatch(cell)) and not (usual[1] and may_group):
+            return cell
         match = _DIGITS.search(cell[:_LONGEST_HEADING])
         if not match:
             return cell

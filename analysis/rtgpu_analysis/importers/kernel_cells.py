@@ -13,6 +13,7 @@ from rtgpu_analysis.bulk_times import TimeParser
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column, plain
 from rtgpu_analysis.taskset import values
+from rtgpu_analysis.taskset.model import MAX_KERNELS
 from rtgpu_analysis.taskset.values import shown
 
 _EMPTY_CELL = re.compile(rf"\0(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
@@ -24,7 +25,7 @@ _PLUS = re.compile(r"\+(?<![eE]\+)")
 _COMMA_AFTER_UNIT = re.compile(r",(?<=[^\W\d],)")
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=[0-9.])")
 _PLAIN_MARKS = {
-    **dict.fromkeys("\t\v\f\x85\u2028\u2029", " "),
+    **dict.fromkeys("\t\v\f\x1c\x1d\x1e\x1f\x85\u1680\u2028\u2029", " "),
     **dict.fromkeys((",\n", ", ", "\n", "|"), ";"),
 }
 
@@ -78,6 +79,8 @@ class KernelReader:
         if not given:
             return []
         if (text := _separated(given)) is None:
+            return None
+        if text.count(";") > MAX_KERNELS and len(_times(text)) > MAX_KERNELS:
             return None
         if len(self._parsers) == 1:
             return self._parsers[self._units[0]].parse(_times(text))

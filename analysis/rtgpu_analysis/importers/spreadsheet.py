@@ -16,12 +16,13 @@ from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
 from rtgpu_analysis.importers.kernel_cells import KernelReader
 from rtgpu_analysis.taskset import keys, values
-from rtgpu_analysis.taskset.model import MAX_TASKS
+from rtgpu_analysis.taskset.model import MAX_KERNELS, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _MOST_COLUMNS = 256
+_NO_HEADING = re.compile(r"""[="'\[]*+[0-9]|\Z""")  # most of the cells that are searched
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:sum|summe|average|mean):?", re.IGNORECASE)
 # A column that is filled in all the way down must neither rename camera to camera-0, nor give a
@@ -63,7 +64,7 @@ def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Ro
             if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             if len(row) > _MOST_COLUMNS:  # of the rest, it matters only whether they hold anything
-                row[_MOST_COLUMNS:] = [*dict.fromkeys(row[_MOST_COLUMNS:])][:_MOST_COLUMNS]
+                row[_MOST_COLUMNS:] = islice(filter(str.strip, row[_MOST_COLUMNS:]), _MOST_COLUMNS)
             row = [*map(str.strip, row)]
             result = _Row(line, [cell.strip("\ufeff\u200b") for cell in row] if has_marks else row)
             if any(result.filled()):
@@ -79,7 +80,8 @@ def _find_header(text: str) -> tuple[str, _Row] | None:
     best, found = 1, None
     for delimiter in filter(text.__contains__, _DELIMITERS):
         for row in islice(_rows(text, delimiter), _HEADER_WITHIN_ROWS):
-            named = len({cells.column(c).key for c in row.cells[:_MOST_COLUMNS] if c} - {None})
+            headings = filterfalse(_NO_HEADING.match, row.cells[:_MOST_COLUMNS])
+            named = len({cells.column(heading).key for heading in headings} - {None})
             if named > best:
                 best, found = named, (delimiter, row)
     return found
@@ -228,5 +230,7 @@ class _TaskReader:
                 if column.key == "kernels":
                     read = partial(self._kernels.read_cell, column)
                     times_ns += draft.read(row.line, column.title, read, cell)
+                    if len(times_ns) > MAX_KERNELS:
+                        break
         draft.read(row.line, "kernels", values.check_kernels, times_ns)
         return times_ns

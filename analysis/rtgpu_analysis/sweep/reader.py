@@ -114,6 +114,7 @@ class _Reader:
             if name in document
         }
         top |= overrides
+        seed, samples = top.get("seed", Study.seed), top.get("samples", Study.samples)
         base = self._settings({name: document[name] for name in keys.TABLES if name in document})
         axis, steps = self._axis(document["axis"])
         tables = [*enumerate(document.get("curve") or [{}], start=1)]
@@ -124,7 +125,7 @@ class _Reader:
             except InputError:
                 self._curve(number, entries, base, axis, steps)  # names the first bad point
                 raise
-            self._check_task_counts(curve.cases, top.get("seed", Study.seed), 1, axis.key)
+            self._check_task_counts(curve.cases, seed, samples, axis.key)
         curves: dict[str, Curve] = {}
         for number, entries in tables:
             curve = self._curve(number, entries, base, axis, steps)
@@ -134,7 +135,7 @@ class _Reader:
                 raise self._error("label", "an earlier curve has it; change one", f"curve {number}")
         study = Study(axis=axis, curves=tuple(curves.values()), text=self._source.text, **top)
         self._refuse_idle([*base, axis.key], study.cases)
-        self._check_task_counts(study.cases, study.seed, study.samples, axis.key)
+        self._check_task_counts(study.cases, seed, samples, axis.key)
         return study
 
     def _check_top_level(self) -> None:

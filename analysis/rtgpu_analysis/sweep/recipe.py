@@ -1,19 +1,18 @@
 # SPDX-License-Identifier: MIT
 """Random tasks, as a study's [tasks] table describes them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 from random import Random
 
 from rtgpu_analysis.sweep import utilisations
 from rtgpu_analysis.sweep.utilisations import Draw, Generator, uniform
 from rtgpu_analysis.taskset import Costs, JobCost, Task
-from rtgpu_analysis.taskset.model import MAX_TASKS
 
-# The counts of two samples differ with a standard deviation of 45 at most, and this leaves 7.
-_NEAR_THE_LIMIT = MAX_TASKS - 7 * 45
+_MOST_TRIED = 1000  # sets near the limit of tasks, which take 0.2 s to draw
+_MOST_RISK = 1e-3  # that one of a study's other sets passes it
 
 PERIODS_NS = {
     "short": (3_000_000, 33_000_000),
@@ -65,12 +64,16 @@ class Recipe:
         return -(-least_ns // self.period_step_ns), most_ns // self.period_step_ns
 
 
+def _distribution(generator: Generator, limits: tuple[float, float]) -> Callable[[Draw], float]:
+    return utilisations.DISTRIBUTIONS.get(generator) or partial(uniform, *limits)
+
+
 def _utilisations(recipe: Recipe, draw: Draw) -> list[float]:
     least, most = recipe.task_utilisation
     if divide := utilisations.FIXED_COUNT.get(recipe.generator):
         shares = divide(recipe.count, recipe.unit_total, draw)
         return [least + (most - least) * share for share in shares]
-    one = utilisations.DISTRIBUTIONS.get(recipe.generator) or partial(uniform, least, most)
+    one = _distribution(recipe.generator, recipe.task_utilisation)
     return utilisations.fill(one, recipe.utilisation, draw, trim=recipe.last_task is LastTask.TRIM)
 
 
@@ -99,18 +102,28 @@ def _gpu_cost(recipe: Recipe, cost_ns: int, draw: Draw) -> JobCost:
 
 
 def check_task_counts(recipes: Iterable[Recipe], seed: int, samples: int) -> None:
-    """Raises the InputError that generate() would for any recipe and sample."""
+    """Raises an InputError if generate() would for an early sample, or might for a later one."""
     # The same draws fill every total, so the greatest takes the most tasks.
     greatest = {
-        (recipe.generator, recipe.task_utilisation): recipe
+        (recipe.generator, recipe.task_utilisation): recipe.utilisation
         for recipe in sorted(recipes, key=lambda recipe: recipe.utilisation)
         if recipe.generator not in utilisations.FIXED_COUNT
     }
-    firsts = [(len(_utilisations(each, _draw(seed, 0))), each) for each in greatest.values()]
-    near = [each for count, each in sorted(firsts, key=lambda f: -f[0]) if count > _NEAR_THE_LIMIT]
-    for recipe in near:
-        for sample in range(1, samples):
-            _utilisations(recipe, _draw(seed, sample))
+    for (generator, limits), total in greatest.items():
+        _check_task_count(generator, limits, total, seed, samples)
+
+
+@lru_cache(maxsize=1024)
+def _check_task_count(
+    generator: Generator, limits: tuple[float, float], total: float, seed: int, samples: int
+) -> None:
+    one = _distribution(generator, limits)
+    chance = utilisations.chance_of_too_many(one, total)
+    if chance * (samples - _MOST_TRIED) > _MOST_RISK:
+        raise utilisations.too_many_tasks(total, f"may, in one of {samples:,} sets, take")
+    if chance * samples > _MOST_RISK**2:
+        for sample in range(min(samples, _MOST_TRIED)):
+            utilisations.fill(one, total, _draw(seed, sample), trim=False)
 
 
 def _draw(seed: int, sample: int) -> Draw:

@@ -16,6 +16,8 @@ from rtgpu_analysis.taskset.model import MAX_TASKS
 
 Draw = Callable[[], float]  # uniform in [0, 1)
 
+_LATTICE, _STRIDE = 610, 377  # Fibonacci numbers
+
 
 class Generator(StrEnum):
     UUNIFAST_DISCARD = "uunifast-discard"
@@ -154,7 +156,24 @@ def fill(one: Callable[[Draw], float], total: float, draw: Draw, *, trim: bool) 
             return [*shares, rest] if trim or not shares else shares
         shares.append(share)
         rest -= share
-    raise InputError(
-        f"a utilisation of {total:g} takes more than the limit of {MAX_TASKS} tasks; lower it, or "
+    raise too_many_tasks(total, "takes")
+
+
+def too_many_tasks(total: float, verb: str) -> InputError:
+    return InputError(
+        f"a utilisation of {total:g} {verb} more than the limit of {MAX_TASKS} tasks; lower it, or "
         "choose a heavier generator"
     )
+
+
+def chance_of_too_many(one: Callable[[Draw], float], total: float) -> float:
+    """That fill() fails, by the normal approximation."""
+    # A task takes two draws at most. A lattice covers their square more evenly than chance would.
+    points = (
+        ((n + 0.5) / _LATTICE, (n * _STRIDE % _LATTICE + 0.5) / _LATTICE) for n in range(_LATTICE)
+    )
+    shares = [one(iter(point).__next__) for point in points]
+    mean = math.fsum(shares) / _LATTICE
+    variance = math.fsum((share - mean) ** 2 for share in shares) / _LATTICE
+    spread = math.sqrt(2 * MAX_TASKS * variance) or math.ulp(total)
+    return math.erfc((MAX_TASKS * mean - total) / spread) / 2

@@ -73,6 +73,9 @@ _DOTTED_VARIABLES = re.compile(rf"{_GAP}(?:{_ENV}\.[ \t]*+{_PLAIN_VARIABLE}{_GAP
 _ONE_PAIR, _ALL_PAIRS = re.compile(_PAIR), re.compile(rf"(?:{_GAP}{_PAIR})*+")
 _MAY_BE_ENV = re.compile(rf"""{_ENV}\.|"\w*+\\""")
 _AXIS_VALUES = re.compile(r"values[\"']?[ \t]*+=[ \t]*+\[")
+_TO_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_EXPONENT = re.compile("[eE][-+9]")
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
 _COMMA = re.compile(f"{_GAP},")
 _AFTER_BRACKET = re.compile(r"[ \t]*+,?")
 
@@ -107,11 +110,23 @@ def _values_in(items: str) -> list[str]:
     return [*filter(None, _PLAIN_VALUE.findall(items))]
 
 
-def _total_ns(items: str) -> int:
-    """Of a list's kernels, with its closing bracket. 0 unless all are sound, and plainly quoted."""
-    times = "\0".join(_values_in(items[:-1].rstrip(" \t\n,") + ","))
-    times = times.replace('"', "").replace("'", "").replace("\\u00b5", "\u00b5")
-    return sum(_TIMES.parse([*map(str.strip, times.split("\0"))]) or ())
+def _kernels_ns(items: str) -> list[int] | None:
+    """Of a list's items. None unless all are sound, and plainly quoted."""
+    times = "\0".join(_values_in(items.rstrip(" \t\n,") + ","))
+    times = times.replace('"', "").replace("'", "")
+    for escape in set(_ESCAPE.findall(times)):
+        times = times.replace(escape, chr(int(escape[2:], 16)))
+    return _TIMES.parse([*map(str.strip, times.split("\0"))])
+
+
+def _overflows(items: str) -> bool:
+    """It seldom takes more than the greatest time of each shape to show that they do not."""
+    shapes = items.encode(errors="replace").translate(_TO_NINES).split(b",")
+    greatest = b",".join(shape for shape in set(shapes) if shape.strip()).decode()
+    most_ns = None if _EXPONENT.search(greatest) else _kernels_ns(greatest)
+    if most_ns and max(most_ns) * len(shapes) <= units.LARGEST:
+        return False
+    return sum(_kernels_ns(items) or ()) > units.LARGEST
 
 
 def _listed(values: list[str]) -> str:
@@ -160,10 +175,11 @@ class _Cutter:
         text, cuts = self._text, [*self._items(start, end, "kernels")]
         if self._has_wrong_job:
             return cuts
-        kept = [text[start : cuts[0].start], *(cut.instead for cut in cuts)]
         if not self._has_long_kernel:
-            self._has_long_kernel = _total_ns("".join(kept) + text[cuts[-1].end : end]) > _LONG_NS
-        self._has_wrong_job = self._has_long_kernel and _total_ns(text[start:end]) > units.LARGEST
+            kept = [text[start : cuts[0].start], *(cut.instead for cut in cuts)]
+            kept_ns = _kernels_ns("".join(kept) + text[cuts[-1].end : end - 1])
+            self._has_long_kernel = max(kept_ns or [0]) > _LONG_NS
+        self._has_wrong_job = self._has_long_kernel and _overflows(text[start : end - 1])
         return [] if self._has_wrong_job else cuts
 
     def _items(self, start: int, end: int, key: str | None) -> Iterator[_Cut]:

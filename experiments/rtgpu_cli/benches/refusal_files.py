@@ -72,6 +72,17 @@ def _long_jobs() -> str:
     return tasks + _LAST_KERNEL.format('","'.join(["999999s"] * 4000))
 
 
+def _every_key() -> str:
+    times = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu")
+    headings = [*(f"{key} (ms)" for key in times), "input (kB)", "output (kB)", "state (kB)"]
+    numbers, others = _measured("{:.3f}", 999), "sporadic,skip,0.1,0"
+    rows = (
+        f"t{n},{','.join(islice(numbers, len(headings)))},{others},{each}\n"
+        for n, each in _lists(_measured("{:.4f}", 9), "+", 280)
+    )
+    return f"name,{','.join(headings)},release,on_late,variation,gpu,kernels (ms)\n" + "".join(rows)
+
+
 def _barely_too_large() -> str:
     """Its lists fit in a set, and the other lines do not."""
     each = MAX_FILE_BYTES // MAX_TASKS // len('"1.234us", ') - 1
@@ -196,6 +207,7 @@ FILES = {
     "csv_load_precise": _import(
         lambda: _table("kernels (s)", _measured("{:.7e}", 0.009), "+", "", 290), _LOAD
     ),
+    "csv_load_every_key": _import(_every_key, _LOAD),
     "csv_result_barely": _import(_barely_too_large, _SIZE),
     "csv_columns": _import(
         lambda: _table(
