@@ -92,6 +92,11 @@ def test_a_row_in_bulk_has_the_kernels_of_its_cells_in_their_order(row, cells):
     assert reader.read_row(texts) == (each and [time for cell in each for time in cell])
 
 
+def test_numbered_columns_give_their_kernels_in_the_order_of_the_numbers():
+    text = "kernel 10 (ns),name,Kernel_2 (us),period,kernel 1 (ns),kernel 11\n5,a,3+4,1s,2"
+    assert import_text(text).taskset.tasks[0].cost.kernels_ns == (2, 3000, 4000, 5)
+
+
 @pytest.mark.parametrize("cell", ["1 500", "1 ,5", "1. 5"])
 def test_a_space_that_may_be_inside_a_number_is_refused(cell):
     with pytest.raises(InputError, match="could be one time or two"):

@@ -61,11 +61,18 @@ def _times(separated: str) -> list[str]:
     return [*filter(None, map(str.strip, times) if " " in separated else times)]
 
 
+def _number(column: Column) -> int:
+    """Kernel 1 runs before kernel 2, wherever their columns are."""
+    digits = re.search("[0-9]{1,9}", plain(column.heading))
+    return int(digits[0]) if digits else 0
+
+
 class KernelReader:
     def __init__(self, columns: Sequence[Column], cells: CellReader) -> None:
         self._cells = cells
-        self._is_kernel = [column.key == "kernels" for column in columns]
-        kernel_columns = [*compress(columns, self._is_kernel)]
+        places = [place for place, column in enumerate(columns) if column.key == "kernels"]
+        self.places = sorted(places, key=lambda place: _number(columns[place]))
+        kernel_columns = [columns[place] for place in self.places]
         self._units = [column.unit.lower() for column in kernel_columns]
         self._parsers = {
             unit: TimeParser(partial(self._respell, column))
@@ -74,8 +81,11 @@ class KernelReader:
         self._has_unit = {unit: [*map(unit.__eq__, self._units)] for unit in self._parsers}
 
     def read_row(self, cells: Sequence[str]) -> list[int] | None:
-        """The nanoseconds of all its kernels. None if read_cell must find the mistake."""
-        given = [*compress(cells, self._is_kernel)]
+        """The nanoseconds of all its kernels. None if read_cell must find the mistake.
+
+        There must be a cell for each column.
+        """
+        given = [*map(cells.__getitem__, self.places)]
         if not given:
             return []
         if (text := _separated(given)) is None:

@@ -223,14 +223,13 @@ class _TaskReader:
         return entry
 
     def _kernels_ns(self, row: _Row) -> list[int]:
-        draft, times_ns = self._draft, self._kernels.read_row(row.cells)
-        if times_ns is None:
+        draft, given = self._draft, row.cells + [""] * (len(self._columns) - len(row.cells))
+        if (times_ns := self._kernels.read_row(given)) is None:
             times_ns = []
-            for column, cell in zip(self._columns, row.cells, strict=False):
-                if column.key == "kernels":
-                    read = partial(self._kernels.read_cell, column)
-                    times_ns += draft.read(row.line, column.title, read, cell)
-                    if len(times_ns) > MAX_KERNELS:
-                        break
+            for place in self._kernels.places:
+                read = partial(self._kernels.read_cell, self._columns[place])
+                times_ns += draft.read(row.line, self._columns[place].title, read, given[place])
+                if len(times_ns) > MAX_KERNELS:
+                    break
         draft.read(row.line, "kernels", values.check_kernels, times_ns)
         return times_ns
