@@ -3,6 +3,7 @@
 
 #include <litmus_gpu_io.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <system_error>
@@ -63,8 +64,13 @@ PlantProcess::PlantProcess(const StopFlag &flag) : stop(flag)
 
 PlantProcess::~PlantProcess()
 {
+	std::array<char, 4096> unread;
+
 	shutdown(socket, SHUT_WR);
-	plasma::has_news(socket, exit_wait_ms); // its end of the socket closes as it exits
+	// Its end of the socket closes as it exits, after a last reply at most.
+	while (plasma::has_news(socket, exit_wait_ms) &&
+	       recv(socket, unread.data(), unread.size(), 0) > 0)
+		;
 	kill();
 	close(socket);
 }

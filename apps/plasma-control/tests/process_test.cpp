@@ -10,9 +10,6 @@ namespace {
 
 using testing::HasSubstr;
 
-// A plant that is killed during its exit would leave LeakSanitizer's helper as an orphan.
-constexpr const char *no_leak_check = "LSAN_OPTIONS=detect_leaks=0";
-
 class PlasmaAlone : public OnEitherDevice {
 protected:
 	static void await_shot(const Command &command)
@@ -30,7 +27,7 @@ PLASMA_INSTANTIATE(PlasmaAlone);
 
 TEST_P(PlasmaAlone, CtrlCEndsBothProcesses)
 {
-	Command command(long_shots, { no_leak_check });
+	Command command(long_shots);
 
 	await_shot(command);
 	kill(-command.id(), SIGINT);
@@ -68,11 +65,11 @@ TEST_P(PlasmaAlone, AKilledControllerLeavesNoPlantAndNoSharedMemory)
 // The test does what `rtgpu run` would.
 class Set {
 public:
-	Set(const Words &arguments, uint64_t period_ns, const char *setting = "LSAN_OPTIONS=")
+	Set(const Words &arguments, uint64_t period_ns)
 		: domain({ .flags = LGPU_DOMAIN_NO_CPU_PRIORITIES, .device = device_under_test }),
 		  id(declare(period_ns)),
-		  command(arguments, { std::string("LGPU_DOMAIN=") + domain.name(),
-				       "LGPU_TASK=coils", setting })
+		  command(arguments,
+			  { std::string("LGPU_DOMAIN=") + domain.name(), "LGPU_TASK=coils" })
 	{
 		EXPECT_TRUE(eventually([this] {
 			return status().state == LGPU_TASK_READY || !command.errors().empty();
@@ -125,7 +122,7 @@ TEST_P(PlasmaInASet, FiresAShotPerJobAndKeepsTheFirstRound)
 TEST_P(PlasmaInASet, SigtermEndsTheTaskAndKeepsTheCompleteShots)
 {
 	const Scratch scratch;
-	Set set({ "--cycles", "50", "--csv", scratch / "shots.csv" }, 5 * bench::ms, no_leak_check);
+	Set set({ "--cycles", "50", "--csv", scratch / "shots.csv" }, 5 * bench::ms);
 
 	ASSERT_TRUE(set.reaches_jobs(4));
 	kill(set.command.id(), SIGTERM);
