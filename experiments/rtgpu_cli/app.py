@@ -3,18 +3,28 @@
 
 import gc
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
 
-app = typer.Typer(
-    help="Real-time GPU sharing for Linux.\n\nExample: rtgpu init && rtgpu run set.toml -o results",
-    epilog="Exit status: 0 done, 1 not shown schedulable, 2 bad input, 3 the run failed.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+_COMMANDS = [
+    "init",
+    "run",
+    "exec",
+    "profile",
+    "top",
+    "simulate",
+    "analyze",
+    "report",
+    "sweep",
+    "import",
+    "paper",
+    "experiment",
+    "calibrate",
+    "doctor",
+    "bench",
+]
 
 
 def _show_version(is_asked: bool) -> None:
@@ -25,7 +35,6 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
@@ -36,24 +45,21 @@ def _options(
     gc.enable()
 
 
-for name in [
-    "init",
-    "run",
-    "exec",
-    "profile",
-    "top",
-    "simulate",
-    "analyze",
-    "report",
-    "sweep",
-    "import_",
-    "paper",
-    "experiment",
-    "calibrate",
-    "doctor",
-    "bench",
-]:
-    # Whatever follows a program's name is the program's, even an option such as --gpu.
-    settings = {"allow_interspersed_args": name not in ("exec", "profile")}
-    command = import_module(f"rtgpu_cli.commands.{name}").command
-    app.command(name.rstrip("_"), context_settings=settings)(command)
+def make_app(wanted: str = "") -> typer.Typer:
+    """With only that command, if it is one: to load them all takes a tenth of a short run."""
+    app = typer.Typer(
+        callback=_options,
+        help="Real-time GPU sharing for Linux.\n\n"
+        "Example: rtgpu init && rtgpu run set.toml -o results",
+        epilog="Exit status: 0 done, 1 not shown schedulable, 2 bad input, 3 the run failed.",
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        # Whatever follows a program's name is the program's, even an option such as --gpu.
+        settings = {"allow_interspersed_args": name not in ("exec", "profile")}
+        module = import_module(f"rtgpu_cli.commands.{name}{'_' * iskeyword(name)}")
+        app.command(name, context_settings=settings)(module.command)
+    return app

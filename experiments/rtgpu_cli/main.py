@@ -64,9 +64,9 @@ def _rtgpu() -> None:
         # Typer would load Rich at each Tab, only to strip markup that our help does not have.
         sys.modules["rich"] = None  # type: ignore[assignment]
     gc.disable()  # until the command is known; see app.py
-    from rtgpu_cli.app import app
+    from rtgpu_cli.app import make_app
 
-    app(prog_name="rtgpu")
+    make_app("".join(sys.argv[1:2]))(prog_name="rtgpu")
 
 
 def main() -> NoReturn:

@@ -16,16 +16,17 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import rtgpu
-from rtgpu_cli.app import app
+from rtgpu_cli.app import make_app
 
-COMMANDS = get_command(app).commands
+APP = make_app()
+COMMANDS = get_command(APP).commands
 MANUAL = Path(__file__).parents[2] / "docs/commands.md"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_explains_each_option_and_has_an_example_that_parses(name):
     command = COMMANDS[name]
-    shown = CliRunner().invoke(app, [name, "--help"]).output
+    shown = CliRunner().invoke(APP, [name, "--help"]).output
     assert f"Example: rtgpu {name}" in shown
     assert [parameter.name for parameter in command.params if not parameter.help] == []
     assert f"`rtgpu {name}" in MANUAL.read_text()
@@ -40,7 +41,7 @@ def test_the_version_is_the_projects(cli):
 
 
 def test_no_summary_is_cut_short_in_80_columns():
-    shown = CliRunner().invoke(app, ["--help"], terminal_width=78).output
+    shown = CliRunner().invoke(APP, ["--help"], terminal_width=78).output
     assert [line for line in shown.partition("Commands:")[2].splitlines() if "..." in line] == []
 
 
@@ -89,3 +90,8 @@ def test_completion_loads_no_commands_work(cli):
     assert "locks" in done.stdout
     assert "typer" in loaded
     assert not loaded & {"numpy", "matplotlib", "jinja2", "rich.console"}
+
+
+def test_a_named_command_is_loaded_alone_and_any_other_word_loads_all():
+    assert [*get_command(make_app("import")).commands] == ["import"]
+    assert get_command(make_app("imprt")).commands.keys() == COMMANDS.keys()

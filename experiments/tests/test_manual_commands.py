@@ -19,7 +19,7 @@ from manual import ROOT, examples, text_of
 from rtgpu import paths
 from rtgpu_analysis.report import comparison_page, run_page
 from rtgpu_cli import footage, main
-from rtgpu_cli.app import app
+from rtgpu_cli.app import make_app
 
 FIRST = "experiments/tasksets/first.toml"
 A_TASK = '[[task]]\nname = "task"\nperiod = "50ms"\nkernels = ["1ms"]\n'
@@ -208,7 +208,7 @@ def test_a_shell_example_has_its_effect(prepare, name):
 
 def test_the_other_shell_examples_have_only_options_and_targets_that_exist():
     script = "".join(e.text for e in examples("sh") if e.name not in EFFECTS).replace("\\\n", "")
-    commands = get_command(app).commands
+    commands = get_command(make_app()).commands
     for line in re.findall(r"\brtgpu ([a-z][^\n#>&']*)", script):
         name, *words = shlex.split(line)
         commands[name].make_context(name, words)
