@@ -8,9 +8,9 @@ its digits count, and the rest is done by loops that run in C.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, filterfalse
 from operator import mul, ne
 
 from rtgpu_analysis import units
@@ -44,7 +44,7 @@ class TimeParser:
         if len(known) > min(self._texts // 2 + _TRIAL, _MOST_REMEMBERED):  # too few are repeated
             return self._parse(texts) if texts else []
         self._texts += len(texts)
-        if new := [*set(texts).difference(known)]:
+        if new := [*filterfalse(known.__contains__, texts)]:
             if not (found := self._parse(new)):
                 return None
             known.update(zip(new, found, strict=True))
@@ -82,10 +82,10 @@ def _products(
     if b"e" not in numbers and {*map(type, scales.values())} == {int}:
         exact = times_ns = [*map(mul, map(int, numbers.split(b"\0")), each_scale)]
     else:
-        decimals = [
-            *map(units.EXACT.multiply, map(Decimal, numbers.decode().split("\0")), each_scale)
-        ]
-        exact, times_ns = decimals, [*map(Decimal.__round__, decimals)]
+        with localcontext(units.EXACT) as context:
+            mantissas = map(context.create_decimal, numbers.decode().split("\0"))
+            exact = decimals = [*map(mul, mantissas, each_scale)]
+        times_ns = [*map(Decimal.__round__, decimals)]
     if (least := min(times_ns)) <= units.ROUNDS_FROM:
         inexact = compress(exact, map(ne, exact, times_ns))
         if not least or min(inexact, default=units.ROUNDS_FROM) < units.ROUNDS_FROM:

@@ -128,3 +128,10 @@ def test_an_import_is_refused_for_its_size_exactly_when_it_would_pass_the_limit(
     monkeypatch.setattr(draft, "MAX_FILE_BYTES", size - 1)
     with pytest.raises(InputError, match="would pass 4 MiB"):
         import_text(text)
+
+
+@pytest.mark.parametrize(("wrong", "line"), [("1.5", 3), ("22", 4), ("33", 7)])
+def test_members_of_json_objects_that_are_taken_whole_keep_their_lines(wrong, line):
+    text = '{"tasks": {"a": {"phases": {\n"p": {\n"run": 1.5,\n"sleep": 22\n},\n\n"q": {"run": 33}'
+    with pytest.raises(InputError, match=f"text:{line}: .* is negative"):
+        import_text(text.replace(wrong, f"-{wrong}") + "}}}}")

@@ -2,13 +2,15 @@
 """Knows a format by its content, and turns its importer's draft into a task-set file."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from itertools import filterfalse
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from rtgpu_analysis.errors import InputError
-from rtgpu_analysis.importers import rt_app, rtspin, schedcat, spreadsheet
 from rtgpu_analysis.importers.draft import LISTS, Draft, ImportOptions
 from rtgpu_analysis.importers.platform import choose_platform, loosened
 from rtgpu_analysis.taskset import TaskSet, parse_taskset
@@ -30,20 +32,24 @@ _STRAY_NULS = 3  # any more, and the file is binary
 _DRAFT = "\0"  # names the draft in the task-set reader's messages; no user's text holds it raw
 
 
-@dataclass(frozen=True)
-class _Format:
+class _Format(NamedTuple):
     name: str
-    recognises: Callable[[str], bool]
-    read: Callable[[str, Draft], None]
+    module: str  # with recognises() and read()
     options: tuple[str, ...] = ()
+    starts: str = ""  # what its first character may be, if few will do
+
+    @property
+    def importer(self) -> ModuleType:
+        """Loaded only when needed, since to load all four takes a fifth of a short import."""
+        return import_module(f"rtgpu_analysis.importers.{self.module}")
 
 
 # A table may name rtspin in a cell, so it goes first.
 _FORMATS = (
-    _Format("rt-app JSON", rt_app.recognises, rt_app.read),
-    _Format("SchedCAT XML", schedcat.recognises, schedcat.read, ("time_unit", "pick")),
-    _Format("CSV", spreadsheet.recognises, spreadsheet.read, ("time_unit", "decimal")),
-    _Format("rtspin lines", rtspin.recognises, rtspin.read),
+    _Format("rt-app JSON", "rt_app", starts="{[/#"),
+    _Format("SchedCAT XML", "schedcat", ("time_unit", "pick"), starts="<"),
+    _Format("CSV", "spreadsheet", ("time_unit", "decimal")),
+    _Format("rtspin lines", "rtspin"),
 )
 
 
@@ -83,7 +89,7 @@ def import_text(text: str, options: ImportOptions | None = None, *, name: str = 
             raise InputError(
                 f"{name}: --{option.replace('_', '-')} has no meaning for {kind.name}; remove it"
             )
-    kind.read(text, draft)
+    kind.importer.read(text, draft)
     if not draft.entries:
         raise InputError(f"{name}: it reads as {kind.name}, but has no task; add one")
 
@@ -117,7 +123,7 @@ def _has_surrogates(text: str) -> bool:
 
 
 def _recognise(text: str, name: str) -> _Format:
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{name}: the file is empty; {_KNOWN}")
     if text.count("\0") > _STRAY_NULS or _has_surrogates(text):
         raise InputError(f"{name}: this is not text; {_NOT_TEXT}")
@@ -126,8 +132,9 @@ def _recognise(text: str, name: str) -> _Format:
         raise InputError(f"{name}:{line}: the line holds a NUL character; remove it")
     if "[[" in text and _TASK_TABLE.search(text):
         raise InputError(f"{name}: this is a task set already; give it to analyze, simulate or run")
+    first = next(filterfalse(str.isspace, text))
     for kind in _FORMATS:
-        if kind.recognises(text):
+        if first in (kind.starts or first) and kind.importer.recognises(text):
             return kind
     raise InputError(f"{name}: the format is unknown; {_KNOWN}")
 

@@ -38,7 +38,8 @@ def _may_split_a_number(text: str) -> bool:
 
 def _separated(cells: Sequence[str]) -> str | None:
     """With a NUL around each cell, and ; between its times. None if two times might be one."""
-    text = plain(_EMPTY_CELL.sub("\0", "\0".join(["", *cells, ""])))
+    text = "\0".join(["", *cells, ""]).replace("µs", "us")  # ASCII is twice as fast
+    text = plain(_EMPTY_CELL.sub("\0", text))
     if "=" in text:  # how exporters keep a number as text
         text = _FORMULA.sub("\0", text)
     for mark in "[]\"'":

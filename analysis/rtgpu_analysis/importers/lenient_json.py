@@ -18,16 +18,19 @@ _TOKEN = re.compile(f"({BLANK})" + r'("(?:[^"\\\n]++|\\.)*+"|[-+.\w]++|\S|\Z)')
 _INTEGER = r"[ \t\n]*+(?:0|[1-9][0-9]{0,8}+)[ \t\n]*+"
 _FEW_INTEGERS = re.compile(rf"(?:{_INTEGER},){{0,{MAX_CPUS - 1}}}+{_INTEGER}\]")
 _PLAIN_KEY = r'"([^"\\\n]*+)"[ \t]*+:[ \t]*+'
-_PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]{0,17}+)(\.[0-9]++)?"
-# A member of one line that holds no other, with what parts it from the next.
+_WHOLE = r"-?(?:0|[1-9][0-9]{0,17}+)"
+_GAP = r"(?:,\s*+|\s*+(?=\}))"
+_FLAT = rf'(?:"[^"\\\n]*+"[ \t]*+:[ \t]*+(?:{_WHOLE}(?:\.[0-9]++)?|"[^"\\\n]*+"){_GAP}){{0,16}}+'
+# A member that holds a scalar, or an object of a few, with what parts it from the next.
 _PLAIN_MEMBER = re.compile(
-    rf'{_PLAIN_KEY}(?:({_PLAIN_NUMBER})|"([^"\\\n]*+)"|\{{\}})(,\s*+|\s*+(?=\}}))'
+    rf'{_PLAIN_KEY}(?:({_WHOLE}(\.[0-9]++)?)|"([^"\\\n]*+)"|\{{(\s*+)({_FLAT})\}}){_GAP}'
 )
 _KEY = re.compile(_PLAIN_KEY + r"(\{)?")
 _DECODER = json.JSONDecoder(strict=False)
 _DEEPEST = 32
 # Of the items under these keys.
 _LIMITS = {(0, "tasks"): MAX_TASKS, (2, "cpus"): MAX_CPUS, (4, "cpus"): MAX_CPUS}  # by depth
+_LIMITED_KEYS = {key for _, key in _LIMITS}
 
 
 class Member(NamedTuple):
@@ -128,7 +131,7 @@ class _Parser:
         members: list[Member] = []
         most = _LIMITS.get((depth - 1, key))
         while self._token != "}":
-            if most is None and depth < _DEEPEST and self._take_plain_members(members):
+            if most is None and depth < _DEEPEST and self._take_plain_members(members, depth):
                 continue
             self._count_item(len(members), most, key)
             members.append(self._member(depth))
@@ -136,25 +139,38 @@ class _Parser:
         self._advance()
         return Object(tuple(members))
 
-    def _take_plain_members(self, members: list[Member]) -> bool:
+    def _take_plain_members(self, members: list[Member], depth: int) -> bool:
         """Most members are plain, and this takes one step for each where _member takes many."""
-        text, line = self._text, self._line
-        start = end = self._end - len(self._token)
-        while plain := _PLAIN_MEMBER.match(text, end):
-            key, number, fraction, string, gap = plain.groups()
-            self._draft.count(line, "values")
-            value: object = _EMPTY if string is None else string
-            if number:
-                value = float(number) if fraction else int(number)
-            members.append(Member(key, value, line))
-            line += gap.count("\n")
-            end = plain.end()
+        start = self._end - len(self._token)
+        end, line = self._plain_members(members, start, self._line, depth + 1 < _DEEPEST)
         if end > start:
             self._end, self._line = end, line
             self._advance()
             if not self._token:  # the file's end is placed at its last token
-                self._line -= gap.count("\n")
+                self._line -= self._text.count("\n", len(self._text.rstrip()), end)
         return end > start
+
+    def _plain_members(
+        self, members: list[Member], end: int, line: int, may_nest: bool
+    ) -> tuple[int, int]:
+        """Returns where they end, and in which line."""
+        text, count = self._text, self._draft.count
+        while plain := _PLAIN_MEMBER.match(text, end):
+            key, number, fraction, string, opening, inside = plain.groups()
+            if inside and (not may_nest or key in _LIMITED_KEYS):
+                break
+            count(line, "values")
+            value: object = _EMPTY if string is None else string
+            if number:
+                value = float(number) if fraction else int(number)
+            elif inside:
+                inner: list[Member] = []
+                self._plain_members(inner, plain.start(6), line + opening.count("\n"), False)
+                value = Object(tuple(inner))
+            members.append(Member(key, value, line))
+            line += plain[0].count("\n")
+            end = plain.end()
+        return end, line
 
     def _member(self, depth: int) -> Member:
         line, wanted = self._line, "a key in double quotes"

@@ -30,6 +30,7 @@ _PHASE_KEYS = ("loop", "cpus", "policy", "priority", *_DEADLINE_KEYS)
 _OLD_KEYS = ("exec", "period", "deadline")  # from before rt-app had events
 _THREAD_KEYS = (*_PHASE_KEYS, "instance", "delay", "phases", *_OLD_KEYS)
 _LOST_KEYS = ("util_min", "util_max", "taskgroup", "nodes_membind", "resources", "lock_order")
+_SHORT_FLOATS = 1e15  # as microseconds, none from 1 to this is refused
 _MOST_LOOPS = 2**63
 _MOST_HINTS = 256  # each takes a search
 
@@ -93,6 +94,8 @@ class ThreadReader:
             return 0
         if type(member.value) is int and 0 <= member.value <= units.LARGEST // 1000:
             return member.value * 1000
+        if type(member.value) is float and 1 <= member.value < _SHORT_FLOATS:
+            return units.parse_time(f"{member.value}us")
         text = member.value if isinstance(member.value, str) else values.shown(member.value)
         if not text.strip().lstrip("-+")[-1:].isdigit():
             problem = f"{values.shown(member.value)} must be a number of microseconds"

@@ -58,7 +58,7 @@ def _split(text: str, draft: Draft) -> Iterator[Command]:
     words: list[str] = []
     line = first_line = 1
     for token in _TOKEN.finditer(text + "\n"):
-        word, line_break = token.group("word", "break")
+        whole, word, end = token.group(0, "word", "break")
         if word:
             draft.count(line, _PIECES)
             if word == "{" and (not words or words[-1][-1] == ")" or words[0] == "function"):
@@ -68,14 +68,15 @@ def _split(text: str, draft: Draft) -> Iterator[Command]:
                 words.append(word)
             elif word not in _LEADERS:
                 first_line, words = line, [word]
-        elif not token[0].isspace():
-            draft.count(line, _PIECES)
-            if token[0] in ("'", '"'):
-                raise draft.error(line, f"a quote is not closed; add the missing {token[0]}")
-        if (end := line_break or token["end"]) and words and not _heads_function(words):
+        else:
+            end = token["end"]
+            draft.count(line, _PIECES, not whole.isspace())
+            if whole in ("'", '"'):
+                raise draft.error(line, f"a quote is not closed; add the missing {whole}")
+        if end and words and not _heads_function(words):
             yield Command(first_line, tuple(words), end == "&")
             words = []
-        line += token[0].count("\n")
+        line += whole.count("\n")
 
 
 class _Script:

@@ -46,22 +46,23 @@ class _Row(NamedTuple):
 
 def _rows(text: str, delimiter: str, draft: Draft | None = None) -> Iterator[_Row]:
     """Those that hold anything. Without a draft to complain to, they end at the first flaw."""
-    source = io.StringIO(text)
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-    empty = re.compile(rf'(?:[ \n{delimiter}-]++|""(?=[\n{delimiter}]))*+')
+    data = text.encode()  # a StringIO would take four bytes for each character
+    source = io.BytesIO(data)
+    reader = csv.reader(map(bytes.decode, source), delimiter=delimiter, skipinitialspace=True)
+    empty = re.compile(rf'(?:[ \n{delimiter}-]++|""(?=[\n{delimiter}]))*+'.encode())
     has_marks = "\ufeff" in text or "\u200b" in text
     line, start = 1, 0
     try:
         while True:
             # A spreadsheet may save a million empty rows.
             end = source.tell()
-            if skipped := empty.match(text, end):
-                end = max(end, text.rfind("\n", end, skipped.end()) + 1)
-            line, start = line + text.count("\n", start, end), source.seek(end)
+            if skipped := empty.match(data, end):
+                end = max(end, data.rfind(b"\n", end, skipped.end()) + 1)
+            line, start = line + data.count(b"\n", start, end), source.seek(end)
             if (row := next(reader, None)) is None:
                 return
             # An open quote would take the rest of the file into one cell.
-            if draft and row and "\n" in row[-1] and text.count('"', start, source.tell()) % 2:
+            if draft and row and "\n" in row[-1] and data.count(b'"', start, source.tell()) % 2:
                 raise draft.error(line, 'a quote is not closed; add the missing "')
             if len(row) > _MOST_COLUMNS:  # of the rest, it matters only whether they hold anything
                 row[_MOST_COLUMNS:] = islice(filter(str.strip, row[_MOST_COLUMNS:]), _MOST_COLUMNS)

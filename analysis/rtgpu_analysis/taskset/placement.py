@@ -24,8 +24,11 @@ def utilisation(task: Task, costs: Costs) -> Fraction | None:
         return None
     copied_bytes = task.cost.input_bytes + task.cost.output_bytes
     copied_bytes += sum(size for _, size in task.cost.fetches)
-    copy_ns = Fraction(copied_bytes * 10**9, costs.copy_bandwidth_bytes_per_s)
-    return (task.cost.cpu_ns + sum(task.cost.kernels_ns) + copy_ns) / task.period_ns
+    bandwidth, other_ns = (
+        costs.copy_bandwidth_bytes_per_s,
+        task.cost.cpu_ns + sum(task.cost.kernels_ns),
+    )
+    return Fraction(other_ns * bandwidth + copied_bytes * 10**9, task.period_ns * bandwidth)
 
 
 def _candidates(task: Task, topology: Topology) -> Sequence[int]:

@@ -85,7 +85,7 @@ def check_pins(table: Table, cluster: int | None, gpu: int | None, platform: Pla
 def located(owner: Program, folder: Path) -> Program:
     """With the paths of its program and working folder taken from `folder`."""
     if owner.command is None:
-        return replace(owner, cwd=owner.cwd and folder / owner.cwd)
+        return replace(owner, cwd=folder / owner.cwd) if owner.cwd else owner
     program, *arguments = owner.command
     if "/" in program:
         program = str(folder / program)
