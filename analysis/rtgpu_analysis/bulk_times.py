@@ -17,6 +17,7 @@ from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 
 TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a text's form shows only where its zeros are
+TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 _TO_SHAPE = bytes.maketrans(b"023456789", b"1" * 9)
 _NOT_OF_A_NUMBER = bytes(set(range(256)) - set(b"0123456789e-\0"))

@@ -140,7 +140,7 @@ def test_threads_that_name_too_many_cpus_are_refused_in_their_own_words():
 @pytest.mark.parametrize(
     "times", [["1000000s"] * 1200 + ["9999999s"] * 120, ["2305843009s"] + ["1ms"] * 300]
 )
-def test_so_are_kernels_that_overflow_only_in_their_sum(times):
+def test_kernels_that_overflow_only_in_their_sum_are_refused_in_bulk(times):
     toml = large_toml("{}.{:03}us") + f"{TASK.format('z')}kernels = {times}"
     table = large_table("{}.{:03}us") + f"z,1s,{'+'.join(times)}"
     assert_refused_without_a_step_for_each(parse_taskset, toml, "in:100404: .*sum is too large")

@@ -127,6 +127,11 @@ class CellReader:
     decimal: str | None
     time_unit: str | None
 
+    @cached_property
+    def prefers_comma(self) -> bool:
+        """As its decimal mark, so that a point may group digits."""
+        return self.decimal == "," or (not self.decimal and self.delimiter == ";")
+
     def value(self, column: Column, cell: str) -> object:
         if column.key in TEXTS:
             return _text(column.key, cell)
@@ -148,8 +153,7 @@ class CellReader:
 
     def _with_point(self, cell: str) -> str:
         """The cell, its number having a decimal point and no grouping."""
-        may_group = self.decimal == "," or (not self.decimal and self.delimiter == ";")
-        if (usual := _USUAL_NUMBER.fullmatch(cell)) and not (usual[1] and may_group):
+        if (usual := _USUAL_NUMBER.fullmatch(cell)) and not (usual[1] and self.prefers_comma):
             return cell
         match = _DIGITS.search(cell[:_LONGEST_HEADING])
         if not match:

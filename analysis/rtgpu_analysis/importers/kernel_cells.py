@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain, compress, islice
 
-from rtgpu_analysis.bulk_times import TimeParser
+from rtgpu_analysis.bulk_times import TO_ZEROS, TimeParser
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column, plain
 from rtgpu_analysis.taskset import values
@@ -19,7 +19,6 @@ from rtgpu_analysis.taskset.values import shown
 _EMPTY_CELL = re.compile(rf"\0(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
 _FORMULA = re.compile(r"""\0\s*+'?=(?="[^\0\n]*"\s*+\0)""")
 _ZERO_CELL = re.compile(r"\0[ ;]*+0[0.]*+(?:,[0.]*+)?+ *+[^\W\d]*+[ ;]*+(?=\0)")
-_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _MAY_BE_GROUPED = re.compile(rb" 000(?!0)(?<=0 000)(?<![0.,]000 000)(?<![.,]00 000)(?<![.,]0 000)")
 _PLUS = re.compile(r"\+(?<![eE]\+)")
 _COMMA_AFTER_UNIT = re.compile(r",(?<=[^\W\d],)")
@@ -32,7 +31,7 @@ _PLAIN_MARKS = {
 
 def _may_split_a_number(text: str) -> bool:
     """As the space in 1 500, in 1 ,5 or in 1. 5 may."""
-    shape = text.encode().translate(_TO_ZEROS)
+    shape = text.encode().translate(TO_ZEROS)
     return b"0 ,0" in shape or b"0. 0" in shape or bool(_MAY_BE_GROUPED.search(shape))
 
 
@@ -114,8 +113,8 @@ class KernelReader:
         return values.kernels([self._respell(column, time) for time in _times(text)])
 
     def _respell(self, column: Column, time: str) -> str:
-        decimal = self._cells.decimal or ("," if self._cells.delimiter == ";" else None)
-        is_plainly_decimal = time.count(",") == 1 and (decimal == "," or time.startswith("0,"))
+        may_be_decimal = self._cells.prefers_comma or time.startswith("0,")
+        is_plainly_decimal = time.count(",") == 1 and may_be_decimal
         if "," in time and not is_plainly_decimal:
             raise InputError(
                 f"{shown(time)} could be one time or several; put + between kernels, and "

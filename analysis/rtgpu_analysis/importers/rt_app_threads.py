@@ -30,7 +30,6 @@ _PHASE_KEYS = ("loop", "cpus", "policy", "priority", *_DEADLINE_KEYS)
 _OLD_KEYS = ("exec", "period", "deadline")  # from before rt-app had events
 _THREAD_KEYS = (*_PHASE_KEYS, "instance", "delay", "phases", *_OLD_KEYS)
 _LOST_KEYS = ("util_min", "util_max", "taskgroup", "nodes_membind", "resources", "lock_order")
-_SHORT_FLOATS = 1e15  # as microseconds, none from 1 to this is refused
 _MOST_LOOPS = 2**63
 _MOST_HINTS = 256  # each takes a search
 
@@ -39,6 +38,16 @@ _MOST_HINTS = 256  # each takes a search
 def _hint(key: str, known: tuple[str, ...]) -> str:
     cure = values.suggest(key, (*known, *_EVENTS))
     return f" ({cure})" if cure.endswith("?") else ""
+
+
+def _microseconds(value: object) -> int:
+    """As nanoseconds."""
+    if type(value) is int and 0 <= value <= units.LARGEST // 1000:
+        return value * 1000
+    text = value if isinstance(value, str) else values.shown(value)
+    if not text.strip().lstrip("-+")[-1:].isdigit():
+        raise InputError(f"{values.shown(value)} must be a number of microseconds")
+    return units.parse_time(f"{text}us")
 
 
 @dataclass(slots=True)
@@ -90,17 +99,7 @@ class ThreadReader:
         return cast(int, self.read(member, values.integer(least, most))) if member else default
 
     def time_ns(self, member: Member | None) -> int:
-        if member is None:
-            return 0
-        if type(member.value) is int and 0 <= member.value <= units.LARGEST // 1000:
-            return member.value * 1000
-        if type(member.value) is float and 1 <= member.value < _SHORT_FLOATS:
-            return units.parse_time(f"{member.value}us")
-        text = member.value if isinstance(member.value, str) else values.shown(member.value)
-        if not text.strip().lstrip("-+")[-1:].isdigit():
-            problem = f"{values.shown(member.value)} must be a number of microseconds"
-            raise self._draft.error(member.line, f"{self._what(member)}: {problem}")
-        return cast(int, self.read(Member(member.key, f"{text}us", member.line), values.time))
+        return cast(int, self.read(member, _microseconds)) if member else 0
 
     def _members(self, member: Member) -> Object:
         if not isinstance(member.value, Object):

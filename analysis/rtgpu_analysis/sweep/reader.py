@@ -134,8 +134,9 @@ class _Reader:
             if curves.setdefault(curve.label, curve) is not curve:
                 raise self._error("label", "an earlier curve has it; change one", f"curve {number}")
         study = Study(axis=axis, curves=tuple(curves.values()), text=self._source.text, **top)
-        self._refuse_idle([*base, axis.key], study.cases)
-        self._check_task_counts(study.cases, seed, samples, axis.key)
+        cases = study.cases
+        self._refuse_idle([*base, axis.key], cases)
+        self._check_task_counts(cases, seed, samples, axis.key)
         return study
 
     def _check_top_level(self) -> None:

@@ -13,6 +13,7 @@ from rtgpu_analysis.taskset import Costs, JobCost, Task
 
 _MOST_TRIED = 1000  # sets near the limit of tasks, which take 0.2 s to draw
 _MOST_RISK = 1e-3  # that one of a study's other sets passes it
+_NO_RISK = 1e-6  # below this, no set is drawn
 
 PERIODS_NS = {
     "short": (3_000_000, 33_000_000),
@@ -121,7 +122,7 @@ def _check_task_count(
     chance = utilisations.chance_of_too_many(one, total)
     if chance * (samples - _MOST_TRIED) > _MOST_RISK:
         raise utilisations.too_many_tasks(total, f"may, in one of {samples:,} sets, take")
-    if chance * samples > _MOST_RISK**2:
+    if chance * samples > _NO_RISK:
         for sample in range(min(samples, _MOST_TRIED)):
             utilisations.fill(one, total, _draw(seed, sample), trim=False)
 

@@ -24,10 +24,8 @@ def utilisation(task: Task, costs: Costs) -> Fraction | None:
         return None
     copied_bytes = task.cost.input_bytes + task.cost.output_bytes
     copied_bytes += sum(size for _, size in task.cost.fetches)
-    bandwidth, other_ns = (
-        costs.copy_bandwidth_bytes_per_s,
-        task.cost.cpu_ns + sum(task.cost.kernels_ns),
-    )
+    bandwidth = costs.copy_bandwidth_bytes_per_s
+    other_ns = task.cost.cpu_ns + sum(task.cost.kernels_ns)
     return Fraction(other_ns * bandwidth + copied_bytes * 10**9, task.period_ns * bandwidth)
 
 

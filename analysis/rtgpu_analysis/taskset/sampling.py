@@ -8,9 +8,8 @@ samples in their place, and refuses it quickly if it can. What that misses, the 
 import re
 from collections.abc import Sequence
 
-from rtgpu_analysis.bulk_times import TO_FORM
+from rtgpu_analysis.bulk_times import TO_FORM, TO_ZEROS
 
-_TO_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 _MAY_BE_HUGE = re.compile(rb"(?<![.,01])[01][01_ ]{9}|[01]\.?e\+?0*1|min|h", re.IGNORECASE)
 _HAS_EXPONENT = re.compile(rb"0\.?e[-+]?0")
 _FROM_EXPONENT = re.compile(r"[^eE\0]*+([^\0]*+)\0")
@@ -30,7 +29,7 @@ def forms_of(texts: Sequence[str]) -> list[bytes]:
 
 def _shapes_of(texts: Sequence[str]) -> Sequence[_Shape]:
     """Texts of one shape differ only in digits before any exponent, so they sort by value."""
-    shapes = _joined(texts).lower().translate(_TO_SHAPE)
+    shapes = _joined(texts).lower().translate(TO_ZEROS)
     if b"e" in shapes and _HAS_EXPONENT.search(shapes):
         exponents = _FROM_EXPONENT.findall("\0".join(texts) + "\0")
         return [*zip(shapes.split(b"\0"), exponents, strict=True)]
