@@ -109,6 +109,11 @@ def _table(heading: str, items: Iterator[str], joint: str, last: str, size: int 
     return f"name,period,{heading}\n{rows}{last}\n"
 
 
+def _wide(items: Iterator[str], last: str) -> str:
+    headings = ",".join(f"kernel {n} (us)" for n in range(254))
+    return _table(headings, items, ",", last, 254)
+
+
 def _rt_app(members: Iterator[str], around: str = "{}", pieces: int = 1) -> str:
     lists = _lists(members, ",", (_NEARLY_ALL // MAX_TASKS - 4) // pieces)
     timer = '"timer":{"ref":"unique","period":900000}'
@@ -209,11 +214,8 @@ FILES = {
     ),
     "csv_load_every_key": _import(_every_key, _LOAD),
     "csv_result_barely": _import(_barely_too_large, _SIZE),
-    "csv_columns": _import(
-        lambda: _table(
-            ",".join(f"kernel {n} (us)" for n in range(254)), _different("{}.5"), ",", "z,0s", 254
-        )
-    ),
+    "csv_columns": _import(lambda: _wide(_different("{}.5"), "z,0s")),
+    "csv_columns_units": _import(lambda: _wide(_measured("{:.5f} µs", 9000), ""), _LOAD),
     "csv_arguments": _import(lambda: _table("command", repeat("a"), " ", "z,0s"), _SIZE),
     "csv_arguments_quoted": _import(
         lambda: _table("command", _different("'{:x}'"), " ", "z,0s", 440)
