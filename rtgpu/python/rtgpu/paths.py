@@ -13,7 +13,9 @@ _LIBRARY = Path("lib/liblitmus-gpu.so.0")
 
 @functools.cache
 def _distribution_prefix() -> Path:
-    if (Path(sys.prefix) / _LIBRARY).exists() and Path(__file__).is_relative_to(sys.prefix):
+    site = Path(__file__).parents[1]  # has no metadata in a checkout
+    is_elsewhere = not site.is_relative_to(sys.prefix) and any(site.glob("rtgpu-*.dist-info"))
+    if (Path(sys.prefix) / _LIBRARY).exists() and not is_elsewhere:
         return Path(sys.prefix)
 
     # `pip install --user` and `--prefix` put data elsewhere, and only the RECORD file says where.
