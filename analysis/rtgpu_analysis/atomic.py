@@ -2,7 +2,6 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -38,7 +37,7 @@ def make_folder(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well, and else leaves no trace."""
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
+    draft = path.parent / f".{os.urandom(8).hex()}.part"
     pending = _pending.get()
     try:
         with draft.open("xb") as file:

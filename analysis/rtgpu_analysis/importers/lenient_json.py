@@ -39,7 +39,7 @@ class Member(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Object:
     members: tuple[Member, ...]
 

@@ -7,7 +7,7 @@ word as written, `$` and all.
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rtgpu_analysis.importers.draft import MOST_PIECES, Draft
 from rtgpu_analysis.taskset.model import MAX_TASKS
@@ -41,16 +41,12 @@ _LONGEST_WORD = 4096
 _DEEPEST = 32
 
 
-class Command(NamedTuple):
+@dataclass(slots=True)
+class Command:
     line: int
-    words: tuple[str, ...]
+    words: list[str]
     in_background: bool = False
     doubt: str | None = None  # what hides how often it runs
-
-
-def _heads_function(words: Sequence[str]) -> bool:
-    """`name ()`, whose `{` may be on the next line."""
-    return words[-1][0] == "(" and words[-1][-1] == ")" and words[0] not in _OPENERS
 
 
 def _split(text: str, draft: Draft) -> Iterator[Command]:
@@ -58,23 +54,23 @@ def _split(text: str, draft: Draft) -> Iterator[Command]:
     words: list[str] = []
     line = first_line = 1
     for token in _TOKEN.finditer(text + "\n"):
-        whole, word, end = token.group(0, "word", "break")
+        whole, (_, word, line_break, end) = token[0], token.groups()
         if word:
             draft.count(line, _PIECES)
             if word == "{" and (not words or words[-1][-1] == ")" or words[0] == "function"):
-                yield Command(line, ("{",), doubt="a function" if words else None)
+                yield Command(line, ["{"], doubt="a function" if words else None)
                 words = []
             elif words:
                 words.append(word)
             elif word not in _LEADERS:
                 first_line, words = line, [word]
         else:
-            end = token["end"]
             draft.count(line, _PIECES, not whole.isspace())
             if whole in ("'", '"'):
                 raise draft.error(line, f"a quote is not closed; add the missing {whole}")
-        if end and words and not _heads_function(words):
-            yield Command(first_line, tuple(words), end == "&")
+        # The { after `name ()` may be on the next line.
+        if (line_break or end) and words and (words[-1][0] != "(" or words[0] in _OPENERS):
+            yield Command(first_line, words, end == "&")
             words = []
         line += whole.count("\n")
 
@@ -113,9 +109,9 @@ class _Script:
                 self._count(len(more) // _FIELDS_PER_PIECE)
         return [*filter(None, fields)]
 
-    def _loop_values(self, words: Sequence[str]) -> list[str] | None:
+    def _loop_values(self, words: list[str]) -> list[str] | None:
         """Of `for NAME in WORDS`. None if only a run could tell."""
-        if words[2:3] != ("in",):
+        if words[2:3] != ["in"]:
             return None
         result: list[str] = []
         for word in (field for written in words[3:] for field in self._expand(written)):
@@ -167,7 +163,9 @@ class _Script:
     def simple(self, command: Command, doubt: str | None) -> Command | None:
         """Expands one that opens no block. None if it only sets variables."""
         self._line = command.line
-        words = command.words[command.words[0] in ("export", "readonly", "local") :]
+        words = command.words
+        if words[0] in ("export", "readonly", "local"):
+            words = words[1:]
         while words and "=" in words[0] and (assignment := _ASSIGNMENT.fullmatch(words[0])):
             name, words = assignment[1], words[1:]
             if not words or _ASSIGNMENT.fullmatch(words[0]):  # else it is only for that command
@@ -176,12 +174,9 @@ class _Script:
         fields: list[str] = []
         for word in words:
             fields += self._expand(word)
-        if not fields:
-            return None
-        words = tuple(fields)
-        if words == command.words and doubt == command.doubt:
+        if fields == command.words and doubt == command.doubt:
             return command
-        return Command(command.line, words, command.in_background, doubt)
+        return Command(command.line, fields, command.in_background, doubt) if fields else None
 
 
 def _names_rtspin(commands: Sequence[Command]) -> bool:

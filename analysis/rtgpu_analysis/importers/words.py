@@ -15,13 +15,12 @@ def _has_quotes(text: str) -> bool:
     return '"' in text or "'" in text or "\\" in text
 
 
-def _unquoted(part: str) -> str:
+def _unescaped(part: str) -> str:
     if part[0] == "\\":
         return part[1]
-    if part[0] == '"' and "\\" in part:
-        inside = part[1:-1].replace("\\\\", _JOINT)
-        return inside.replace('\\"', '"').replace(_JOINT, "\\")
-    return part[1:-1] or _JOINT  # even so, it makes a word
+    if part[0] == "'":
+        return part[1:-1]
+    return part[1:-1].replace("\\\\", _JOINT).replace('\\"', '"').replace(_JOINT, "\\")
 
 
 def split(cell: str) -> list[str]:
@@ -32,6 +31,8 @@ def split(cell: str) -> list[str]:
         raise InputError(f"{shown(cell)} has an open quote or escape; close it")
     for space in " \t\r\n":
         outside = outside.replace(space, _BREAK)
-    parts[::2], parts[1::2] = outside.split(_JOINT), map(_unquoted, parts[1::2])
+    parts[::2] = outside.split(_JOINT)
+    # Empty quotes make a word too.
+    parts[1::2] = [_unescaped(p) if "\\" in p else p[1:-1] or _JOINT for p in parts[1::2]]
     words = [*filter(None, (text := "".join(parts)).split(_BREAK))]
     return _BREAK.join(words).replace(_JOINT, "").split(_BREAK) if _JOINT in text else words

@@ -30,7 +30,9 @@ _TASK_HEADER = re.compile(r"\n[ \t]*+\[\[[ \t]*(?:graph\.p)?task[ \t]*\]\]")
 _LISTED_TABLE = re.compile(r"\n[ \t]*+\[\[[ \t]*+[a-z]")
 _PLAIN_TABLE = re.compile(r"\n[ \t]*+\[[a-z][\w.]*+\]")
 _LISTED_INLINE_TABLE = re.compile(r"[\[,]\s*+\{[ \t]*+\w++[ \t]*+=")
-_ENDLESS_LIST = re.compile(r"(cpus|values)[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}")
+_ENDLESS_LISTS = {
+    key: re.compile(key + r"[ \t]*+=[ \t]*+\[(?:[^\[\],#]*+,){8192}") for key in ("cpus", "values")
+}
 _ENDLESS_DOTTED_KEY = re.compile(r"""\n(?:(?:[^.,=#\n"']++|"[^"\n]*+"|'[^'\n]*+')*+\.){64}""")
 _HEADER = re.compile(r"""\s*(\[\[?)\s*["']?([\w-]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?\]""")
 _ASSIGNMENT = re.compile(r"""\s*["']?([^\s"'=.#]+)["']?\s*(?:\.\s*["']?([\w-]+)["']?\s*)?=""")
@@ -121,11 +123,10 @@ class Source:
         tables = max(len(_LISTED_TABLE.findall(lines) + inline), len(plain))
         if tables > 2 * MAX_TASKS:  # each may be in a graph
             raise InputError(f"{self.name}: it has over {MAX_TASKS} tasks or tables; remove some")
-        if match := _ENDLESS_LIST.search(self.text):
-            line = 1 + self.text.count("\n", 0, match.start())
-            raise InputError(
-                f"{self.name}:{line}: {match[1]}: the list is far too long; shorten it"
-            )
+        for key, endless in _ENDLESS_LISTS.items():
+            if match := endless.search(self.text):
+                line = 1 + self.text.count("\n", 0, match.start())
+                raise InputError(f"{self.name}:{line}: {key}: the list is far too long; shorten it")
 
     def read(self, reader: Callable[[dict[str, Any]], T]) -> T:
         """What `reader` makes of the tables. It first sees a large file abridged, to refuse it."""

@@ -2,7 +2,7 @@
 """Writes a task set as TOML that reads back equal."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from rtgpu_analysis.taskset import keys
@@ -19,11 +19,11 @@ def _escaped(text: str) -> str:
     return text
 
 
-def _items(items: Collection[Any]) -> Iterable[str]:
+def _joined(items: Collection[Any], joint: str) -> str:
     """A list of texts may have a million, so they are spelt all at once."""
     if {*map(type, items)} == {str} and (text := "\0".join(items)).count("\0") < len(items):
-        return ('"' + _escaped(text).replace("\0", '"\0"') + '"').split("\0")
-    return map(toml_value, items)
+        return '"' + _escaped(text).replace("\0", f'"{joint}"') + '"'
+    return joint.join(map(toml_value, items))
 
 
 def toml_value(value: object) -> str:
@@ -32,9 +32,10 @@ def toml_value(value: object) -> str:
     if isinstance(value, str):
         return '"' + _escaped(value).replace("\0", "\\u0000") + '"'
     if isinstance(value, tuple | list):
-        return f"[{', '.join(_items(value))}]"
+        return f"[{_joined(value, ', ')}]"
     if isinstance(value, dict):
-        pairs = zip(_items(value), _items(value.values()), strict=True)
+        names, texts = (_joined(each, "\0").split("\0") for each in (value, value.values()))
+        pairs = zip(names, texts, strict=True) if value else ()
         return "{ " + ", ".join(map(" = ".join, pairs)) + " }"
     return repr(value)
 
