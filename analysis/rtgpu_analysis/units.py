@@ -149,6 +149,14 @@ def parse_bandwidth(text: str) -> int:
     return _parse(text, _A_BANDWIDTH)
 
 
+def is_time_unit(text: str) -> bool:
+    return bool(_time_factor(folded(text).rstrip()))
+
+
+def is_size_unit(text: str) -> bool:
+    return bool((unit := folded(text).rstrip()) and _size_factor(unit))
+
+
 def _exact(value: int, scale: _Scale) -> str:
     """In the largest unit that needs no more than three decimals."""
     for unit, factor in scale:

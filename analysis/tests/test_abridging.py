@@ -18,7 +18,6 @@ from rtgpu_analysis.sweep import parse_study, reader, utilisations
 from rtgpu_analysis.sweep.recipe import generate
 from rtgpu_analysis.taskset import abridging, parse_taskset, source
 from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_KERNELS, MAX_TASKS
-from rtgpu_analysis.taskset.sampling import Sampler
 
 SEEDED = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 PADDING = "\n#" + "-" * LARGE_FILE_CHARS
@@ -232,26 +231,11 @@ def test_the_most_graphs_have_room_for_their_brackets():
 
 @SEEDED
 @given(
-    st.lists(
-        st.builds(
-            "{}{}{}".format,
-            st.integers(0, 9) | st.integers(10**9, 3 * 10**9),
-            st.sampled_from(["", "e0", "e1", "E9"]),
-            st.sampled_from(["s", " sec", "ms"]),
-        )
-    ),
-    st.integers(0, 5),
+    st.lists(TIMES | st.sampled_from([r'"1\u0035ms"', '"\uff17 min"']), min_size=30, max_size=60)
 )
-def test_the_samples_hold_a_zero_or_an_overflow_if_any_text_does(texts, split):
-    def faults(texts):
-        found = set()
-        for text in texts:
-            try:
-                found |= set() if units.parse_time(text) else {"zero"}
-            except InputError:
-                found.add("too large")
-        return found
-
-    sampler = Sampler()
-    samples = sampler.samples(texts[:split]) + sampler.samples(texts[split:])
-    assert faults(samples) == faults(texts)
+def test_an_abridged_job_takes_as_long_in_all(times):
+    text = f"{TASK}kernels = [{', '.join(times)}]"
+    (whole,), (short,) = (parse_taskset(x).tasks for x in (text, abridging.abridge(text).text))
+    if times.count('"""5s"""') < abridging._ODD_ITEMS:
+        assert sum(short.cost.kernels_ns) == sum(whole.cost.kernels_ns)
+    assert sum(short.cost.kernels_ns) <= sum(whole.cost.kernels_ns)

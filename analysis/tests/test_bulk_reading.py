@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: MIT
 """Times and words are read, measured and written in bulk. That must give what one by one gives."""
 
+import re
 import shlex
 import tomllib
-from unittest import mock
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rtgpu_analysis import bulk_times, units
-from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.importers import ImportOptions, draft, import_text, words
 from rtgpu_analysis.importers.cells import CellReader, Column
 from rtgpu_analysis.importers.kernel_cells import KernelReader
@@ -57,18 +57,38 @@ def or_none(read, *arguments):
 
 
 @SEEDED
-@given(st.lists(TIMES | st.sampled_from(["1s\0001s", "\0011s", "1s\n1s", "\ud800"]), max_size=4))
-@example(["1000.5ns", "1001.5ns", "1.0005us", "1.00050000000000000001us"])
-@example(["999.5ns", "1s"])
-@example(["0,500ms", "1,500ms"])
-@example(["2305843009.213693952001s"])
+@given(st.lists(TIMES | st.sampled_from(["1s\n1s", "\ud800", "\uff15ms", "\t"]), max_size=4))
+@example(["1000.5ns", "1001.5ns", "1.0005us", "1.00050000000000000001us", "0.9999999999999999h"])
+@example(["999.5ns", "1s", "999.9999ns", ".05 SEC", "5.e2ns", "1e-999s", "0e999s", "1e999ns"])
+@example(["0,500ms", "1,500ms", "1 500,5 ms"])
+@example(["2305843009.213693952001s", "2305843009.213693952s", "2305843009.2136939516s"])
+@example([f"{'9' * digits}e-55h" for digits in range(50, 70)])
 def test_times_in_bulk_are_those_of_the_full_parser(texts):
-    expected = or_none(map, values.positive(values.time), texts)
-    parser = bulk_times.TimeParser()
-    assert parser.parse(texts) == expected
-    assert parser.parse(texts) == expected  # now from memory
-    with mock.patch.object(bulk_times, "_TRIAL", -100):
-        assert parser.parse(texts) == expected
+    expected = [sum(or_none(map, units.parse_time, [text]) or ()) for text in texts]
+    assert [*bulk_times.TimeParser().parse("\0".join(texts))] == expected
+
+
+@pytest.mark.parametrize("odd", [["1s\0" + "2s"], [" "], ["", "1s\0" + "2s"], ["0s"], [5]])
+def test_one_wrong_kernel_among_many_is_named(odd):
+    assert values.kernels(["1s"] * 50) == (10**9,) * 50
+    with pytest.raises(InputError, match=re.escape(str(odd[0]) if odd == [5] else repr(odd[0]))):
+        values.kernels(["1s"] * 50 + odd)
+
+
+def test_many_kernels_without_the_library_give_the_cure(monkeypatch, tmp_path):
+    monkeypatch.setenv("RTGPU_PREFIX", str(tmp_path))
+    bulk_times._library.cache_clear()
+    assert values.kernels(["1s", "2s"]) == (10**9, 2 * 10**9)
+    with pytest.raises(RunError, match=r"librtgpu-times\.so.*run make"):
+        values.kernels(["1s"] * 50)
+
+
+@pytest.mark.parametrize(
+    ("cell", "period_ns"), [("0.500", 1_500_000), ("'0.500", 1_500_000), ("0,500", 1_500_000_000)]
+)
+def test_a_leading_zero_proves_the_decimal_mark(cell, period_ns):
+    text = f"name;period (ms);kernels (ms)\na;1.500;{cell}"
+    assert import_text(text).taskset.tasks[0].period_ns == period_ns
 
 
 @SEEDED
@@ -87,14 +107,24 @@ def test_the_length_of_times_is_known_without_spelling_them(times_ns):
 def test_a_row_in_bulk_has_the_kernels_of_its_cells_in_their_order(row, cells):
     columns = [Column("kernel", "kernels", unit) for unit, _ in row]
     reader, texts = KernelReader(columns, cells), [cell for _, cell in row]
-    with mock.patch.object(bulk_times.TimeParser, "parse", return_value=None):
-        each = or_none(map, reader.read_cell, columns, texts)
-    assert reader.read_row(texts) == (each and [time for cell in each for time in cell])
+    each, in_bulk = or_none(map, reader.read_cell, columns, texts), reader.read_row(texts)
+    if each is None:
+        assert in_bulk is None
+    else:
+        assert [*in_bulk] == [time for cell in each for time in cell]
 
 
 def test_numbered_columns_give_their_kernels_in_the_order_of_the_numbers():
     text = "kernel 10 (ns),name,Kernel_2 (us),period,kernel 1 (ns),kernel 11\n5,a,3+4,1s,2"
     assert import_text(text).taskset.tasks[0].cost.kernels_ns == (2, 3000, 4000, 5)
+
+
+@pytest.mark.parametrize("unit", ["5ms", "e3ms", "kB"])
+def test_a_unit_for_bare_times_may_not_change_their_numbers(unit):
+    with pytest.raises(InputError, match="give ns, us, ms or s"):
+        ImportOptions(time_unit=unit)
+    with pytest.raises(InputError, match="is not a unit of time"):
+        import_text(f"name,period,kernels ({unit})\na,1s,2")
 
 
 @pytest.mark.parametrize("cell", ["1 500", "1 ,5", "1. 5"])

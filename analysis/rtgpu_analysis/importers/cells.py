@@ -2,7 +2,7 @@
 """A spreadsheet's headings and cells, as values of a task-set file."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import methodcaller
@@ -11,7 +11,6 @@ from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import words
 from rtgpu_analysis.taskset import keys
-from rtgpu_analysis.taskset.sampling import forms_of
 from rtgpu_analysis.taskset.values import shown
 
 TIMES = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu", "kernels")
@@ -58,18 +57,13 @@ class Column:
 
 def plain(text: str) -> str:
     """Without the odd spaces, minus signs and digits that spreadsheets and keyboards bring."""
-    return units.folded(text).replace("\u2212", "-").replace("\u200b", "").strip()
-
-
-def _parses(parse: Callable[[str], int], unit: str) -> bool:
-    try:
-        return unit[:1].isalpha() and bool(parse(f"1{unit}"))
-    except InputError:
-        return False
+    if not text.isascii():
+        text = units.folded(text).replace("\u2212", "-").replace("\u200b", "")
+    return text.strip()
 
 
 def is_unit(text: str) -> bool:
-    return text == "%" or _parses(units.parse_time, text) or _parses(units.parse_size, text)
+    return text == "%" or units.is_time_unit(text) or units.is_size_unit(text)
 
 
 def _key(text: str) -> str | None:
@@ -93,7 +87,7 @@ def check_unit(column: Column) -> None:
         return
     if column.key in TIMES or column.key in SIZES:
         is_time = column.key in TIMES
-        if not _parses(units.parse_time if is_time else units.parse_size, column.unit):
+        if not (units.is_time_unit if is_time else units.is_size_unit)(column.unit):
             known = "time; use ns, us, ms or s" if is_time else "size; use B, kB, MB, KiB or MiB"
             raise InputError(f"{shown(column.unit)} is not a unit of {known}")
     elif is_unit(column.unit) and (column.key, column.unit) != ("variation", "%"):
@@ -111,13 +105,10 @@ def _decimal_mark(digits: str) -> str | None:
     return marks[0] if marks and not _GROUPED[marks[0]].fullmatch(digits) else None
 
 
-def proven_decimal(cells: Sequence[str]) -> str | None:
-    """The decimal mark that a table's numbers prove, if they agree."""
-    if max(map(len, cells), default=0) > _LONGEST_HEADING:
-        cells = [cell[:_LONGEST_HEADING] for cell in cells]
-    forms = set(forms_of(cells))
-    numbers = (_DIGITS.search(plain(form.decode())) for form in forms)
-    marks = {_decimal_mark(number[0]) for number in numbers if number} - {None}
+def proven_decimal(shapes: Iterable[str]) -> str | None:
+    """The decimal mark that the shapes of a table's numbers prove, if they agree."""
+    numbers = filter(None, (_DIGITS.search(plain(shape[:_LONGEST_HEADING])) for shape in shapes))
+    marks = {*map(_decimal_mark, {number[0] for number in numbers})} - {None}
     return marks.pop() if len(marks) == 1 else None
 
 

@@ -7,16 +7,16 @@ Each pattern begins with a fixed character, which makes a search many times as f
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain, compress, islice
+from itertools import chain, compress, repeat
 
-from rtgpu_analysis.bulk_times import TO_ZEROS, TimeParser
+from rtgpu_analysis.bulk_times import TimeParser
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column, plain
 from rtgpu_analysis.taskset import values
-from rtgpu_analysis.taskset.model import MAX_KERNELS
 from rtgpu_analysis.taskset.values import shown
 
-_EMPTY_CELL = re.compile(rf"\0(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
+_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_EMPTY_CELL = re.compile(rf"\0(?![0-9])(?:{NOTHING.pattern})(?=\0)", re.IGNORECASE)
 _FORMULA = re.compile(r"""\0\s*+'?=(?="[^\0\n]*"\s*+\0)""")
 _ZERO_CELL = re.compile(r"\0[ ;]*+0[0.]*+(?:,[0.]*+)?+ *+[^\W\d]*+[ ;]*+(?=\0)")
 _MAY_BE_GROUPED = re.compile(rb" 000(?!0)(?<=0 000)(?<![0.,]000 000)(?<![.,]00 000)(?<![.,]0 000)")
@@ -31,7 +31,7 @@ _PLAIN_MARKS = {
 
 def _may_split_a_number(text: str) -> bool:
     """As the space in 1 500, in 1 ,5 or in 1. 5 may."""
-    shape = text.encode().translate(TO_ZEROS)
+    shape = text.encode().translate(_TO_ZEROS)
     return b"0 ,0" in shape or b"0. 0" in shape or bool(_MAY_BE_GROUPED.search(shape))
 
 
@@ -80,7 +80,7 @@ class KernelReader:
         }
         self._has_unit = {unit: [*map(unit.__eq__, self._units)] for unit in self._parsers}
 
-    def read_row(self, cells: Sequence[str]) -> list[int] | None:
+    def read_row(self, cells: Sequence[str]) -> Sequence[int] | None:
         """The nanoseconds of all its kernels. None if read_cell must find the mistake.
 
         There must be a cell for each column.
@@ -90,21 +90,24 @@ class KernelReader:
             return []
         if (text := _separated(given)) is None:
             return None
-        if text.count(";") > MAX_KERNELS and len(_times(text)) > MAX_KERNELS:
-            return None
         if len(self._parsers) == 1:
-            return self._parsers[self._units[0]].parse(_times(text))
+            return self._parse(self._units[0], text)
         return self._in_several_units(text.split("\0")[1:-1], ";" in text)
+
+    def _parse(self, unit: str, separated: str) -> Sequence[int] | None:
+        times_ns = self._parsers[unit].parse(separated.replace(";", "\0"))
+        return times_ns if all(times_ns) else None
 
     def _in_several_units(self, cells: list[str], has_lists: bool) -> list[int] | None:
         by_unit = {}
-        for unit, parser in self._parsers.items():
-            found = parser.parse(_times(";".join(compress(cells, self._has_unit[unit]))))
-            if found is None:
+        for unit, has_unit in self._has_unit.items():
+            if (found := self._parse(unit, ";".join(compress(cells, has_unit)))) is None:
                 return None
             by_unit[unit] = iter(found)
-        sizes = map(len, map(_times, cells)) if has_lists else map(bool, map(str.strip, cells))
-        return [*chain.from_iterable(map(islice, map(by_unit.__getitem__, self._units), sizes))]
+        units: Iterable[str] = compress(self._units, map(str.strip, cells))  # one for each time
+        if has_lists:
+            units = chain.from_iterable(map(repeat, self._units, map(len, map(_times, cells))))
+        return [*map(next, map(by_unit.__getitem__, units))]
 
     def read_cell(self, column: Column, cell: str) -> tuple[int, ...]:
         """Slowly, and with an InputError that says what is wrong."""
@@ -113,6 +116,7 @@ class KernelReader:
         return values.kernels([self._respell(column, time) for time in _times(text)])
 
     def _respell(self, column: Column, time: str) -> str:
+        time = time.strip()
         may_be_decimal = self._cells.prefers_comma or time.startswith("0,")
         is_plainly_decimal = time.count(",") == 1 and may_be_decimal
         if "," in time and not is_plainly_decimal:

@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from itertools import chain, compress, filterfalse, islice
 from typing import NamedTuple
 
+from rtgpu_analysis.bulk_times import shapes_of
 from rtgpu_analysis.importers import cells
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
@@ -120,16 +121,15 @@ def read(text: str, draft: Draft) -> None:
         draft.add(tasks.entry(row))
 
 
-def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> list[str]:
-    """The cells that may prove a decimal mark. Between kernels, a comma proves nothing."""
-    is_one = [column.key not in (None, "kernels", *cells.TEXTS) for column in columns]
-    is_list = [column.key == "kernels" for column in columns]
-    numbers = [*chain.from_iterable(compress(row.cells, is_one) for row in rows)]
-    for row in rows:
-        lists = [*compress(row.cells, is_list)]
-        has_comma = "," in "".join(lists)
-        numbers += (c for c in lists if "," not in c or c.startswith("0,")) if has_comma else lists
-    return numbers
+def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> set[str]:
+    """The shapes that may prove a decimal mark. Between kernels, a comma proves nothing."""
+
+    def shapes(is_chosen: list[bool]) -> set[str]:
+        return {*chain(*(shapes_of("\0".join(compress(row.cells, is_chosen))) for row in rows))}
+
+    singles = shapes([column.key not in (None, "kernels", *cells.TEXTS) for column in columns])
+    lists = shapes([column.key == "kernels" for column in columns])
+    return singles | {each for each in lists if "," not in each or each.startswith("0,")}
 
 
 def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:
@@ -191,7 +191,11 @@ class _TaskReader:
     def __init__(self, columns: Sequence[Column], reader: CellReader, draft: Draft) -> None:
         self._columns, self._reader, self._draft = columns, reader, draft
         self._kernels = KernelReader(columns, reader)
-        self._is_single = [column.key not in (None, "kernels") for column in columns]
+        self._singles = [
+            (place, column, partial(reader.value, column))
+            for place, column in enumerate(columns)
+            if column.key not in (None, "kernels")
+        ]
         self._has_names = any(column.key == "name" for column in columns)
         self._full_length = max(n for n, column in enumerate(columns, start=1) if column.key)
 
@@ -203,16 +207,15 @@ class _TaskReader:
                 f"the row has more cells than the header's {len(columns)}; put quotes around a "
                 f"cell that holds {shown(self._reader.delimiter)}",
             )
-        entry = Entry(row.line, {})
-        for column, cell in compress(zip(columns, row.cells, strict=False), self._is_single):
+        entry, given = Entry(row.line, {}), row.cells + [""] * (len(columns) - len(row.cells))
+        for place, column, read in self._singles:
+            cell = given[place]
             if column.key and cell and (column.key == "name" or not NOTHING.fullmatch(cell)):
-                value = draft.read(
-                    row.line, column.title, partial(self._reader.value, column), cell
-                )
+                value = draft.read(row.line, column.title, read, cell)
                 value = draft.value(row.line, column.title, column.key, value)
                 if value != _DEFAULTS.get(column.key):
                     entry.values[column.key] = value
-        entry.kernels_ns = self._kernels_ns(row)
+        entry.kernels_ns = self._kernels_ns(row.line, given)
         if not self._has_names:
             entry.values["name"] = draft.next_name("task")
         elif "name" not in entry.values:
@@ -223,14 +226,13 @@ class _TaskReader:
             draft.assumed.add("relative paths in command and cwd start at the new set's folder")
         return entry
 
-    def _kernels_ns(self, row: _Row) -> list[int]:
-        draft, given = self._draft, row.cells + [""] * (len(self._columns) - len(row.cells))
+    def _kernels_ns(self, line: int, given: Sequence[str]) -> Sequence[int]:
         if (times_ns := self._kernels.read_row(given)) is None:
             times_ns = []
             for place in self._kernels.places:
                 read = partial(self._kernels.read_cell, self._columns[place])
-                times_ns += draft.read(row.line, self._columns[place].title, read, given[place])
+                times_ns += self._draft.read(line, self._columns[place].title, read, given[place])
                 if len(times_ns) > MAX_KERNELS:
                     break
-        draft.read(row.line, "kernels", values.check_kernels, times_ns)
+        self._draft.read(line, "kernels", values.check_kernels, times_ns)
         return times_ns

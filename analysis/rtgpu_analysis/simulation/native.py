@@ -12,6 +12,7 @@ from enum import IntFlag
 import numpy as np
 
 from rtgpu import CHUNK_OFF, _structs, paths
+from rtgpu_analysis import libraries
 from rtgpu_analysis.errors import InputError, RunError
 from rtgpu_analysis.simulation.records import Setup
 from rtgpu_analysis.taskset import Graph, JobCost, Task, TaskSet
@@ -79,11 +80,7 @@ class Batch:
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    path = paths.prefix() / _LIBRARY
-    try:
-        library = ctypes.CDLL(str(path))
-    except OSError as error:
-        raise RunError(f"cannot load the simulator ({error}); {paths.INSTALL_CURE}") from None
+    library = libraries.load(_LIBRARY, "the simulator")
     library.sim_create.argtypes = [POINTER(c_void_p), POINTER(_Params)]
     library.sim_advance.argtypes = [c_void_p, POINTER(_Batch)]
     library.sim_destroy.argtypes = [c_void_p]

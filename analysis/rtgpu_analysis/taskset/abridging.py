@@ -12,20 +12,19 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress, islice
+from operator import not_
 from typing import NamedTuple
 
 from rtgpu_analysis import units
 from rtgpu_analysis.bulk_times import TimeParser
 from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_KERNELS, MAX_TASKS
-from rtgpu_analysis.taskset.sampling import Sampler
 
 _MOST_BRACKETS = 20 * MAX_TASKS  # a graph of one ptask may have 16
 _SHORT_CHARS = 128
 _MOST_KEYS = 128  # more than any table has, even the top one with dotted keys, but for `env`
 _ODD_ITEMS = 8
 _FIRST_KERNELS = 2  # a ptask may have one
-_LONG_NS = units.LARGEST // MAX_KERNELS // 10  # a sample may be a ninth of others of its form
-_TIMES = TimeParser()
 _COUNTED_LISTS = ("cpus", "values")  # a message gives their length
 
 _COMMENT = r"#[^\n]*+"
@@ -73,9 +72,7 @@ _DOTTED_VARIABLES = re.compile(rf"{_GAP}(?:{_ENV}\.[ \t]*+{_PLAIN_VARIABLE}{_GAP
 _ONE_PAIR, _ALL_PAIRS = re.compile(_PAIR), re.compile(rf"(?:{_GAP}{_PAIR})*+")
 _MAY_BE_ENV = re.compile(rf"""{_ENV}\.|"\w*+\\""")
 _AXIS_VALUES = re.compile(r"values[\"']?[ \t]*+=[ \t]*+\[")
-_TO_NINES = bytes.maketrans(b"012345678", b"9" * 9)
-_EXPONENT = re.compile("[eE][-+9]")
-_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _COMMA = re.compile(f"{_GAP},")
 _AFTER_BRACKET = re.compile(r"[ \t]*+,?")
 
@@ -110,23 +107,27 @@ def _values_in(items: str) -> list[str]:
     return [*filter(None, _PLAIN_VALUE.findall(items))]
 
 
-def _kernels_ns(items: str) -> list[int] | None:
-    """Of a list's items. None unless all are sound, and plainly quoted."""
-    times = "\0".join(_values_in(items.rstrip(" \t\n,") + ","))
-    times = times.replace('"', "").replace("'", "")
-    for escape in set(_ESCAPE.findall(times)):
-        times = times.replace(escape, chr(int(escape[2:], 16)))
-    return _TIMES.parse([*map(str.strip, times.split("\0"))])
+def _unquoted(value: str) -> str:
+    """Or blank, unless it is a string. An escape's digits would pass for those of the time."""
+    value = value.strip()
+    return value[1:-1] if value[0] in "\"'" and "\\" not in value else ""
 
 
-def _overflows(items: str) -> bool:
-    """It seldom takes more than the greatest time of each shape to show that they do not."""
-    shapes = items.encode(errors="replace").translate(_TO_NINES).split(b",")
-    greatest = b",".join(shape for shape in set(shapes) if shape.strip()).decode()
-    most_ns = None if _EXPONENT.search(greatest) else _kernels_ns(greatest)
-    if most_ns and max(most_ns) * len(shapes) <= units.LARGEST:
-        return False
-    return sum(_kernels_ns(items) or ()) > units.LARGEST
+_TIMES = TimeParser(_unquoted)
+
+
+def _condensed(values: list[str]) -> list[str]:
+    """A few of those that may be wrong, and one or two times for the sum of the others."""
+    joined = "\0".join(values)
+    for _ in range(_ODD_ITEMS):
+        if not (escape := _ESCAPE.search(joined)):
+            break
+        joined = joined.replace(escape[0], chr(int(escape[1], 16)))
+    times_ns = _TIMES.parse(joined)
+    doubtful = [] if all(times_ns) else compress(values, map(not_, times_ns))
+    first_ns = min(total_ns := sum(times_ns), units.LARGEST)
+    parts_ns = filter(None, (first_ns, min(total_ns - first_ns, units.LARGEST)))
+    return [*islice(doubtful, _ODD_ITEMS), *(f'"{part_ns}ns"' for part_ns in parts_ns)]
 
 
 def _listed(values: list[str]) -> str:
@@ -136,9 +137,7 @@ def _listed(values: list[str]) -> str:
 class _Cutter:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._sampler = Sampler()
-        self._has_wrong_job = False  # one will do for the reader to refuse
-        self._has_long_kernel = False  # until then, no sum can overflow
+        self._has_long_job = False  # one will do for the reader to refuse
 
     def _end(self, pattern: re.Pattern[str], start: int, end: int) -> int:
         match = pattern.match(self._text, start, end)
@@ -156,8 +155,6 @@ class _Cutter:
                 if not is_in_list or not is_in_list[-1]:
                     is_env = key == "env" or _ENV_HEADER.fullmatch(before)
                     yield from self._pairs(start, end, bool(is_env))
-                elif key == "kernels":
-                    yield from self._job(start, end)
                 elif key not in _COUNTED_LISTS:
                     yield from self._items(start, end, key)
             if end == start or text[end - 1] not in "[]{}":
@@ -169,18 +166,6 @@ class _Cutter:
             earlier, start = start, end
         if not _AXIS_VALUES.search(text):  # an axis may have a thousand matrices
             raise TooManyBracketsError(start)
-
-    def _job(self, start: int, end: int) -> list[_Cut]:
-        """Leaves whole the first list of kernels that overflows in its sum."""
-        text, cuts = self._text, [*self._items(start, end, "kernels")]
-        if self._has_wrong_job:
-            return cuts
-        if not self._has_long_kernel:
-            kept = [text[start : cuts[0].start], *(cut.instead for cut in cuts)]
-            kept_ns = _kernels_ns("".join(kept) + text[cuts[-1].end : end - 1])
-            self._has_long_kernel = max(kept_ns or [0]) > _LONG_NS
-        self._has_wrong_job = self._has_long_kernel and _overflows(text[start : end - 1])
-        return [] if self._has_wrong_job else cuts
 
     def _items(self, start: int, end: int, key: str | None) -> Iterator[_Cut]:
         start = self._end(_AFTER_BRACKET, start, end)
@@ -195,10 +180,10 @@ class _Cutter:
     def _kernels(self, start: int, end: int) -> str:
         times = _values_in(self._text[start:end])
         has_more = self._text[end : end + 1] != "]"
-        if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_wrong_job:
-            self._has_wrong_job = True
+        if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_long_job:
+            self._has_long_job = True
             return _listed(times[:MAX_KERNELS])
-        return _listed(self._sampler.samples(times))
+        return _listed(_condensed(times))
 
     def _pairs(self, start: int, end: int, is_env: bool) -> Iterator[_Cut]:
         """Keeps what is no plain variable, until that alone shows a key to be unknown."""

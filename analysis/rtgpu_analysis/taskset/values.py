@@ -26,7 +26,7 @@ _LONGEST_QUOTATION = 60
 _HIGHEST_CPU_NUMBER = 8191  # the most that Linux can be configured for
 _FARTHEST_CLASS = 3
 _GREATEST_FACTOR = 1000
-_FEW_KERNELS = 2
+_FEW_KERNELS = 16
 _TIMES = TimeParser()
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -148,11 +148,19 @@ def _check_kernel_count(count: int) -> None:
         raise InputError(f"a job may have {MAX_KERNELS} kernels; join some")
 
 
+def _many_times(times: list[Any]) -> Sequence[int] | None:
+    """None if they are few, or if one may be wrong."""
+    if len(times) <= _FEW_KERNELS or {*map(type, times)} != {str}:
+        return None
+    joined = "\0".join(times)
+    times_ns = _TIMES.parse(joined)
+    return times_ns if all(times_ns) and len(times_ns) == len(times) > joined.count("\0") else None
+
+
 def kernels(value: object) -> tuple[int, ...]:
     times: list[Any] = value if isinstance(value, list) else [value]
     _check_kernel_count(len(times))
-    is_many = len(times) > _FEW_KERNELS and {*map(type, times)} == {str}
-    times_ns = (is_many and _TIMES.parse(times)) or [*map(positive(time), times)]
+    times_ns = _many_times(times) or [*map(positive(time), times)]
     check_kernels(times_ns)
     return tuple(times_ns)
 

@@ -16,6 +16,12 @@ _LOAD, _SIZE = "limit is 256", "pass 4 MiB"
 _TASK = '[[task]]\nname="t{}"\nperiod="1s"\n'
 _ZERO_PERIOD = '[[task]]\nname="z"\nperiod="0s"\n'
 _LAST_KERNEL = '[[task]]\nname="z"\nperiod="1s"\nkernels=["1s","{}"]\n'
+_QUANTITIES = {
+    **dict.fromkeys(
+        ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu"), "ms"
+    ),
+    **dict.fromkeys(("input", "output", "state"), "kB"),
+}
 _RARE_EXCESS = '[axis]\nvalues=[49.3]\n[platform]\ncpus=64\n[tasks]\ngenerator="uniform-light"\n'
 
 
@@ -73,8 +79,18 @@ def _long_jobs() -> str:
 
 
 def _every_key() -> str:
-    times = ("period", "deadline", "phase", "jitter", "max_tardiness", "budget", "cpu")
-    headings = [*(f"{key} (ms)" for key in times), "input (kB)", "output (kB)", "state (kB)"]
+    numbers = _measured("{:.3f}", 999)
+    rest = 'release="sporadic"\nvariation=0.1\ncommand=["a","-b"]\nenv={A="1"}\n'
+    tasks = (
+        f'[[task]]\nname="t{n}"\n{rest}kernels=[{each}]\n'
+        + "".join(f'{key}="{next(numbers)}{unit}"\n' for key, unit in _QUANTITIES.items())
+        for n, each in _lists(_measured('"{:.4f}ms"', 9), ", ", 310)
+    )
+    return "".join(tasks) + _ZERO_PERIOD
+
+
+def _every_column() -> str:
+    headings = [f"{key} ({unit})" for key, unit in _QUANTITIES.items()]
     numbers, others = _measured("{:.3f}", 999), "sporadic,skip,0.1,0"
     rows = (
         f"t{n},{','.join(islice(numbers, len(headings)))},{others},{each}\n"
@@ -174,6 +190,7 @@ FILES = {
     "kernels_of_one_job": _analyze(
         lambda: f"{_TASK}kernels=[" + _filled(repeat('"1s",')) + "]", "kernels"
     ),
+    "every_key": _analyze(_every_key),
     "arguments": _analyze(lambda: _tasks("command", repeat("1")) + _ZERO_PERIOD),
     "arguments_different": _analyze(lambda: _tasks("command", _different('"{:x}"')) + _ZERO_PERIOD),
     "variables": _analyze(
@@ -212,7 +229,7 @@ FILES = {
     "csv_load_precise": _import(
         lambda: _table("kernels (s)", _measured("{:.7e}", 0.009), "+", "", 290), _LOAD
     ),
-    "csv_load_every_key": _import(_every_key, _LOAD),
+    "csv_load_every_key": _import(_every_column, _LOAD),
     "csv_result_barely": _import(_barely_too_large, _SIZE),
     "csv_columns": _import(lambda: _wide(_different("{}.5"), "z,0s")),
     "csv_columns_units": _import(lambda: _wide(_measured("{:.5f} µs", 9000), ""), _LOAD),
