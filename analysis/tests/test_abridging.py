@@ -12,7 +12,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.sweep import parse_study, reader, utilisations
 from rtgpu_analysis.sweep.recipe import generate

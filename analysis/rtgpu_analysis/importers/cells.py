@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from operator import methodcaller
+from itertools import repeat
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
@@ -192,6 +192,6 @@ def _text(key: str | None, cell: str) -> object:
             raise InputError(f"{shown(cell)} is a list; write the words with spaces between them")
         return found
     try:
-        return dict(map(methodcaller("split", "=", 1), found))
+        return dict(map(str.split, found, repeat("="), repeat(1)))
     except ValueError:
         raise InputError(f"{shown(cell)} must be settings such as LEVEL=2 MODE=fast") from None

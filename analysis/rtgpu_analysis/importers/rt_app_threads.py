@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import cast
+from typing import TypeVar, cast
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
@@ -14,6 +14,8 @@ from rtgpu_analysis.importers.draft import Draft
 from rtgpu_analysis.importers.lenient_json import Member, Object
 from rtgpu_analysis.taskset import values
 from rtgpu_analysis.taskset.model import MAX_TASKS
+
+T = TypeVar("T")
 
 # rt-app knows an event by how its key begins, so run, run0 and runtime are all CPU time.
 _WAKES = ("resume", "signal", "broad", "sync", "barrier", "sem_post")
@@ -89,17 +91,17 @@ class ThreadReader:
     def _what(self, member: Member) -> str:
         return f"thread {self._who}, {values.shown(member.key)}"
 
-    def read(self, member: Member, reader: values.Reader[object]) -> object:
+    def read(self, member: Member, reader: values.Reader[T]) -> T:
         try:
             return reader(member.value)
         except InputError as error:
             raise self._draft.error(member.line, f"{self._what(member)}: {error}") from None
 
     def integer(self, member: Member | None, least: int, most: int, default: int) -> int:
-        return cast(int, self.read(member, values.integer(least, most))) if member else default
+        return self.read(member, values.integer(least, most)) if member else default
 
     def time_ns(self, member: Member | None) -> int:
-        return cast(int, self.read(member, _microseconds)) if member else 0
+        return self.read(member, _microseconds) if member else 0
 
     def _members(self, member: Member) -> Object:
         if not isinstance(member.value, Object):

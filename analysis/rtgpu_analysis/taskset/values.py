@@ -226,10 +226,11 @@ def command(value: object) -> tuple[str, ...]:
 def environment(value: object) -> tuple[tuple[str, str], ...]:
     if not isinstance(value, dict):
         raise InputError(f'{shown(value)} must be a table such as {{ NAME = "value" }}')
-    for variable in value:
-        if not variable or "=" in variable or "\0" in variable:
-            raise InputError(f"{shown(variable)} cannot name a variable; rename it")
-        if variable in ("LGPU_DOMAIN", "LGPU_TASK"):
+    if "" in value or "=" in (names := "".join(value)) or "\0" in names:
+        wrong = next(each for each in value if not each or "=" in each or "\0" in each)
+        raise InputError(f"{shown(wrong)} cannot name a variable; rename it")
+    for variable in ("LGPU_DOMAIN", "LGPU_TASK"):
+        if variable in value:
             raise InputError(f"rtgpu sets {variable} itself; remove it")
     return tuple(zip(value, _words(value.values()), strict=True))
 
