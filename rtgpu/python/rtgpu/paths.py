@@ -23,7 +23,7 @@ def _distribution_prefix() -> Path:
 
     for distribution in metadata.distributions(name="rtgpu"):
         for file in distribution.files or ():
-            if file.parts[-2:] == _LIBRARY.parts:
+            if file.name == _LIBRARY.name:
                 return Path(os.path.normpath(str(file.locate()))).parents[1]
     return Path(sys.prefix)
 
