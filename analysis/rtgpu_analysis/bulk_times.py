@@ -14,13 +14,13 @@ from collections.abc import Callable, Sequence
 from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint64, c_void_p
 from decimal import Decimal
 from functools import cache, lru_cache
+from itertools import takewhile
 from operator import mul
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 
 _SCALE = struct.Struct("Bb")
-_NO_TIME = _SCALE.pack(0, 0)
 _NOT_OF_THE_NUMBER = re.compile(r"[eE](?![-+]?[0-9])|[^-0-9eE]")
 _TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a number's form shows only where its zeros are
 
@@ -48,7 +48,7 @@ def _encoded(joined: str) -> bytes:
 def _find_shapes(texts: bytes) -> tuple[list[bytes], "array[int]"]:
     """The shapes, and for each text the place of its own."""
     shapes, size = array("B", [0]) * len(texts), c_size_t()
-    places = array("Q", [0]) * (len(texts) // 2)  # each has a character and a NUL
+    places = array("Q", [0]) * (len(texts) // 2)
     count = _library().times_find_shapes(
         texts, len(texts), _address(shapes), byref(size), _address(places)
     )
@@ -70,25 +70,27 @@ class TimeParser:
     def parse(self, joined: str) -> "array[int]":
         """The nanoseconds of the texts between NULs, but for the blank ones.
 
-        A text that is zero or wrong gives 0, for the caller to read it by itself.
+        The first text that is zero or wrong gives 0, for the caller to read it by itself. Later
+        ones may then give 0 too.
         """
         texts = _encoded(joined)
         shapes, values = _find_shapes(texts)
-        scales = b"".join(map(self._scale, shapes))
+        scales = b"".join(takewhile(bool, map(self._scale, shapes)))
+        scales = scales.ljust(_SCALE.size * len(shapes), b"\0")
         _library().times_convert(
             texts, len(texts), scales, units.ROUNDS_FROM, units.LARGEST, _address(values)
         )
         return values
 
     def _find_scale(self, shape: bytes) -> bytes:
-        """The nanoseconds that the last digit counts, as a struct times_scale."""
+        """The nanoseconds that the last digit counts, as a struct times_scale; or empty."""
         text = shape.decode()
         try:
             exact_ns = units.exact_time(self._respell(text))
         except InputError:
-            return _NO_TIME
+            return b""
         if not exact_ns:
-            return _NO_TIME
+            return b""
         scale = units.EXACT.divide(exact_ns, Decimal(_NOT_OF_THE_NUMBER.sub("", text))).normalize()
         power = int(scale.as_tuple().exponent)
         return _SCALE.pack(int(scale.scaleb(-power)), power)

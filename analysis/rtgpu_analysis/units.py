@@ -150,11 +150,11 @@ def parse_bandwidth(text: str) -> int:
 
 
 def is_time_unit(text: str) -> bool:
-    return bool(_time_factor(folded(text).rstrip()))
+    return bool(_time_factor(folded(text).strip()))
 
 
 def is_size_unit(text: str) -> bool:
-    return bool((unit := folded(text).rstrip()) and _size_factor(unit))
+    return bool((unit := folded(text).strip()) and _size_factor(unit))
 
 
 def _exact(value: int, scale: _Scale) -> str:

@@ -102,6 +102,7 @@ def test_a_mistake_after_the_cuts_has_its_own_line(text, mistake):
         ("kernels", '"{:010}s"', '"2400000000s"'),
         ("kernels", '"{:04}e1s"', '"0003e9s"'),
         *(("kernels", '"{}ms"', each) for each in ("05", '"1\x01ms"')),
+        *(("kernels", '"{}ms"', each) for each in (r"'\u0000\u0009\u0000'", r"'1ms-\u0000'")),
         *(("command", '"{}"', each) for each in ("1.5", "true", r'"\u0000"', "9" * 20)),
     ],
 )
@@ -230,11 +231,14 @@ def test_the_most_graphs_have_room_for_their_brackets():
 
 @SEEDED
 @given(
-    st.lists(TIMES | st.sampled_from([r'"1\u0035ms"', '"\uff17 min"']), min_size=30, max_size=60)
+    st.lists(
+        TIMES.filter(lambda time: '"""' not in time)
+        | st.sampled_from([r'"1\u0035ms"', '"\uff17 min"']),
+        min_size=30,
+    )
 )
 def test_an_abridged_job_takes_as_long_in_all(times):
     text = f"{TASK}kernels = [{', '.join(times)}]"
     (whole,), (short,) = (parse_taskset(x).tasks for x in (text, abridging.abridge(text).text))
-    if times.count('"""5s"""') < abridging._ODD_ITEMS:
-        assert sum(short.cost.kernels_ns) == sum(whole.cost.kernels_ns)
-    assert sum(short.cost.kernels_ns) <= sum(whole.cost.kernels_ns)
+    assert sum(short.cost.kernels_ns) == sum(whole.cost.kernels_ns)
+    assert len(short.cost.kernels_ns) <= 5

@@ -4,6 +4,7 @@
 import re
 import shlex
 import tomllib
+from itertools import takewhile
 
 import pytest
 from hypothesis import example, given, settings
@@ -60,12 +61,23 @@ def or_none(read, *arguments):
 @given(st.lists(TIMES | st.sampled_from(["1s\n1s", "\ud800", "\uff15ms", "\t"]), max_size=4))
 @example(["1000.5ns", "1001.5ns", "1.0005us", "1.00050000000000000001us", "0.9999999999999999h"])
 @example(["999.5ns", "1s", "999.9999ns", ".05 SEC", "5.e2ns", "1e-999s", "0e999s", "1e999ns"])
-@example(["0,500ms", "1,500ms", "1 500,5 ms"])
+@example(["0,500ms", "1,500ms", "1 500,5 ms", " " * 70 + "1ms"])
 @example(["2305843009.213693952001s", "2305843009.213693952s", "2305843009.2136939516s"])
 @example([f"{'9' * digits}e-55h" for digits in range(50, 70)])
 def test_times_in_bulk_are_those_of_the_full_parser(texts):
     expected = [sum(or_none(map, units.parse_time, [text]) or ()) for text in texts]
-    assert [*bulk_times.TimeParser().parse("\0".join(texts))] == expected
+    parser, sound = bulk_times.TimeParser(), [*takewhile(bool, expected)]
+    assert [time for text in texts for time in parser.parse(text)] == expected
+    found = parser.parse("\0".join(texts))
+    assert [*takewhile(bool, found)] == sound
+    assert all(time in (0, right) for time, right in zip(found, expected, strict=True))
+
+
+def test_no_shape_after_a_wrong_one_is_read():
+    asked = []
+    parser = bulk_times.TimeParser(lambda shape: asked.append(shape) or shape)
+    assert [*parser.parse("2s\0x\0y\0" + "3s")] == [2 * 10**9, 0, 0, 3 * 10**9]
+    assert asked == ["1s", "x"]
 
 
 @pytest.mark.parametrize("odd", [["1s\0" + "2s"], [" "], ["", "1s\0" + "2s"], ["0s"], [5]])
@@ -117,6 +129,12 @@ def test_a_row_in_bulk_has_the_kernels_of_its_cells_in_their_order(row, cells):
 def test_numbered_columns_give_their_kernels_in_the_order_of_the_numbers():
     text = "kernel 10 (ns),name,Kernel_2 (us),period,kernel 1 (ns),kernel 11\n5,a,3+4,1s,2"
     assert import_text(text).taskset.tasks[0].cost.kernels_ns == (2, 3000, 4000, 5)
+
+
+@pytest.mark.parametrize("cell", ["0.25ms,0.5ms", "0.25, 0.5", "0.25ms\uff0c0.5ms"])
+def test_so_does_the_first_of_kernels_with_commas_between_them(cell):
+    (task,) = import_text(f"name;period (ms);kernels (ms)\na;1.500;{cell}").taskset.tasks
+    assert (task.period_ns, task.cost.kernels_ns) == (1_500_000, (250_000, 500_000))
 
 
 @pytest.mark.parametrize("unit", ["5ms", "e3ms", "kB"])

@@ -27,12 +27,13 @@ static bool is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
-/* The next text that is not blank, without its leading spaces; or @end. */
-static const char *next_text(const char *at, const char *end)
+/* The next text that is not blank, or @end. */
+static const char *next_text(const char *text, const char *end)
 {
-	while (at < end && (*at == ' ' || *at == '\0'))
-		at++;
-	return at;
+	for (const char *at = text; at < end && (*at == ' ' || *at == '\0'); at++)
+		if (*at == '\0')
+			text = at + 1;
+	return text;
 }
 
 /* Returns its bytes, with the NUL. */
@@ -119,7 +120,7 @@ static uint64_t rounded(const struct decimal *number, uint64_t rounds_from, uint
 	uint8_t tenths = 0, later = 0;
 
 	for (long i = 0; i < point; i++) {
-		if (whole > largest / 10)
+		if (whole > largest / 10 || (!whole && i == number->count))
 			return 0;
 		whole = whole * 10 + (i < number->count ? number->digits[i] : 0);
 	}

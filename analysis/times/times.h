@@ -25,8 +25,9 @@ struct times_scale {
 };
 
 /*
- * Puts the shapes in @shapes, which has room for @size bytes, and their bytes in @shapes_size. A
- * few may be listed again. Each text gets the number of its shape in @values. Returns how many do.
+ * Puts the shapes in @shapes as they first appear, and their bytes in @shapes_size. A few may be
+ * listed again. Each text gets the number of its shape in @values. Returns how many do. There must
+ * be room for @size bytes of shapes, and for @size / 2 values.
  */
 size_t times_find_shapes(const char *texts, size_t size, char *shapes, size_t *shapes_size,
 			 uint64_t *values);

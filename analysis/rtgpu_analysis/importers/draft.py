@@ -34,7 +34,7 @@ class ImportOptions:
         if self.cpus is not None and not 1 <= self.cpus <= MAX_CPUS:
             raise InputError(f"--cpus {self.cpus}: give a number from 1 to {MAX_CPUS}")
         if self.time_unit and not units.is_time_unit(self.time_unit):
-            raise InputError(f"--time-unit {self.time_unit!r}: give ns, us, ms or s")
+            raise InputError(f"{self.time_unit!r} is not a unit of time; give ns, us, ms or s")
         if self.pick is not None and self.pick < 1:
             raise InputError(f"--pick {self.pick}: the sets count from 1; give 1 or more")
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, compress, filterfalse, islice
+from itertools import compress, filterfalse, islice
 from typing import NamedTuple
 
 from rtgpu_analysis.bulk_times import shapes_of
@@ -24,6 +24,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _MOST_COLUMNS = 256
 _NO_HEADING = re.compile(r"""[="'\[]*+[0-9]|\Z""")  # most of the cells that are searched
+_PLAINLY_BETWEEN = re.compile(r",(?:\s|(?<=[^\W\d],))")  # kernels, and no decimal comma
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:sum|summe|average|mean):?", re.IGNORECASE)
 # A column that is filled in all the way down must neither rename camera to camera-0, nor give a
@@ -122,14 +123,16 @@ def read(text: str, draft: Draft) -> None:
 
 
 def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> set[str]:
-    """The shapes that may prove a decimal mark. Between kernels, a comma proves nothing."""
+    """The shapes that may prove a decimal mark. A comma that may part kernels proves nothing."""
 
     def shapes(is_chosen: list[bool]) -> set[str]:
-        return {*chain(*(shapes_of("\0".join(compress(row.cells, is_chosen))) for row in rows))}
+        joined = ("\0".join(compress(row.cells, is_chosen)) for row in rows)
+        return {shape for cells_of_row in joined for shape in shapes_of(cells_of_row)}
 
     singles = shapes([column.key not in (None, "kernels", *cells.TEXTS) for column in columns])
     lists = shapes([column.key == "kernels" for column in columns])
-    return singles | {each for each in lists if "," not in each or each.startswith("0,")}
+    firsts = {_PLAINLY_BETWEEN.split(each, maxsplit=1)[0] for each in lists}
+    return singles | {each for each in firsts if "," not in each or each.startswith("0,")}
 
 
 def _columns(header: _Row, rows: list[_Row], draft: Draft) -> list[Column]:

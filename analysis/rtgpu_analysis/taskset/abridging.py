@@ -12,8 +12,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress, islice
-from operator import not_
 from typing import NamedTuple
 
 from rtgpu_analysis import units
@@ -24,6 +22,7 @@ _MOST_BRACKETS = 20 * MAX_TASKS  # a graph of one ptask may have 16
 _SHORT_CHARS = 128
 _MOST_KEYS = 128  # more than any table has, even the top one with dotted keys, but for `env`
 _ODD_ITEMS = 8
+_MOST_ESCAPES = 8  # that differ, in a list of times
 _FIRST_KERNELS = 2  # a ptask may have one
 _COUNTED_LISTS = ("cpus", "values")  # a message gives their length
 
@@ -72,7 +71,7 @@ _DOTTED_VARIABLES = re.compile(rf"{_GAP}(?:{_ENV}\.[ \t]*+{_PLAIN_VARIABLE}{_GAP
 _ONE_PAIR, _ALL_PAIRS = re.compile(_PAIR), re.compile(rf"(?:{_GAP}{_PAIR})*+")
 _MAY_BE_ENV = re.compile(rf"""{_ENV}\.|"\w*+\\""")
 _AXIS_VALUES = re.compile(r"values[\"']?[ \t]*+=[ \t]*+\[")
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+_ESCAPE = re.compile(r"\\u(?!0000)([0-9a-fA-F]{4})")
 _COMMA = re.compile(f"{_GAP},")
 _AFTER_BRACKET = re.compile(r"[ \t]*+,?")
 
@@ -117,17 +116,17 @@ _TIMES = TimeParser(_unquoted)
 
 
 def _condensed(values: list[str]) -> list[str]:
-    """A few of those that may be wrong, and one or two times for the sum of the others."""
+    """The first that may be wrong, and one or two times for the sum of the others."""
     joined = "\0".join(values)
-    for _ in range(_ODD_ITEMS):
+    for _ in range(_MOST_ESCAPES):
         if not (escape := _ESCAPE.search(joined)):
             break
         joined = joined.replace(escape[0], chr(int(escape[1], 16)))
     times_ns = _TIMES.parse(joined)
-    doubtful = [] if all(times_ns) else compress(values, map(not_, times_ns))
+    doubtful = [] if all(times_ns) else [values[times_ns.index(0)]]
     first_ns = min(total_ns := sum(times_ns), units.LARGEST)
     parts_ns = filter(None, (first_ns, min(total_ns - first_ns, units.LARGEST)))
-    return [*islice(doubtful, _ODD_ITEMS), *(f'"{part_ns}ns"' for part_ns in parts_ns)]
+    return [*doubtful, *(f'"{part_ns}ns"' for part_ns in parts_ns)]
 
 
 def _listed(values: list[str]) -> str:

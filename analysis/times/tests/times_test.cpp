@@ -25,7 +25,7 @@ public:
 		std::vector<char> found(texts.size());
 		size_t size = 0;
 
-		numbers.resize(std::ranges::count(texts, '\0'));
+		numbers.resize(texts.size() / 2);
 		numbers.resize(times_find_shapes(texts.data(), texts.size(), found.data(), &size,
 						 numbers.data()));
 		for (size_t at = 0; at < size; at += shapes.back().size() + 1)
@@ -49,7 +49,7 @@ public:
 
 TEST(Times, TextsThatDifferInTheirDigitsShareAShape)
 {
-	const Texts texts("7.30ms| 2.05ms|| |0.50ms|9e-03s|4.00ms");
+	const Texts texts("7.30ms|2.05ms|| |0.50ms|9e-03s|4.00ms");
 
 	EXPECT_THAT(texts.shapes, ElementsAre("1.11ms", "0.11ms", "1e-11s"));
 	EXPECT_THAT(texts.numbers, ElementsAre(0, 0, 1, 2, 0));
