@@ -122,6 +122,8 @@ static const char *check_leaks(const struct cluster_view *view)
 	}
 	if (!is_free(&view->domain->shared->roster))
 		return "the roster is still locked";
+	if (atomic_load(&view->shared->scouts))
+		return "a task that has ended still counts as a scout";
 	return check_state(view);
 }
 

@@ -214,6 +214,7 @@ void cluster_evict(const struct cluster_view *view, unsigned int id)
 	}
 	cluster_end_job(view, id);
 	cluster_count_job(view, &view->slots[id], false);
+	atomic_fetch_and(&view->shared->scouts, ~scout_bit(id));
 	store_relaxed(&view->slots[id].abandoned, ABANDONED_NOTHING);
 }
 

@@ -60,10 +60,17 @@ struct cluster {
 	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
 	_Atomic uint32_t sweeps;
 	_Atomic uint64_t next_sweep_ns;
+	_Atomic uint64_t scouts; /* a scout_bit() for each waiter that will soon look for deaths */
 	struct task_set pending; /* tasks that are inside a job */
 	_Atomic uint64_t counted[TASK_WORDS]; /* the same on litmus, where no mutex guards it */
 	struct ranks ranks;
 };
+
+/* Tasks 64 apart share one, and whichever comes first has it. */
+static inline uint64_t scout_bit(unsigned int id)
+{
+	return bit(id % 64);
+}
 
 /* One process's view of a cluster; constant. */
 struct cluster_view {

@@ -5,6 +5,7 @@
 /*
  * A death wakes nobody, so waiters look for one on a timer. The one that swept last does so again
  * after each interval. The others only stand in for it, so their timers grow with their number.
+ * While nobody sweeps, up to 64 scouts take the shortest timer; a thousand would keep a CPU busy.
  */
 #define SWEEP_INTERVAL_NS NS_PER_MS
 #define POLL_NS (2 * NS_PER_MS) /* a shorter timer makes each hand-over dearer */
@@ -35,11 +36,32 @@ static bool look_for_deaths(struct member *member, uint64_t time_ns)
 	return true;
 }
 
-static uint64_t poll_interval_ns(const struct cluster *cluster, uint64_t time_ns)
+static bool become_scout(const struct member *member, uint64_t time_ns)
 {
-	if (time_ns >= load_relaxed(&cluster->next_sweep_ns))
-		return POLL_NS; /* nobody sweeps */
-	return max_u64(POLL_NS, load_relaxed(&cluster->pending_count) * POLL_PER_JOB_NS);
+	struct cluster *cluster = member->cluster->shared;
+	uint64_t own = scout_bit(member->id);
+
+	return time_ns >= load_relaxed(&cluster->next_sweep_ns) &&
+	       !(atomic_fetch_or(&cluster->scouts, own) & own);
+}
+
+/* Until the next look for deaths at the latest. */
+static int doze(struct member *member, bool sweeps, uint64_t time_ns, uint64_t since_ns,
+		uint64_t until_ns)
+{
+	struct cluster *cluster = member->cluster->shared;
+	bool is_scout = !sweeps && become_scout(member, time_ns);
+	uint64_t poll_ns = sweeps ? SWEEP_INTERVAL_NS : POLL_NS;
+	int err;
+
+	if (!sweeps && !is_scout)
+		poll_ns = max_u64(POLL_NS, load_relaxed(&cluster->pending_count) * POLL_PER_JOB_NS);
+	err = futex_wait_interruptible(&member->slot->grant, GRANT_AWAITED_ASLEEP,
+				       min_u64(until_ns, time_ns + poll_ns), &member->interrupt,
+				       since_ns);
+	if (is_scout)
+		atomic_fetch_and(&cluster->scouts, ~scout_bit(member->id));
+	return err;
 }
 
 static bool is_granted(const struct member *member)
@@ -56,7 +78,6 @@ static bool is_left_asleep(const struct member *member)
 static uint64_t sleep_for_grant(struct member *member, uint64_t since_ns, uint64_t until_ns,
 				int *err)
 {
-	const struct cluster *cluster = member->cluster->shared;
 	uint64_t time_ns = since_ns;
 	uint32_t awaited = GRANT_AWAITED;
 	bool sweeps = false;
@@ -65,11 +86,7 @@ static uint64_t sleep_for_grant(struct member *member, uint64_t since_ns, uint64
 		return time_ns;
 	trace_event(&member->tracer, LGPU_EVENT_SUSPEND, time_ns, ABOUT_NOTHING, 0);
 	do {
-		uint64_t poll_ns = sweeps ? SWEEP_INTERVAL_NS : poll_interval_ns(cluster, time_ns);
-
-		*err = futex_wait_interruptible(&member->slot->grant, GRANT_AWAITED_ASLEEP,
-						min_u64(until_ns, time_ns + poll_ns),
-						&member->interrupt, since_ns);
+		*err = doze(member, sweeps, time_ns, since_ns, until_ns);
 		sweeps = is_left_asleep(member) && look_for_deaths(member, now_ns());
 		time_ns = now_ns();
 	} while (!*err && is_left_asleep(member) && time_ns < until_ns);
