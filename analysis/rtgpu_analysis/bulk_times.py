@@ -42,7 +42,7 @@ def _address(buffer: "array[int]") -> int:
 
 
 def _encoded(joined: str) -> bytes:
-    return units.folded(joined).encode(errors="replace") + b"\0"
+    return units.folded(joined).encode(errors="replace").lower() + b"\0"
 
 
 def _find_shapes(texts: bytes) -> tuple[list[bytes], "array[int]"]:
