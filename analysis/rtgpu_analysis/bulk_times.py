@@ -11,23 +11,29 @@ import struct
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
-from ctypes import CDLL, byref, c_char_p, c_size_t, c_uint64, c_void_p
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import takewhile
 from operator import mul
+from typing import TYPE_CHECKING
 
 from rtgpu_analysis import units
 from rtgpu_analysis.errors import InputError
 
+if TYPE_CHECKING:
+    from ctypes import CDLL
+
 _SCALE = struct.Struct("Bb")
-_NOT_OF_THE_NUMBER = re.compile(r"[eE](?![-+]?[0-9])|[^-0-9eE]")
+_NOT_OF_THE_NUMBER = re.compile(r"e(?![-+]?[0-9])|[^-0-9e]")
 _TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a number's form shows only where its zeros are
 
 
 @cache
-def _library() -> CDLL:
-    from rtgpu_analysis import libraries  # with the bindings, which most commands do without
+def _library() -> "CDLL":
+    """Most task sets have too few kernels to need it, or ctypes, or the bindings."""
+    from ctypes import c_char_p, c_size_t, c_uint64, c_void_p
+
+    from rtgpu_analysis import libraries
 
     library = libraries.load("lib/librtgpu-times.so", "the reader of kernel times")
     library.times_find_shapes.argtypes = [c_char_p, c_size_t, c_void_p, c_void_p, c_void_p]
@@ -47,12 +53,12 @@ def _encoded(joined: str) -> bytes:
 
 def _find_shapes(texts: bytes) -> tuple[list[bytes], "array[int]"]:
     """The shapes, and for each text the place of its own."""
-    shapes, size = array("B", [0]) * len(texts), c_size_t()
+    shapes, size = array("B", [0]) * len(texts), array("L", [0])
     places = array("Q", [0]) * (len(texts) // 2)
     count = _library().times_find_shapes(
-        texts, len(texts), _address(shapes), byref(size), _address(places)
+        texts, len(texts), _address(shapes), _address(size), _address(places)
     )
-    return shapes[: size.value].tobytes().split(b"\0")[:-1], places[:count]
+    return shapes[: size[0]].tobytes().split(b"\0")[:-1], places[:count]
 
 
 def shapes_of(joined: str) -> set[str]:

@@ -61,7 +61,7 @@ def or_none(read, *arguments):
 @given(st.lists(TIMES | st.sampled_from(["1s\n1s", "\ud800", "\uff15ms", "\t"]), max_size=4))
 @example(["1000.5ns", "1001.5ns", "1.0005us", "1.00050000000000000001us", "0.9999999999999999h"])
 @example(["999.5ns", "1s", "999.9999ns", ".05 SEC", "5.e2ns", "1e-999s", "0e999s", "1e999ns"])
-@example(["0,500ms", "1,500ms", "1 500,5 ms", " " * 70 + "1ms"])
+@example(["0,500ms", "1,500ms", "1 500,5 ms", " " * 70 + "1ms", "\x011s"])
 @example(["2305843009.213693952001s", "2305843009.213693952s", "2305843009.2136939516s"])
 @example([f"{'9' * digits}e-55h" for digits in range(50, 70)])
 def test_times_in_bulk_are_those_of_the_full_parser(texts):
@@ -83,7 +83,7 @@ def test_no_shape_after_a_wrong_one_is_read():
 @pytest.mark.parametrize("odd", [["1s\0" + "2s"], [" "], ["", "1s\0" + "2s"], ["0s"], [5]])
 def test_one_wrong_kernel_among_many_is_named(odd):
     assert values.kernels(["1s"] * 50) == (10**9,) * 50
-    with pytest.raises(InputError, match=re.escape(str(odd[0]) if odd == [5] else repr(odd[0]))):
+    with pytest.raises(InputError, match=re.escape(repr(odd[0]))):
         values.kernels(["1s"] * 50 + odd)
 
 
@@ -132,7 +132,7 @@ def test_numbered_columns_give_their_kernels_in_the_order_of_the_numbers():
 
 
 @pytest.mark.parametrize("cell", ["0.25ms,0.5ms", "0.25, 0.5", "0.25ms\uff0c0.5ms"])
-def test_so_does_the_first_of_kernels_with_commas_between_them(cell):
+def test_the_first_of_kernels_with_commas_between_them_proves_the_mark(cell):
     (task,) = import_text(f"name;period (ms);kernels (ms)\na;1.500;{cell}").taskset.tasks
     assert (task.period_ns, task.cost.kernels_ns) == (1_500_000, (250_000, 500_000))
 

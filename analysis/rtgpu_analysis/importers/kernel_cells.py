@@ -22,6 +22,7 @@ _ZERO_CELL = re.compile(r"\0[ ;]*+0[0.]*+(?:,[0.]*+)?+ *+[^\W\d]*+[ ;]*+(?=\0)")
 _MAY_BE_GROUPED = re.compile(rb" 000(?!0)(?<=0 000)(?<![0.,]000 000)(?<![.,]00 000)(?<![.,]0 000)")
 _PLUS = re.compile(r"\+(?<![eE]\+)")
 _COMMA_AFTER_UNIT = re.compile(r",(?<=[^\W\d],)")
+_COMMA_BETWEEN = re.compile(rf",\s|{_COMMA_AFTER_UNIT.pattern}")
 _SPACE_BEFORE_NUMBER = re.compile(r" (?=[0-9.])")
 _PLAIN_MARKS = {
     **dict.fromkeys("\t\v\f\x1c\x1d\x1e\x1f\x85\u1680\u2028\u2029", " "),
@@ -54,6 +55,11 @@ def _separated(cells: Sequence[str]) -> str | None:
     if " " in text:
         text = _SPACE_BEFORE_NUMBER.sub(";", text.replace(" ; ", ";").replace("; ", ";"))
     return _ZERO_CELL.sub("\0", text)
+
+
+def before_commas(cell: str) -> str:
+    """Up to the first comma that plainly parts two kernels."""
+    return _COMMA_BETWEEN.split(cell, maxsplit=1)[0]
 
 
 def _times(separated: str) -> list[str]:

@@ -15,7 +15,7 @@ from rtgpu_analysis.bulk_times import shapes_of
 from rtgpu_analysis.importers import cells
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column
 from rtgpu_analysis.importers.draft import Draft, Entry
-from rtgpu_analysis.importers.kernel_cells import KernelReader
+from rtgpu_analysis.importers.kernel_cells import KernelReader, before_commas
 from rtgpu_analysis.taskset import keys, values
 from rtgpu_analysis.taskset.model import MAX_KERNELS, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
@@ -24,7 +24,6 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 100
 _MOST_COLUMNS = 256
 _NO_HEADING = re.compile(r"""[="'\[]*+[0-9]|\Z""")  # most of the cells that are searched
-_PLAINLY_BETWEEN = re.compile(r",(?:\s|(?<=[^\W\d],))")  # kernels, and no decimal comma
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:sum|summe|average|mean):?", re.IGNORECASE)
 # A column that is filled in all the way down must neither rename camera to camera-0, nor give a
@@ -131,7 +130,7 @@ def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> set[str]:
 
     singles = shapes([column.key not in (None, "kernels", *cells.TEXTS) for column in columns])
     lists = shapes([column.key == "kernels" for column in columns])
-    firsts = {_PLAINLY_BETWEEN.split(each, maxsplit=1)[0] for each in lists}
+    firsts = map(before_commas, lists)
     return singles | {each for each in firsts if "," not in each or each.startswith("0,")}
 
 
