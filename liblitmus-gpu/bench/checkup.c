@@ -45,6 +45,16 @@ const void *checkup_memory(lgpu_domain *domain, size_t *bytes)
 	return domain->shared;
 }
 
+static bool users_are_counted(const struct cluster_view *view, unsigned int id)
+{
+	unsigned int users = 0;
+
+	for_each_task(other, &view->shared->pending)
+		users += gpusync_effective(&view->core, other) == id &&
+			 !gpusync_waits(&view->core, other);
+	return users == view->shared->ranks.users[id];
+}
+
 static const char *check_priority(const struct cluster_view *view, unsigned int id)
 {
 	const struct gpusync *core = &view->core;
@@ -55,9 +65,12 @@ static const char *check_priority(const struct cluster_view *view, unsigned int 
 
 	if (!rank != (view->slots[source].task.release == LGPU_BEST_EFFORT))
 		return "a real-time job has no rank, or a best-effort one has";
+	if (rank == view->top_rank && !gpusync_waits(core, id))
+		return "a job that can run is set aside";
 	for_each_task(other, &view->shared->pending)
 		if (gpusync_outranks(core, gpusync_effective(core, other), source) &&
-		    rank > OVERFLOW_RANK && atomic_load(&view->slots[other].rank) <= rank)
+		    rank > OVERFLOW_RANK && rank < view->top_rank &&
+		    atomic_load(&view->slots[other].rank) <= rank)
 			return "the ranks are not in the order of the effective deadlines";
 	if (!atomic_load(&slot->settling) && !sched_getparam(slot->tid, &param) &&
 	    param.sched_priority != rank && slot_is_alive(slot))
@@ -75,6 +88,8 @@ static const char *check_task(const struct cluster_view *view, unsigned int id)
 		return "a task that has ended still has a job, or a place in the protocol";
 	if (!is_pending && view->shared->ranks.of[id])
 		return "a task without a job has a rank";
+	if (view->top_rank && !users_are_counted(view, id))
+		return "the jobs that run at a task's priority are miscounted";
 	if (!is_pending)
 		return place > GPUSYNC_IDLE ? "a task without a job has a request" : NULL;
 	if (gpusync_waits(&view->core, id) != (atomic_load(&slot->grant) != GRANT_DONE))

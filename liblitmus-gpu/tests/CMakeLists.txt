@@ -54,7 +54,7 @@ if(NOT RTGPU_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
 		LIBRARIES litmus-gpu-inspected)
 	target_link_options(lgpu-kill-test PRIVATE
 		LINKER:--wrap=calloc,--wrap=free,--wrap=clock_gettime,--wrap=futex_wait_interruptible
-		LINKER:-z,now)
+		LINKER:--wrap=fifo_probe,-z,now)
 endif()
 
 if(RTGPU_HAVE_NVCC)

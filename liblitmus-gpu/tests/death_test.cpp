@@ -44,6 +44,36 @@ TEST(Death, WaitersGetWhatAKilledTaskHeld)
 	EXPECT_STREQ(inspect_invariants(domain), nullptr);
 }
 
+// So many jobs take turns to be looked at, but for those that hold something.
+TEST(Death, InACrowdAWaiterIsNoticedInItsTurnAndAHolderAtOnce)
+{
+	constexpr unsigned int crowd = 130;
+	const Domain domain(free_running({ .backend = LGPU_BACKEND_POSIX,
+					   .max_tasks = crowd + 2,
+					   .tokens_per_gpu = 1,
+					   .chunk_bytes = 4 * KiB }));
+	Child holder([&] { own_engine_for_ever(domain); });
+
+	await_ownership(domain, 0);
+	Child waiter([&] { own_engine_for_ever(domain); });
+	std::list<Actor> others;
+	const auto try_token = [&] {
+		return others.front().run([](lgpu_task *task) {
+			lgpu_task_set_timeout(task, 0);
+			return lgpu_token_acquire(task);
+		});
+	};
+
+	ASSERT_TRUE(eventually([&] { return inspect_task(domain, 1).waits; }));
+	while (others.size() < crowd)
+		others.emplace_back(domain, due_in(20));
+	waiter.kill();
+	EXPECT_TRUE(eventually(
+		[&] { return try_token() == -ETIMEDOUT && !inspect_task(domain, 1).waits; }));
+	holder.kill();
+	EXPECT_OK(try_token());
+}
+
 TEST(Death, EvenARequestThatWillNotWaitGetsADeadTasksToken)
 {
 	const Domain domain(free_running({ .tokens_per_gpu = 1 }));

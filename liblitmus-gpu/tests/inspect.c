@@ -94,13 +94,18 @@ int inspect_interrupt_thread(const char *pci_address)
 	return helpers.count ? helpers.list[0].tid : 0;
 }
 
+static int rank_in_table(const struct ranks *ranks, unsigned int id)
+{
+	return ranks_is_aside(ranks, id) ? 0 : ranks->of[id];
+}
+
 static bool enough_have_a_rank(const struct ranks *ranks, unsigned int tasks)
 {
 	int levels = ranks->highest - LOWEST_JOB_RANK + 1, ranked = 0, pending = 0;
 
 	for (unsigned int id = 0; id < tasks; id++) {
-		pending += ranks->of[id] != 0;
-		ranked += ranks->of[id] >= LOWEST_JOB_RANK;
+		pending += rank_in_table(ranks, id) != 0;
+		ranked += rank_in_table(ranks, id) >= LOWEST_JOB_RANK;
 	}
 	return ranked == pending || ranked == levels || ranked >= levels / 2 + ranks->cpus;
 }
@@ -108,17 +113,21 @@ static bool enough_have_a_rank(const struct ranks *ranks, unsigned int tasks)
 static bool ranks_are_in_order(const struct ranks *ranks, unsigned int tasks)
 {
 	for (unsigned int a = 0; a < tasks; a++) {
-		for (unsigned int b = a + 1; b < tasks && ranks->of[a]; b++) {
-			bool both_overflow =
-				ranks->of[a] == OVERFLOW_RANK && ranks->of[b] == OVERFLOW_RANK;
+		int of_a = rank_in_table(ranks, a);
+
+		for (unsigned int b = a + 1; b < tasks && of_a; b++) {
+			int of_b = rank_in_table(ranks, b);
+			bool both_overflow = of_a == OVERFLOW_RANK && of_b == OVERFLOW_RANK;
 			bool a_is_earlier = ranks->deadline_ns[a] <= ranks->deadline_ns[b];
 
-			if (ranks->of[b] && !both_overflow &&
-			    (a_is_earlier ? ranks->of[a] <= ranks->of[b] :
-					    ranks->of[a] >= ranks->of[b]))
+			if (of_b && !both_overflow && (a_is_earlier ? of_a <= of_b : of_a >= of_b))
 				return false;
 		}
-		if (ranks->of[a] && (ranks->of[a] < OVERFLOW_RANK || ranks->of[a] > ranks->highest))
+		if (of_a && of_a < OVERFLOW_RANK)
+			return false;
+		/* Who can run has a place; and if places are short, nobody else has. */
+		if (ranks->users[a] ? ranks_is_aside(ranks, a) :
+				      of_a && !task_set_is_empty(&ranks->overflow))
 			return false;
 	}
 	return enough_have_a_rank(ranks, tasks);
@@ -184,7 +193,21 @@ void inspect_share_begin_step(lgpu_domain *domain)
 	gpusync_share_request(&board->state, &board->log, &bucket, GPUSYNC_MIN_NICE, now_ns());
 }
 
-double inspect_rank_churn(unsigned int tasks, unsigned int seed)
+/* A job begins; or it ends or, if it @may_wait, begins or stops waiting. */
+static void take_random_step(struct ranks *ranks, unsigned int id, uint64_t deadline_ns,
+			     bool may_wait)
+{
+	bool can_run = !ranks->users[id];
+
+	if (!ranks->of[id])
+		ranks_insert(ranks, id, deadline_ns);
+	else if (!can_run && !may_wait)
+		ranks_remove(ranks, id);
+	ranks_follow(ranks, id, id, can_run);
+	ranks_set_idle_aside(ranks);
+}
+
+double inspect_rank_churn(unsigned int tasks, unsigned int seed, bool with_waits)
 {
 	static struct ranks ranks, before;
 	unsigned int jobs = 0, moved = 0;
@@ -192,22 +215,23 @@ double inspect_rank_churn(unsigned int tasks, unsigned int seed)
 	ranks.cpus = (int)(seed % 32);
 	ranks_reset(&ranks, highest_job_rank(MAX_TOP_RANK));
 	for (unsigned int time = 0; time < 5000; time++) {
-		unsigned int id = (unsigned int)rand_r(&seed) % tasks, changes = 0;
+		unsigned int id = (unsigned int)rand_r(&seed) % tasks;
 		uint64_t deadline_ns = time + (unsigned int)rand_r(&seed) % (2 * tasks);
-		bool reported;
 
+		ranks.moved = (struct task_set){ 0 };
 		before = ranks;
 		jobs += !ranks.of[id];
-		reported = ranks.of[id] ? ranks_remove(&ranks, id) :
-					  ranks_insert(&ranks, id, deadline_ns);
+		take_random_step(&ranks, id, deadline_ns, with_waits && rand_r(&seed) % 2);
 		for (unsigned int other = 0; other < tasks; other++) {
-			if ((other == id) == (!ranks.of[other] == !before.of[other]))
-				return -1; /* this job alone must have come or gone */
-			changes += other != id && ranks.of[other] != before.of[other];
+			if (other == id || ranks.of[other] == before.of[other])
+				continue;
+			if (!ranks.of[other] || !before.of[other] ||
+			    !task_set_has(&ranks.moved, other))
+				return -1;
+			moved++;
 		}
-		if ((changes && !reported) || !ranks_are_in_order(&ranks, tasks))
+		if (!ranks_are_in_order(&ranks, tasks))
 			return -1;
-		moved += changes;
 	}
 	return (double)moved / jobs;
 }

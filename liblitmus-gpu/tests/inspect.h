@@ -44,9 +44,9 @@ void inspect_post(lgpu_domain *domain, int id, enum lgpu_engine engine, uint64_t
 
 /*
  * Feeds random jobs to the rank table of a cluster of @seed % 32 CPUs. Returns ranks changed per
- * job, or -1 if the order broke.
+ * job, or -1 if the order broke or a change went unreported.
  */
-double inspect_rank_churn(unsigned int tasks, unsigned int seed);
+double inspect_rank_churn(unsigned int tasks, unsigned int seed, bool with_waits);
 
 #ifdef __cplusplus
 }

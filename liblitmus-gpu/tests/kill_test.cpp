@@ -240,6 +240,8 @@ protected:
 			GTEST_SKIP() << "this needs two CPUs, and the right to use ptrace";
 	}
 
+	void TearDown() override { stepping_make_ranks_scarce(false); }
+
 	static void prove(const Update &update)
 	{
 		const bool everywhere = std::getenv("LGPU_KILL_EVERYWHERE");
@@ -360,6 +362,31 @@ TEST_F(KillAtEveryStep, OfDisplacingADonorAndTimingOut)
 TEST_F(KillAtEveryStep, OfHandingATokenOn)
 {
 	prove({ {}, hold_a_contended_token, lgpu_token_release });
+}
+
+// Its job is the fifth, so the waiters are set aside; and so is the victim, until its time-out.
+TEST_F(KillAtEveryStep, OfRunningOutOfRanks)
+{
+	stepping_make_ranks_scarce(true);
+	prove({ {},
+		[](Scene &scene) {
+			scene.puppet(due_in(11), Puppet::start);
+			scene.survivor(due_in(9), lgpu_token_acquire, CHECKUP_HOLDER);
+			queue_behind_a_holder(scene);
+		},
+		in_turn<lgpu_job_wait, impatiently<lgpu_token_acquire>>,
+		-ETIMEDOUT });
+}
+
+TEST_F(KillAtEveryStep, OfHandingATokenToAWaiterThatWasSetAside)
+{
+	stepping_make_ranks_scarce(true);
+	prove({ {},
+		[](Scene &scene) {
+			hold_a_contended_token(scene);
+			scene.survivor(due_in(11), lgpu_token_acquire, CHECKUP_WAITER);
+		},
+		lgpu_token_release });
 }
 
 TEST_F(KillAtEveryStep, OfHandingATokenToADonor)

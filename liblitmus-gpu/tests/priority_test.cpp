@@ -186,7 +186,7 @@ TEST(Unenforced, WithoutTheRightTheDomainSaysWhyAndStrictRefuses)
 
 TEST(Ranks, AFewJobsSeldomMoveEachOther)
 {
-	const double moved = inspect_rank_churn(12, 1);
+	const double moved = inspect_rank_churn(12, 1, false);
 
 	EXPECT_GE(moved, 0);
 	EXPECT_LT(moved, 2);
@@ -195,7 +195,8 @@ TEST(Ranks, AFewJobsSeldomMoveEachOther)
 TEST(Ranks, WithMoreJobsThanRanksTheEarliestKeepTheirOwn)
 {
 	for (const unsigned int tasks : { 40, 90, 150 })
-		EXPECT_GE(inspect_rank_churn(tasks, tasks), 0);
+		for (const bool with_waits : { false, true })
+			EXPECT_GE(inspect_rank_churn(tasks, tasks, with_waits), 0);
 }
 
 } // namespace

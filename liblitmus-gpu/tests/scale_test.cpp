@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "checkup.h"
 #include "support.h"
 
 namespace {
@@ -85,10 +86,72 @@ TEST_F(MoreJobsThanRanks, AHolderAmongTheLatestInheritsTheMostUrgentRank)
 	EXPECT_EQ(holder.rank(), actors.at(jobs - 1).rank());
 }
 
+// The 60 most urgent jobs wait for a token that the latest one holds.
+class MoreWaitersThanRanks : public MoreJobsThanRanks {
+protected:
+	void SetUp() override
+	{
+		MoreJobsThanRanks::SetUp();
+		if (IsSkipped())
+			return;
+		for (const int hours : shuffled(jobs))
+			actors.try_emplace(hours, domain, due_in(hours));
+		ASSERT_OK(actors.at(jobs).run(lgpu_token_acquire));
+		for (const int hours : shuffled(waiters))
+			turns.push_back(actors.at(hours).block_in([this, hours](lgpu_task *task) {
+				check(lgpu_token_acquire(task));
+				EXPECT_LT(rank_of_thread(0), top_rank) << hours;
+				return lgpu_token_release(task);
+			}));
+	}
+
+	void TearDown() override
+	{
+		if (IsSkipped())
+			return;
+		EXPECT_STREQ(checkup_state(domain), nullptr);
+		EXPECT_OK(actors.at(jobs).run(lgpu_token_release));
+		for (auto &turn : turns)
+			EXPECT_OK(turn.get());
+		EXPECT_STREQ(checkup_state(domain), nullptr);
+		EXPECT_STREQ(inspect_invariants(domain), nullptr);
+	}
+
+	static constexpr int waiters = 60;
+	const int top_rank = checkup_top_rank(domain);
+	std::map<int, Actor> actors;
+	std::vector<std::future<int>> turns;
+};
+
+TEST_F(MoreWaitersThanRanks, TheMostUrgentJobsThatCanRunHaveTheRanks)
+{
+	int64_t above = actors.at(jobs).rank();
+
+	EXPECT_EQ(above, actors.at(1).rank());
+	for (int hours = waiters + 1; hours <= waiters + 22; hours++) {
+		EXPECT_LT(actors.at(hours).rank(), above) << hours;
+		above = actors.at(hours).rank();
+	}
+	EXPECT_GT(above, actors.at(jobs - 1).rank());
+}
+
+TEST_F(MoreWaitersThanRanks, AWaiterThatTimesOutHasItsPlaceAgain)
+{
+	Actor &impatient = actors.at(waiters + 2);
+
+	EXPECT_EQ(impatient.run([](lgpu_task *task) {
+		lgpu_task_set_timeout(task, ms);
+		return lgpu_token_acquire(task);
+	}),
+		  -ETIMEDOUT);
+	EXPECT_LT(impatient.rank(), actors.at(waiters + 1).rank());
+	EXPECT_GT(impatient.rank(), actors.at(waiters + 3).rank());
+}
+
 TEST(Scale, JobsPastTheRanksDoNotMoveThemAllAtEachEnd)
 {
 	constexpr unsigned int tasks = 200, one_cpu = 1;
-	const double moved = inspect_rank_churn(tasks, one_cpu);
+	const double moved = inspect_rank_churn(tasks, one_cpu, false);
 
 	EXPECT_GE(moved, 0);
 	EXPECT_LT(moved, 4);

@@ -12,7 +12,9 @@ void __real_free(void *memory);
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __real_futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, uint64_t until_ns,
 				    struct interrupt *interrupt, uint64_t since_ns);
+int __real_fifo_probe(void);
 
+static int most_ranks = MAX_TOP_RANK;
 static uint64_t counted_ns; /* 0 unless the process is to repeat */
 static _Atomic uint32_t holds, held;
 
@@ -71,6 +73,16 @@ int __wrap_futex_wait_interruptible(_Atomic uint32_t *word, uint32_t expected, u
 		futex_wait(&holds, true, LGPU_FOREVER);
 	atomic_fetch_sub(&held, 1);
 	return __real_futex_wait_interruptible(word, expected, until_ns, interrupt, since_ns);
+}
+
+void stepping_make_ranks_scarce(bool scarce)
+{
+	most_ranks = scarce ? MIN_TOP_RANK : MAX_TOP_RANK;
+}
+
+int __wrap_fifo_probe(void)
+{
+	return (int)min_u64(__real_fifo_probe(), most_ranks);
 }
 
 int stepping_check_as_newcomer(lgpu_domain *domain)

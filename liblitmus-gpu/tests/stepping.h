@@ -19,6 +19,9 @@ void stepping_make_repeatable(void);
 void stepping_hold_waiters(bool hold);
 unsigned int stepping_held_waiters(void);
 
+/* New domains then have four ranks for jobs, as under the lowest `ulimit -r` that will do. */
+void stepping_make_ranks_scarce(bool scarce);
+
 /* What another process checks before it joins the domain. */
 int stepping_check_as_newcomer(lgpu_domain *domain);
 

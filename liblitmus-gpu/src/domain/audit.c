@@ -204,7 +204,6 @@ static const char *examine_cluster(struct audit *audit, unsigned int index)
 	if (!is_mutex(audit, &cluster->mutex))
 		return "a cluster's mutex is impossible";
 	if (!jobs_have_tasks(&audit->mirror, &cluster->pending) ||
-	    *(const unsigned char *)&cluster->ranks_moved > 1 ||
 	    !is_as_laid_out(audit, cluster->ranks.highest) ||
 	    !is_as_laid_out(audit, cluster->ranks.cpus) ||
 	    !ranks_are_in_range(&cluster->ranks, tasks))

@@ -10,7 +10,7 @@
 #include "posix/cluster.h"
 
 #define SHARED_MAGIC UINT64_C(0x4d4f445550475452) /* "RTGPUDOM" */
-#define SHARED_VERSION 11
+#define SHARED_VERSION 12
 #define PAGE 4096
 #define DEFAULT_RING_EVENTS 32768
 #define MAX_RING_EVENTS (1U << 24)

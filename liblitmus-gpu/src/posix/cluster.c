@@ -140,7 +140,7 @@ void cluster_begin_job(const struct cluster_view *view, unsigned int id, uint64_
 	if (view->slots[id].task.release == LGPU_BEST_EFFORT)
 		deadline_ns += BEST_EFFORT_NS;
 	else if (view->top_rank)
-		cluster->ranks_moved |= ranks_insert(&cluster->ranks, id, deadline_ns);
+		ranks_insert(&cluster->ranks, id, deadline_ns);
 	task_set_add(&cluster->pending, id);
 	count_pending(cluster, 1);
 	if (view->gpus)
@@ -155,7 +155,8 @@ void cluster_end_job(const struct cluster_view *view, unsigned int id)
 		return;
 	task_set_remove(&cluster->pending, id);
 	count_pending(cluster, -1);
-	cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
+	ranks_remove(&cluster->ranks, id);
+	cluster_follow_task(view, id);
 }
 
 /* The job stays pending throughout, as a caller that dies here may not be its task. */
@@ -166,8 +167,8 @@ void cluster_postpone_job(const struct cluster_view *view, unsigned int id, uint
 	if (!task_set_has(&cluster->pending, id))
 		return;
 	if (view->top_rank) {
-		cluster->ranks_moved |= ranks_remove(&cluster->ranks, id);
-		cluster->ranks_moved |= ranks_insert(&cluster->ranks, id, deadline_ns);
+		ranks_remove(&cluster->ranks, id);
+		ranks_insert(&cluster->ranks, id, deadline_ns);
 	}
 	if (view->gpus) {
 		gpusync_task_set_deadline(&view->core, id, deadline_ns);
@@ -242,6 +243,7 @@ void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t
 		withdraw_token(core, id, what & ABANDONED_HOLD);
 		gpusync_undo_commit(core->log);
 	}
+	cluster_follow_task(view, id);
 	if (what & ABANDONED_JOB) {
 		cluster_end_job(view, id);
 		if (view->top_rank)

@@ -56,7 +56,7 @@ struct cluster {
 	pthread_mutex_t mutex; /* robust, and priority-inheriting */
 	_Atomic uint32_t trouble;
 	_Atomic uint32_t recoveries; /* counts the deaths inside the mutex */
-	bool ranks_moved; /* during this step, of tasks other than the one that stepped */
+	uint32_t turn; /* of the next sweep */
 	_Alignas(CACHE_LINE) _Atomic uint32_t pending_count;
 	_Atomic uint32_t sweeps;
 	_Atomic uint64_t next_sweep_ns;
@@ -138,7 +138,7 @@ int cluster_give_back_later(const struct member *member, enum abandoned what, in
 /* @self is the caller, if it is a task of this cluster. Also brings its own rank up to date. */
 void cluster_unlock_with_effects(const struct cluster_view *view, struct member *self);
 
-/* For steps that hold only events of the core. */
+/* For steps that hold only events of the core, and do not make the caller wait. */
 static inline void cluster_unlock(const struct cluster_view *view, struct member *self)
 {
 	gpusync_undo_commit(view->core.log);
@@ -158,11 +158,13 @@ void cluster_evict(const struct cluster_view *view, unsigned int id);
 /* Takes from a task what the bits of enum abandoned name. Harmless to repeat. */
 void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t what);
 bool slot_is_alive(struct slot *slot);
-/* Evicts the pending tasks that have died. */
+/* Evicts the holders that have died, and some or all of the other dead tasks that had a job. */
 void cluster_sweep(const struct cluster_view *view);
 
 /* Carries out what the core has changed, or with @all everything, without unlocking. */
 void cluster_apply_effects(const struct cluster_view *view, bool all);
+/* Tells the ranks whether a task has a job that can run, and at whose priority. */
+void cluster_follow_task(const struct cluster_view *view, unsigned int id);
 /* For a task that is not the caller. Without @again, only a rank that has changed is set. */
 void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool again);
 void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank);

@@ -24,6 +24,19 @@ static int rank_due(const struct cluster_view *view, unsigned int id)
 	return view->slots[id].task.release == LGPU_BEST_EFFORT ? 0 : view->top_rank;
 }
 
+void cluster_follow_task(const struct cluster_view *view, unsigned int id)
+{
+	struct cluster *cluster = view->shared;
+
+	if (!view->top_rank)
+		return;
+	if (task_set_has(&cluster->pending, id))
+		ranks_follow(&cluster->ranks, id, effective_of(view, id),
+			     !view->gpus || !gpusync_waits(&view->core, id));
+	else
+		ranks_follow(&cluster->ranks, id, id, false);
+}
+
 void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, int rank)
 {
 	pid_t helper = load_relaxed(&slot->helper_tid);
@@ -101,30 +114,65 @@ static void update_task(const struct cluster_view *view, unsigned int id, const 
 		grant(slot, time_ns, wakeups);
 }
 
-static void apply(const struct cluster_view *view, const struct member *self, bool again,
+/* Commits the step, and brings the table of ranks up to date with it. */
+static void commit(const struct cluster_view *view, const struct member *self)
+{
+	unsigned int id;
+
+	if (view->gpus)
+		gpusync_undo_commit(view->core.log);
+	if (!view->top_rank)
+		return;
+	if (view->gpus)
+		gpusync_for_each_changed(&view->core, id)
+			cluster_follow_task(view, id);
+	if (self)
+		cluster_follow_task(view, self->id);
+	ranks_set_idle_aside(&view->shared->ranks);
+}
+
+/* Of the jobs that have moved, and of all heirs, since their sources may be among those. */
+static void update_moved(const struct cluster_view *view, const struct member *self)
+{
+	struct ranks *ranks = &view->shared->ranks;
+
+	for (unsigned int i = 0; i < TASK_WORDS; i++)
+		ranks->moved.words[i] = (ranks->moved.words[i] | ranks->heirs.words[i]) &
+					view->shared->pending.words[i];
+	for_each_task(id, &ranks->moved)
+		if (!self || id != self->id)
+			cluster_update_rank(view, id, false);
+	ranks->moved = (struct task_set){ 0 };
+}
+
+static void apply(const struct cluster_view *view, const struct member *self,
 		  struct wakeups *wakeups)
 {
-	struct cluster *cluster = view->shared;
-
-	if (view->gpus) {
+	if (view->gpus && gpusync_any_changed(&view->core)) {
 		uint64_t time_ns = self ? trace_now_ns(&self->tracer) : now_ns();
 		unsigned int id;
 
-		gpusync_undo_commit(view->core.log);
 		gpusync_for_each_changed(&view->core, id)
 			update_task(view, id, self, time_ns, wakeups);
 		gpusync_changed_clear(&view->core);
 	}
-	if (view->top_rank && (cluster->ranks_moved || again))
-		for_each_task(id, &cluster->pending)
-			if (!self || id != self->id)
-				cluster_update_rank(view, id, again);
-	cluster->ranks_moved = false;
+	if (view->top_rank && !task_set_is_empty(&view->shared->ranks.moved))
+		update_moved(view, self);
 }
 
 void cluster_apply_effects(const struct cluster_view *view, bool all)
 {
-	apply(view, NULL, all, NULL);
+	commit(view, NULL);
+	apply(view, NULL, NULL);
+	if (view->top_rank && all)
+		for_each_task(id, &view->shared->pending)
+			cluster_update_rank(view, id, true);
+}
+
+static bool others_have_moved(const struct ranks *ranks, unsigned int id)
+{
+	return task_set_next(&ranks->moved, 0) < id ||
+	       task_set_next(&ranks->moved, id + 1) < LGPU_MAX_TASKS;
 }
 
 /* Lest a job that the caller raises preempt it before a more urgent one has been raised. */
@@ -145,9 +193,10 @@ void cluster_unlock_with_effects(const struct cluster_view *view, struct member 
 	bool own_rank_moved = false;
 
 	wakeups.count = 0;
-	if (self && view->shared->ranks_moved)
+	commit(view, self);
+	if (self && view->top_rank && others_have_moved(&view->shared->ranks, self->id))
 		rise_first(view, self->id);
-	apply(view, self, false, &wakeups);
+	apply(view, self, &wakeups);
 	if (self && view->top_rank) {
 		int rank = rank_due(view, self->id), before = load_relaxed(&self->slot->rank);
 		enum settling way = rank > before ? SETTLING_UP : SETTLING_DOWN;

@@ -2,7 +2,7 @@
 /*
  * The SCHED_FIFO priorities that a domain uses, here called ranks. From the top:
  *
- *	top		a task between jobs, so that it starts its next one at once
+ *	top		a task between jobs, so that it starts its next one at once; and see ranks.h
  *	top - 1		helper threads that tasks wait for
  *	3 .. top - 2	one job each, in EDF order
  *	2		all later jobs, if those ranks run out
@@ -31,6 +31,11 @@ static inline int helper_rank(int top_rank)
 static inline int highest_job_rank(int top_rank)
 {
 	return top_rank - 2;
+}
+
+static inline int top_rank_over(int highest_for_jobs)
+{
+	return highest_for_jobs + 2;
 }
 
 /* @tid 0 is the calling thread. Threads that it creates are not real-time. Returns -errno. */

@@ -77,7 +77,6 @@ int posix_job_postpone(const struct member *member, uint64_t deadline_ns, struct
 		return cluster_give_back_later(member, ABANDONED_NOTHING, err);
 	}
 	cluster_postpone_job(view, member->id, deadline_ns);
-	view->shared->ranks_moved |= !self;
 	cluster_unlock_with_effects(view, self);
 	return 0;
 }

@@ -167,7 +167,7 @@ static int await_grant(struct member *member, enum abandoned what, uint64_t sinc
 static void unlock_to_wait(struct member *member)
 {
 	store_relaxed(&member->slot->grant, GRANT_AWAITED);
-	cluster_unlock(member->cluster, member);
+	cluster_unlock_with_effects(member->cluster, member);
 }
 
 /*

@@ -9,9 +9,12 @@
 void ranks_reset(struct ranks *ranks, int highest)
 {
 	ranks->highest = highest;
+	ranks->jobs = 0;
 	memset(ranks->holder, 0xff, sizeof(ranks->holder));
-	memset(&ranks->overflow, 0, sizeof(ranks->overflow));
+	ranks->overflow = ranks->idle = ranks->heirs = ranks->moved = (struct task_set){ 0 };
 	memset(ranks->of, 0, sizeof(ranks->of));
+	memset(ranks->uses, 0xff, sizeof(ranks->uses));
+	memset(ranks->users, 0, sizeof(ranks->users));
 }
 
 static bool is_earlier(const struct ranks *ranks, unsigned int a, unsigned int b)
@@ -29,9 +32,10 @@ static int levels(const struct ranks *ranks)
 static void give(struct ranks *ranks, unsigned int id, int rank)
 {
 	ranks->of[id] = (uint8_t)rank;
+	task_set_add(&ranks->moved, id);
 	if (rank == OVERFLOW_RANK)
 		task_set_add(&ranks->overflow, id);
-	else
+	else if (rank <= ranks->highest)
 		ranks->holder[rank] = (uint16_t)id;
 }
 
@@ -68,10 +72,10 @@ static void sort_in(const struct ranks *ranks, struct order *order, unsigned int
 }
 
 /*
- * New jobs mostly have the latest deadline, so the jobs go into the upper half where they fit, and
- * the lower half is left for those to come.
+ * New jobs mostly have the latest deadline, or else come just after the @newest. So the jobs take
+ * up half the ranks if they fit, and the rest is left in those two places.
  */
-static void renumber(struct ranks *ranks, const struct order *order)
+static void renumber(struct ranks *ranks, const struct order *order, unsigned int newest)
 {
 	int stride = levels(ranks) / (2 * order->count + 1), rank;
 
@@ -80,6 +84,8 @@ static void renumber(struct ranks *ranks, const struct order *order)
 	for (int i = 0; i < order->count; i++, rank -= stride) {
 		task_set_remove(&ranks->overflow, order->ids[i]);
 		give(ranks, order->ids[i], rank);
+		if (order->ids[i] == newest)
+			rank -= (levels(ranks) - order->count * stride) / 2;
 	}
 }
 
@@ -133,7 +139,7 @@ static int count_ranked(const struct ranks *ranks)
 
 static bool overflows(const struct ranks *ranks)
 {
-	return task_set_next(&ranks->overflow, 0) < LGPU_MAX_TASKS;
+	return !task_set_is_empty(&ranks->overflow);
 }
 
 /* For a job that belongs just above the rank @below, where there is no gap. */
@@ -148,15 +154,17 @@ static void make_room(struct ranks *ranks, unsigned int id, int below)
 	}
 	order = take_holders(ranks);
 	sort_in(ranks, &order, id, levels(ranks) + 1);
-	(is_full ? thin_out : renumber)(ranks, &order);
+	if (is_full)
+		thin_out(ranks, &order);
+	else
+		renumber(ranks, &order, id);
 }
 
-bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
+static void place(struct ranks *ranks, unsigned int id)
 {
 	int above = ranks->highest + 1, below = LOWEST_JOB_RANK - 1, count = 0, step;
 	bool earliest, latest;
 
-	ranks->deadline_ns[id] = deadline_ns;
 	for (int rank = ranks->highest; rank > below; rank--) {
 		if (ranks->holder[rank] == VACANT)
 			continue;
@@ -167,44 +175,78 @@ bool ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
 	}
 	earliest = above > ranks->highest;
 	latest = below < LOWEST_JOB_RANK;
-	step = (above - below) / 2;
+	step = (int)min_u64((above - below) / 2, STRIDE);
 
-	if (latest && (count == levels(ranks) || overflows(ranks))) {
+	if (latest && (count == levels(ranks) || overflows(ranks)))
 		give(ranks, id, OVERFLOW_RANK);
-		return false;
-	}
-	if (!step) {
+	else if (!step)
 		make_room(ranks, id, below);
-		return true;
-	}
-	if (earliest && latest)
+	else if (earliest && latest)
 		give(ranks, id, ranks->highest - levels(ranks) / 4);
-	else if (latest)
-		give(ranks, id, above - (step < STRIDE ? step : STRIDE));
-	else if (earliest)
-		give(ranks, id, below + (step < STRIDE ? step : STRIDE));
 	else
-		give(ranks, id, below + step);
-	return false;
+		give(ranks, id, earliest ? below + step : above - step);
 }
 
-bool ranks_remove(struct ranks *ranks, unsigned int id)
+void ranks_insert(struct ranks *ranks, unsigned int id, uint64_t deadline_ns)
 {
-	int rank = ranks->of[id];
-	struct order order;
+	ranks->deadline_ns[id] = deadline_ns;
+	ranks->jobs++;
+	place(ranks, id);
+	if (!ranks->users[id])
+		task_set_add(&ranks->idle, id);
+}
 
+static void vacate(struct ranks *ranks, unsigned int id)
+{
+	ranks->holder[ranks->of[id]] = VACANT;
 	ranks->of[id] = 0;
 	task_set_remove(&ranks->overflow, id);
-	if (rank < LOWEST_JOB_RANK)
-		return false;
-	ranks->holder[rank] = VACANT;
+	task_set_remove(&ranks->idle, id);
+}
+
+static void refill(struct ranks *ranks)
+{
+	struct order order;
+
 	if (!overflows(ranks) || count_ranked(ranks) >= fewest_ranked(ranks))
-		return false;
+		return;
 	order = take_holders(ranks);
-	for_each_task(heir, &ranks->overflow)
-		sort_in(ranks, &order, heir, levels(ranks));
-	renumber(ranks, &order);
-	return true;
+	for_each_task(id, &ranks->overflow)
+		sort_in(ranks, &order, id, levels(ranks));
+	renumber(ranks, &order, VACANT);
+}
+
+void ranks_remove(struct ranks *ranks, unsigned int id)
+{
+	ranks->jobs -= ranks->of[id] != 0;
+	vacate(ranks, id);
+	refill(ranks);
+}
+
+void ranks_follow(struct ranks *ranks, unsigned int id, unsigned int source, bool can_run)
+{
+	unsigned int used = ranks->uses[id];
+
+	(source == id ? task_set_remove : task_set_add)(&ranks->heirs, id);
+	ranks->uses[id] = can_run ? (uint16_t)source : VACANT;
+	if (used != VACANT && !--ranks->users[used] && ranks->of[used])
+		task_set_add(&ranks->idle, used);
+	if (!can_run || ranks->users[source]++)
+		return;
+	task_set_remove(&ranks->idle, source);
+	if (ranks_is_aside(ranks, source))
+		place(ranks, source);
+}
+
+void ranks_set_idle_aside(struct ranks *ranks)
+{
+	if (task_set_is_empty(&ranks->idle) || (ranks->jobs <= levels(ranks) && !overflows(ranks)))
+		return;
+	for_each_task(id, &ranks->idle) {
+		vacate(ranks, id);
+		give(ranks, id, top_rank_over(ranks->highest));
+	}
+	refill(ranks);
 }
 
 bool ranks_are_in_range(const struct ranks *ranks, unsigned int tasks)
@@ -213,7 +255,9 @@ bool ranks_are_in_range(const struct ranks *ranks, unsigned int tasks)
 		if (ranks->holder[rank] != VACANT && ranks->holder[rank] >= tasks)
 			return false;
 	for (unsigned int id = 0; id < tasks; id++)
-		if (ranks->of[id] && ranks->of[id] > ranks->highest)
+		if (ranks->of[id] > top_rank_over(ranks->highest) ||
+		    (ranks->uses[id] != VACANT && ranks->uses[id] >= tasks))
 			return false;
-	return task_set_next(&ranks->overflow, tasks) == LGPU_MAX_TASKS;
+	return task_set_next(&ranks->overflow, tasks) == LGPU_MAX_TASKS &&
+	       task_set_next(&ranks->idle, tasks) == LGPU_MAX_TASKS;
 }

@@ -12,6 +12,7 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
+#define JOBS_PER_SWEEP 64
 #define MUTEX_SPINS 100 /* a step takes well under a microsecond; a sleep takes several */
 #define MUTEX_PATIENCE_NS (50 * NS_PER_MS) /* a holder that is merely preempted is no time-out */
 
@@ -95,11 +96,28 @@ static void evict_if_dead(const struct cluster_view *view, unsigned int id)
 	store_release(&slot->state, LGPU_TASK_DIED); /* last: until then it can all be done again */
 }
 
+static bool may_bar_others(const struct cluster_view *view, unsigned int id)
+{
+	const struct gpusync *core = &view->core;
+
+	if (!view->gpus || !gpusync_holds_token(core, id))
+		return false;
+	return domain_info(view->domain)->tokens_per_gpu != LGPU_TOKENS_UNLIMITED ||
+	       gpusync_owned_lock(core, id, 0) != GPUSYNC_NONE ||
+	       gpusync_owned_lock(core, id, 1) != GPUSYNC_NONE;
+}
+
+/* It may run at the top rank, so in a crowd the jobs that hold nothing take turns. */
 void cluster_sweep(const struct cluster_view *view)
 {
+	uint32_t turns = 1 + load_relaxed(&view->shared->pending_count) / JOBS_PER_SWEEP;
+	uint32_t turn = view->shared->turn++;
+
 	for_each_task(id, &view->shared->pending) {
 		struct slot *slot = &view->slots[id];
 
+		if ((id + turn) % turns && !may_bar_others(view, id))
+			continue;
 		evict_if_dead(view, id);
 		if (slot_is_running(slot) && atomic_load(&slot->settling) == SETTLING_UP)
 			slot_apply_rank(view, slot, atomic_load(&slot->rank));
@@ -149,7 +167,6 @@ static void withdraw_abandoned(const struct cluster_view *view)
 		}
 		if (deadline_ns && is_ours(view, slot)) {
 			cluster_postpone_job(view, id, deadline_ns);
-			view->shared->ranks_moved = true;
 			atomic_compare_exchange_strong(&slot->postponed_to_ns, &deadline_ns, 0);
 		}
 	}
@@ -167,6 +184,8 @@ static void rebuild_ranks(const struct cluster_view *view)
 		if (view->top_rank && view->slots[id].task.release != LGPU_BEST_EFFORT)
 			ranks_insert(&cluster->ranks, id, cluster->ranks.deadline_ns[id]);
 	}
+	for_each_task(id, &cluster->pending)
+		cluster_follow_task(view, id);
 	store_relaxed(&cluster->pending_count, pending);
 }
 
