@@ -23,6 +23,8 @@ from rtgpu_analysis.errors import InputError
 if TYPE_CHECKING:
     from ctypes import CDLL
 
+MOST_SHAPES = 8192  # unrounded floats in four units have about 100
+
 _SCALE = struct.Struct("Bb")
 _NOT_OF_THE_NUMBER = re.compile(r"e(?![-+]?[0-9])|[^-0-9e]")
 _TO_FORM = bytes.maketrans(b"23456789", b"1" * 8)  # a number's form shows only where its zeros are
@@ -66,12 +68,29 @@ def shapes_of(joined: str) -> set[str]:
     return {*map(bytes.decode, _find_shapes(_encoded(joined))[0])}
 
 
+class ShapeLimit:
+    """For the parsers of one file. There is room in 4 MiB for enough shapes to take seconds."""
+
+    def __init__(self) -> None:
+        self._shapes = 0
+
+    def count(self) -> None:
+        self._shapes += 1
+        if self._shapes > MOST_SHAPES:
+            raise InputError(
+                f"the limit is {MOST_SHAPES:,} ways to write a time; give them all the same "
+                "spaces, decimals and unit"
+            )
+
+
 class TimeParser:
     """`respell` turns a text into one for `units`, and may go by its shape alone."""
 
-    def __init__(self, respell: Callable[[str], str] = str) -> None:
-        self._respell = respell
-        self._scale = lru_cache(maxsize=2**14)(self._find_scale)
+    def __init__(
+        self, respell: Callable[[str], str] = str, limit: ShapeLimit | None = None
+    ) -> None:
+        self._respell, self._limit = respell, limit
+        self._scale = lru_cache(maxsize=2 * MOST_SHAPES)(self._find_scale)
 
     def parse(self, joined: str) -> "array[int]":
         """The nanoseconds of the texts between NULs, but for the blank ones.
@@ -90,6 +109,8 @@ class TimeParser:
 
     def _find_scale(self, shape: bytes) -> bytes:
         """The nanoseconds that the last digit counts, as a struct times_scale; or empty."""
+        if self._limit:
+            self._limit.count()
         text = shape.decode()
         try:
             exact_ns = units.exact_time(self._respell(text))

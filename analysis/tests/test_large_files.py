@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rtgpu_analysis import bulk_times
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers import ImportOptions, draft, import_text, schedcat
 from rtgpu_analysis.taskset import parse_taskset, source
 
 SEEDED = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 TASK = '[[task]]\nname = "{}"\nperiod = "1s"\n'
+TIMES_OF_200_SHAPES = [f"1.{'0' * (n % 20)}1{' ' * (n // 20)}ms" for n in range(200)]
+CELLS_OF_200_SHAPES = "".join(f",{time}" for time in TIMES_OF_200_SHAPES)
 TOML_LINES = [
     *("", " \t", "# remark", "# \x01", TASK.format("b"), "[task.env]", "[task]", "]", "cpu = 5ms"),
     *('kernels = ["1ms", "2 µs", "3ms"]', "kernels=[\n'1ms', # why\n\n'3s',\n]", "kernels = [,]"),
@@ -173,18 +176,41 @@ def test_a_large_set_is_read_on_a_host_without_rtoml(monkeypatch):
         ('{"tasks": {"a": {"run": 1, "x": [' + "1.5," * 200 + "1]}}}", "values"),
         ('<taskset><task period="9" wcet="1"/>' + "<a/>" * 200 + "</taskset>", "elements"),
         ("name,period\n" * 200 + "a,1s", "rows"),
+        ("name,period" + ",kernel" * 200 + f"\na,1s{CELLS_OF_200_SHAPES}", "rows, and cells"),
         ("echo" + " a" * 200 + "\nrtspin 1 10", "words"),
         ("echo " + "'a'" * 200 + "\nrtspin 1 10", "words"),
         (f"A='{' a' * 2000}'; echo{' $A' * 20}\nrtspin 1 10", "words"),
         ("for i in {1..20}; do for j in {1..10}; do :; done; done\nrtspin 1 10", "words"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_import_of_too_many_pieces_is_refused(text, pieces, monkeypatch):
     assert len(import_text(text).taskset.tasks) == 1
     monkeypatch.setattr(draft, "MOST_PIECES", 100)
     with pytest.raises(InputError, match=f"text:[0-9]+: the limit is 100 {pieces}"):
         import_text(text)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "line"),
+    [
+        (parse_taskset, f"{TASK.format('a')}kernels = {TIMES_OF_200_SHAPES}", 4),
+        (import_text, f"name,period,kernels\na,1s,{'+'.join(TIMES_OF_200_SHAPES)}", 2),
+        (
+            import_text,
+            "name,period" + ",kernel (s),kernel (h)" * 100 + f"\na,1s{CELLS_OF_200_SHAPES}",
+            2,
+        ),
+    ],
+    ids=["set", "cell", "columns of two units"],
+)
+def test_each_file_may_write_its_times_in_so_many_ways(read, text, line, monkeypatch):
+    monkeypatch.setattr(source, "LARGE_FILE_CHARS", 0)
+    monkeypatch.setattr(bulk_times, "MOST_SHAPES", 200)
+    assert read(text) == read(text)
+    monkeypatch.setattr(bulk_times, "MOST_SHAPES", 150)
+    with pytest.raises(InputError, match=f":{line}: kernels: the limit is 150 ways to write"):
+        read(text)
 
 
 def test_the_sets_that_are_not_picked_have_a_limit_of_their_own(monkeypatch):

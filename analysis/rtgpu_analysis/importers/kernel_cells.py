@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain, compress, repeat
 
-from rtgpu_analysis.bulk_times import TimeParser
+from rtgpu_analysis.bulk_times import ShapeLimit, TimeParser
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.importers.cells import NOTHING, CellReader, Column, plain
 from rtgpu_analysis.taskset import values
@@ -80,8 +80,9 @@ class KernelReader:
         self.places = sorted(places, key=lambda place: _number(columns[place]))
         kernel_columns = [columns[place] for place in self.places]
         self._units = [column.unit.lower() for column in kernel_columns]
+        limit = ShapeLimit()
         self._parsers = {
-            unit: TimeParser(partial(self._respell, column))
+            unit: TimeParser(partial(self._respell, column), limit)
             for unit, column in zip(self._units, kernel_columns, strict=True)
         }
         self._has_unit = {unit: [*map(unit.__eq__, self._units)] for unit in self._parsers}

@@ -114,19 +114,23 @@ def read(text: str, draft: Draft) -> None:
     # Only at the foot of the table: further up, "sum" is as likely to be a task.
     while rows[1:] and _SUMMARY.fullmatch(next(rows[-1].filled())):
         _note_no_task(rows.pop(), draft)
-    decimal = draft.options.decimal or cells.proven_decimal(_numbers(rows, columns))
+    decimal = draft.options.decimal or cells.proven_decimal(_numbers(rows, columns, draft))
     reader = CellReader(delimiter, decimal, draft.options.time_unit)
     tasks = _TaskReader(columns, reader, draft)
     for row in rows:
         draft.add(tasks.entry(row))
 
 
-def _numbers(rows: Sequence[_Row], columns: Sequence[Column]) -> set[str]:
+def _numbers(rows: Sequence[_Row], columns: Sequence[Column], draft: Draft) -> set[str]:
     """The shapes that may prove a decimal mark. A comma that may part kernels proves nothing."""
 
     def shapes(is_chosen: list[bool]) -> set[str]:
-        joined = ("\0".join(compress(row.cells, is_chosen)) for row in rows)
-        return {shape for cells_of_row in joined for shape in shapes_of(cells_of_row)}
+        found: set[str] = set()
+        for row in rows:
+            new = shapes_of("\0".join(compress(row.cells, is_chosen))) - found
+            draft.count(row.line, "rows, and cells that differ in more than digits", len(new))
+            found |= new
+        return found
 
     singles = shapes([column.key not in (None, "kernels", *cells.TEXTS) for column in columns])
     lists = shapes([column.key == "kernels" for column in columns])
@@ -229,7 +233,8 @@ class _TaskReader:
         return entry
 
     def _kernels_ns(self, line: int, given: Sequence[str]) -> Sequence[int]:
-        if (times_ns := self._kernels.read_row(given)) is None:
+        times_ns = self._draft.read(line, "kernels", self._kernels.read_row, given)
+        if times_ns is None:
             times_ns = []
             for place in self._kernels.places:
                 read = partial(self._kernels.read_cell, self._columns[place])

@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rtgpu_analysis import units
-from rtgpu_analysis.bulk_times import TimeParser
-from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_KERNELS, MAX_TASKS
+from rtgpu_analysis.bulk_times import ShapeLimit, TimeParser
+from rtgpu_analysis.errors import InputError
+from rtgpu_analysis.taskset.model import MAX_CPUS, MAX_GPUS, MAX_KERNELS, MAX_TASKS
 
 _MOST_BRACKETS = 20 * MAX_TASKS  # a graph of one ptask may have 16
 _SHORT_CHARS = 128
@@ -76,8 +77,11 @@ _COMMA = re.compile(f"{_GAP},")
 _AFTER_BRACKET = re.compile(r"[ \t]*+,?")
 
 
-class TooManyBracketsError(Exception):
-    def __init__(self, offset: int) -> None:
+class ExcessError(Exception):
+    """At `offset` the file passes a limit that keeps it quick to check."""
+
+    def __init__(self, offset: int, message: str) -> None:
+        super().__init__(message)
         self.offset = offset
 
 
@@ -112,17 +116,14 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if value[0] in "\"'" and "\\" not in value else ""
 
 
-_TIMES = TimeParser(_unquoted)
-
-
-def _condensed(values: list[str]) -> list[str]:
+def _condensed(values: list[str], parser: TimeParser) -> list[str]:
     """The first that may be wrong, and one or two times for the sum of the others."""
     joined = "\0".join(values)
     for _ in range(_MOST_ESCAPES):
         if not (escape := _ESCAPE.search(joined)):
             break
         joined = joined.replace(escape[0], chr(int(escape[1], 16)))
-    times_ns = _TIMES.parse(joined)
+    times_ns = parser.parse(joined)
     doubtful = [] if all(times_ns) else [values[times_ns.index(0)]]
     first_ns = min(total_ns := sum(times_ns), units.LARGEST)
     parts_ns = filter(None, (first_ns, min(total_ns - first_ns, units.LARGEST)))
@@ -136,6 +137,7 @@ def _listed(values: list[str]) -> str:
 class _Cutter:
     def __init__(self, text: str) -> None:
         self._text = text
+        self._parser = TimeParser(_unquoted, ShapeLimit())
         self._has_long_job = False  # one will do for the reader to refuse
 
     def _end(self, pattern: re.Pattern[str], start: int, end: int) -> int:
@@ -164,7 +166,11 @@ class _Cutter:
                 del is_in_list[-1:]
             earlier, start = start, end
         if not _AXIS_VALUES.search(text):  # an axis may have a thousand matrices
-            raise TooManyBracketsError(start)
+            raise ExcessError(
+                start,
+                f"there are more lists and tables than {MAX_TASKS} tasks and {MAX_GPUS} GPUs can "
+                "have; remove some",
+            )
 
     def _items(self, start: int, end: int, key: str | None) -> Iterator[_Cut]:
         start = self._end(_AFTER_BRACKET, start, end)
@@ -182,7 +188,10 @@ class _Cutter:
         if _FIRST_KERNELS + len(times) + has_more > MAX_KERNELS and not self._has_long_job:
             self._has_long_job = True
             return _listed(times[:MAX_KERNELS])
-        return _listed(_condensed(times))
+        try:
+            return _listed(_condensed(times, self._parser))
+        except InputError as error:
+            raise ExcessError(start, f"kernels: {error}") from None
 
     def _pairs(self, start: int, end: int, is_env: bool) -> Iterator[_Cut]:
         """Keeps what is no plain variable, until that alone shows a key to be unknown."""
@@ -205,7 +214,7 @@ class _Cutter:
 
 
 def abridge(text: str) -> Abridgement:
-    """Raises TooManyBracketsError where a task set has had more than a sound one can."""
+    """May raise an ExcessError."""
     parts, cut_lines, lines_lost = [], [], [0]
     line, position = 1, 0
     for start, end, instead in _Cutter(text).cuts():

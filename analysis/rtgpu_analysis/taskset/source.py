@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from rtgpu_analysis.errors import InputError
 from rtgpu_analysis.taskset.keys import HEADERS
-from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_FILE_BYTES, MAX_GPUS, MAX_TASKS
+from rtgpu_analysis.taskset.model import LARGE_FILE_CHARS, MAX_FILE_BYTES, MAX_TASKS
 from rtgpu_analysis.taskset.values import shown
 
 T = TypeVar("T")
@@ -135,13 +135,10 @@ class Source:
 
             try:
                 short = abridging.abridge(self.text)
-            except abridging.TooManyBracketsError as error:
+            except abridging.ExcessError as error:
                 self._refuse_excess("\n" + self.text[: error.offset])
                 line = 1 + self.text.count("\n", 0, error.offset)
-                raise InputError(
-                    f"{self.name}:{line}: there are more lists and tables than {MAX_TASKS} tasks "
-                    f"and {MAX_GPUS} GPUs can have; remove some"
-                ) from None
+                raise InputError(f"{self.name}:{line}: {error}") from None
             reader(self._parse(short.text, short.original_line))
         return reader(self._parse(self.text, lambda number: number))
 

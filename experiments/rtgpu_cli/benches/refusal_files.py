@@ -3,16 +3,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, count, cycle, islice, repeat, starmap
+from itertools import chain, count, cycle, islice, product, repeat, starmap
 from random import Random
 
+from rtgpu_analysis.bulk_times import MOST_SHAPES
 from rtgpu_analysis.importers.draft import MOST_PIECES
 from rtgpu_analysis.taskset.model import MAX_FILE_BYTES, MAX_KERNELS, MAX_TASKS
 
 _ROOM = MAX_FILE_BYTES - 200  # the rest is for the mistake
 _NEARLY_ALL = MOST_PIECES - 200
 _ZERO = "must be more than zero"
-_LOAD, _SIZE = "limit is 256", "pass 4 MiB"
+_LOAD, _SIZE, _WAYS = "limit is 256", "pass 4 MiB", "ways to write a time"
 _TASK = '[[task]]\nname="t{}"\nperiod="1s"\n'
 _ZERO_PERIOD = '[[task]]\nname="z"\nperiod="0s"\n'
 _LAST_KERNEL = '[[task]]\nname="z"\nperiod="1s"\nkernels=["1s","{}"]\n'
@@ -69,6 +70,19 @@ def _padded(spelling: str) -> Iterator[str]:
 def _mixed() -> Iterator[str]:
     spellings = (("{:.3f}", 9), ("{:.1f} µs", 999), ("{:.4f}Millisecond", 9), ("{:.1e}", 9))
     return chain.from_iterable(zip(*starmap(_measured, spellings), strict=True))
+
+
+def _spellings(quote: str = "") -> Iterator[str]:
+    """No two have the same shape."""
+    ways = product(range(1, 19), range(20), range(4, 20), ("", "e0", "e-0", "e00", "e-00"), "nu")
+    return (
+        f"{quote}{1000:0{whole}}.{'5' * decimals}{power}{' ' * spaces}{unit}s{quote}"
+        for decimals, spaces, whole, power, unit in ways
+    )
+
+
+def _most_spellings(rest: Iterator[str], quote: str = "") -> Iterator[str]:
+    return chain(islice(_spellings(quote), MOST_SHAPES - 20), rest)
 
 
 def _long_jobs() -> str:
@@ -186,6 +200,10 @@ FILES = {
         ),
         "too large",
     ),
+    "kernels_spellings": _analyze(
+        lambda: _tasks("kernels", _most_spellings(_different('"{}ns"'), '"')) + _ZERO_PERIOD
+    ),
+    "kernels_all_spellings": _analyze(lambda: _tasks("kernels", _spellings('"')), _WAYS),
     "kernels_sum": _analyze(_long_jobs, "their sum"),
     "kernels_of_one_job": _analyze(
         lambda: f"{_TASK}kernels=[" + _filled(repeat('"1s",')) + "]", "kernels"
@@ -230,6 +248,10 @@ FILES = {
         lambda: _table("kernels (s)", _measured("{:.7e}", 0.009), "+", "", 290), _LOAD
     ),
     "csv_load_every_key": _import(_every_column, _LOAD),
+    "csv_spellings": _import(
+        lambda: _table("kernels (ns)", _most_spellings(_different("{}")), "+", "z,1s,1+0", 285)
+    ),
+    "csv_all_spellings": _import(lambda: _wide(islice(_spellings(), 250 * 254), ""), _WAYS),
     "csv_result_barely": _import(_barely_too_large, _SIZE),
     "csv_columns": _import(lambda: _wide(_different("{}.5"), "z,0s")),
     "csv_columns_units": _import(lambda: _wide(_measured("{:.5f} µs", 9000), ""), _LOAD),
