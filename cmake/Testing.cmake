@@ -26,12 +26,20 @@ target_compile_options(gtest-headers PRIVATE ${test_options})
 target_precompile_headers(gtest-headers PRIVATE
 	<gmock/gmock.h> <filesystem> <fstream> <future> <random> <thread>)
 
-# For a target whose sources are tests, or their support.
+# For a target whose sources are tests, or their support. Its C++ files are compiled and linted
+# together, in half the time, so two of them cannot each have a helper of the same name.
 function(rtgpu_test_code name)
-	get_target_property(sources ${name} SOURCES)
-	list(FILTER sources INCLUDE REGEX "\\.(c|cu)$")
-	if(sources)
-		set_source_files_properties(${sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+	get_target_property(others ${name} SOURCES)
+	set(cxx ${others})
+	list(FILTER cxx INCLUDE REGEX "\\.(cc|cpp)$")
+	list(FILTER others INCLUDE REGEX "\\.(c|cu)$")
+	if(others)
+		set_source_files_properties(${others} PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+			SKIP_UNITY_BUILD_INCLUSION ON)
+	endif()
+	if(cxx MATCHES ";")
+		set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10
+			UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 	endif()
 	target_compile_options(${name} PRIVATE ${test_options})
 	target_precompile_headers(${name} REUSE_FROM gtest-headers)

@@ -34,10 +34,11 @@ check_tidy() { # BUILD [OPTION...]
 		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics)
 	local analyser=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=15000})
 	local files status=0
-	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
-	[ -n "$files" ] || return 1
-	sed '\|/tests/|d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" "${analyser[@]}" || status=1
-	sed '\|/tests/|!d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
+	files=$(sed -n 's/^ *"file": "\(.*\.\(c\|cc\|cpp\|cxx\)\)",\?$/\1/p' "$1/compile_commands.json" | sort -u)
+	files=$(grep -v gtest-headers <<<"$files") || return 1
+	sed -E '/\/(tests|Unity)\//d' <<<"$files" | tr '\n' '\0' | "${tidy[@]}" "${analyser[@]}" || status=1
+	sed -E '/\/(tests|Unity)\//!d' <<<"$files" | tr '\n' '\0' |
+		"${tidy[@]}" '--checks=-clang-analyzer-*' || status=1
 	return $status
 }
 

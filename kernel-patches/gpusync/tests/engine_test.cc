@@ -7,7 +7,7 @@
 namespace {
 
 // With one copy engine each, GPU i has locks 2i and 2i + 1.
-constexpr u32 exec0 = 0, copy0 = 1, copy1 = 3;
+constexpr u32 execution0 = 0, copy0 = 1, copy1 = 3;
 
 gpusync_config two_gpus(gpusync_engine_order order, gpusync_two_locks two_locks, u32 depth = 1)
 {
@@ -53,7 +53,7 @@ TEST(Engines, AnUncontendedLockAndUnlockTakeFourStoresEachAndChangeNobody)
 
 	migrate(cluster, { 10 });
 	cluster.most_stores = 0;
-	EXPECT_EQ(cluster.lock(10, exec0), GPUSYNC_GRANTED);
+	EXPECT_EQ(cluster.lock(10, execution0), GPUSYNC_GRANTED);
 	EXPECT_FALSE(gpusync_any_changed(cluster));
 	cluster.unlock(10);
 	EXPECT_FALSE(gpusync_any_changed(cluster));
@@ -88,10 +88,10 @@ TEST(Engines, FifoOrderIgnoresPriorityAndAllowsNoBarging)
 {
 	Cluster cluster(two_gpus(GPUSYNC_ORDER_FIFO, GPUSYNC_TWO_LOCKS_GROUP));
 
-	lock_in_turn(cluster, { 5, 40, 10, 30 }, exec0);
+	lock_in_turn(cluster, { 5, 40, 10, 30 }, execution0);
 	cluster.unlock(5);
-	EXPECT_EQ(cluster.lock(5, exec0), GPUSYNC_WAITING);
-	EXPECT_EQ(drain(cluster, exec0), (Ids{ 40, 10, 30, 5 }));
+	EXPECT_EQ(cluster.lock(5, execution0), GPUSYNC_WAITING);
+	EXPECT_EQ(drain(cluster, execution0), (Ids{ 40, 10, 30, 5 }));
 }
 
 TEST(Engines, PriorityOrderFollowsEffectivePrioritiesAsTheyChange)
@@ -100,9 +100,9 @@ TEST(Engines, PriorityOrderFollowsEffectivePrioritiesAsTheyChange)
 
 	config.params.max_queued = 4;
 	Cluster cluster(config);
-	lock_in_turn(cluster, { 20, 30, 40, 10 }, exec0);
+	lock_in_turn(cluster, { 20, 30, 40, 10 }, execution0);
 	migrate(cluster, { 5 }); // donates to 40
-	EXPECT_EQ(drain(cluster, exec0), (Ids{ 20, 40, 10, 30 }));
+	EXPECT_EQ(drain(cluster, execution0), (Ids{ 20, 40, 10, 30 }));
 }
 
 TEST(Engines, AnOrderedGroupGetsAllOrNothingAndAFreeLockIdlesForIt)
@@ -196,12 +196,12 @@ TEST(Engines, OnlyTheOldestOwnerOfADeepLockInherits)
 {
 	Cluster cluster(two_gpus(GPUSYNC_ORDER_FIFO, GPUSYNC_TWO_LOCKS_GROUP, 2));
 
-	lock_in_turn(cluster, { 50, 60, 70, 10 }, exec0);
-	EXPECT_EQ(cluster.owners(exec0), (Ids{ 50, 60 }));
+	lock_in_turn(cluster, { 50, 60, 70, 10 }, execution0);
+	EXPECT_EQ(cluster.owners(execution0), (Ids{ 50, 60 }));
 	EXPECT_EQ(gpusync_effective(cluster, 50), 10U);
 	EXPECT_EQ(gpusync_effective(cluster, 60), 60U);
 	cluster.unlock(50);
-	EXPECT_EQ(cluster.owners(exec0), (Ids{ 60, 70 }));
+	EXPECT_EQ(cluster.owners(execution0), (Ids{ 60, 70 }));
 	EXPECT_EQ(gpusync_effective(cluster, 60), 10U);
 	EXPECT_EQ(cluster.changed(), (Ids{ 50, 60, 70 }));
 }

@@ -12,28 +12,28 @@ namespace {
 
 constexpr double setup_ns = 14'000, limit_ns = 250'000;
 
-struct Ptask : Estimate {
+struct TimedTask : Estimate {
 	double kernel_ns;
 };
 
 class Estimates : public testing::Test {
 protected:
-	void hold(const std::vector<Ptask *> &members, double late_ns = 0)
+	void hold(const std::vector<TimedTask *> &members, double late_ns = 0)
 	{
 		const std::vector<Estimate *> all(members.begin(), members.end());
 		double held_ns = setup_ns + late_ns;
 
-		for (const Ptask *member : members)
+		for (const TimedTask *member : members)
 			held_ns += member->kernel_ns;
 		estimator.learn(all, held_ns, false);
 	}
 
 	// Each first launch is slow.
-	std::vector<Ptask> tried(size_t count, double kernel_ns)
+	std::vector<TimedTask> tried(size_t count, double kernel_ns)
 	{
-		std::vector<Ptask> all(count, { {}, kernel_ns });
+		std::vector<TimedTask> all(count, { {}, kernel_ns });
 
-		for (Ptask &each : all) {
+		for (TimedTask &each : all) {
 			for (uint64_t trial = 0; trial < trial_invocations; trial++) {
 				EXPECT_EQ(each.cost_ns, 0);
 				hold({ &each }, trial ? 0 : 80'000);
@@ -43,10 +43,10 @@ protected:
 	}
 
 	// One of @rare with seven of @frequent, until each of @rare has had a turn.
-	void mix(std::vector<Ptask> &rare, std::vector<Ptask> &frequent)
+	void mix(std::vector<TimedTask> &rare, std::vector<TimedTask> &frequent)
 	{
-		for (Ptask &one : rare) {
-			std::vector<Ptask *> members = { &one };
+		for (TimedTask &one : rare) {
+			std::vector<TimedTask *> members = { &one };
 
 			for (size_t first = random(); members.size() < 8; first++)
 				members.push_back(&frequent[first % frequent.size()]);
@@ -64,7 +64,7 @@ TEST_F(Estimates, ARarelyRunPtaskIsChargedForItsKernelAsSoonAsAFrequentOne)
 
 	mix(rare, frequent);
 	for (const auto *kind : { &rare, &frequent })
-		for (const Ptask &each : *kind)
+		for (const TimedTask &each : *kind)
 			EXPECT_NEAR(each.charge_ns, each.kernel_ns + setup_ns / 8, 200);
 }
 
@@ -91,10 +91,10 @@ TEST_F(Estimates, AKernelThatHasBecomeLongerIsChargedMore)
 	auto all = tried(12, 22'000);
 
 	for (int round = 0; round < 3000; round++) {
-		std::vector<Ptask *> members;
+		std::vector<TimedTask *> members;
 
 		all[0].kernel_ns = round < 100 ? 22'000 : 66'000;
-		for (Ptask &each : all)
+		for (TimedTask &each : all)
 			if (random() % 2 || &each == &all[round % all.size()])
 				members.push_back(&each);
 		hold(members);
