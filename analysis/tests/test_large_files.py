@@ -176,7 +176,7 @@ def test_a_large_set_is_read_on_a_host_without_rtoml(monkeypatch):
         ('{"tasks": {"a": {"run": 1, "x": [' + "1.5," * 200 + "1]}}}", "values"),
         ('<taskset><task period="9" wcet="1"/>' + "<a/>" * 200 + "</taskset>", "elements"),
         ("name,period\n" * 200 + "a,1s", "rows"),
-        ("name,period" + ",kernel" * 200 + f"\na,1s{CELLS_OF_200_SHAPES}", "rows, and cells"),
+        ("name,period" + ",kernel" * 200 + f"\na,1s{CELLS_OF_200_SHAPES}", "rows and forms"),
         ("echo" + " a" * 200 + "\nrtspin 1 10", "words"),
         ("echo " + "'a'" * 200 + "\nrtspin 1 10", "words"),
         (f"A='{' a' * 2000}'; echo{' $A' * 20}\nrtspin 1 10", "words"),

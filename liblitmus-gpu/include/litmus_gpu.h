@@ -154,7 +154,7 @@ int lgpu_task_set_nice(lgpu_task *task, int nice);
  * A sleeping task asks @fn, on its own thread, after each signal handler and every 50 ms. @fn
  * cannot use the task. If it gives 0 the task keeps its place; otherwise the call returns -EINTR. A
  * lock request is then withdrawn, and a job is still there for the next wait. Waits for the GPU's
- * work do not ask. NULL, the default, is never asked.
+ * work do not ask. NULL, the default, is never asked. @fn may run above every job: keep it short.
  */
 typedef int lgpu_interrupt_fn(void *arg);
 int lgpu_task_set_interrupt(lgpu_task *task, lgpu_interrupt_fn *fn, void *arg);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <random>
 
+#include "checkup.h"
 #include "support.h"
 
 namespace {
@@ -44,33 +45,48 @@ TEST(Death, WaitersGetWhatAKilledTaskHeld)
 	EXPECT_STREQ(inspect_invariants(domain), nullptr);
 }
 
-// So many jobs take turns to be looked at, but for those that hold something.
-TEST(Death, InACrowdAWaiterIsNoticedInItsTurnAndAHolderAtOnce)
-{
-	constexpr unsigned int crowd = 130;
-	const Domain domain(free_running({ .backend = LGPU_BACKEND_POSIX,
-					   .max_tasks = crowd + 2,
-					   .tokens_per_gpu = 1,
-					   .chunk_bytes = 4 * KiB }));
-	Child holder([&] { own_engine_for_ever(domain); });
+// So many jobs take turns to be looked at.
+class DeathInACrowd : public testing::Test {
+protected:
+	void SetUp() override
+	{
+		for (int id = 0; id <= waiters; id++) {
+			victims.emplace_back([&] { own_engine_for_ever(domain); });
+			ASSERT_TRUE(eventually(
+				[&] { return checkup_role_of(domain, id) != CHECKUP_BYSTANDER; }));
+		}
+		while (others.size() < crowd)
+			others.emplace_back(domain, due_in(20));
+	}
 
-	await_ownership(domain, 0);
-	Child waiter([&] { own_engine_for_ever(domain); });
-	std::list<Actor> others;
-	const auto try_token = [&] {
+	int try_token()
+	{
 		return others.front().run([](lgpu_task *task) {
 			lgpu_task_set_timeout(task, 0);
 			return lgpu_token_acquire(task);
 		});
-	};
+	}
 
-	ASSERT_TRUE(eventually([&] { return inspect_task(domain, 1).waits; }));
-	while (others.size() < crowd)
-		others.emplace_back(domain, due_in(20));
-	waiter.kill();
+	static constexpr int waiters = 6, crowd = 130;
+	const Domain domain{ free_running({ .backend = LGPU_BACKEND_POSIX,
+					    .max_tasks = 1 + waiters + crowd,
+					    .tokens_per_gpu = 1,
+					    .chunk_bytes = 4 * KiB }) };
+	std::list<Child> victims; // the holder first
+	std::list<Actor> others;
+};
+
+TEST_F(DeathInACrowd, AWaiterIsNoticedInItsTurn)
+{
+	victims.pop_back();
 	EXPECT_TRUE(eventually(
-		[&] { return try_token() == -ETIMEDOUT && !inspect_task(domain, 1).waits; }));
-	holder.kill();
+		[&] { return try_token() == -ETIMEDOUT && !inspect_task(domain, waiters).waits; }));
+}
+
+TEST_F(DeathInACrowd, AHolderIsNoticedAtOnceAndSoAreThoseNextInLine)
+{
+	while (!victims.empty())
+		victims.pop_back();
 	EXPECT_OK(try_token());
 }
 

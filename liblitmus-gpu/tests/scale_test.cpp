@@ -148,6 +148,34 @@ TEST_F(MoreWaitersThanRanks, AWaiterThatTimesOutHasItsPlaceAgain)
 	EXPECT_GT(impatient.rank(), actors.at(waiters + 3).rank());
 }
 
+TEST_F(MoreWaitersThanRanks, OneThatGivesUpWithoutTheMutexDoesNotKeepTheTopRank)
+{
+	Actor &impatient = actors.at(waiters + 2);
+	std::atomic<bool> is_stuck = false;
+	auto token = impatient.block_in([&](lgpu_task *task) {
+		lgpu_task_set_interrupt(
+			task,
+			[](void *flag) -> int { return *static_cast<std::atomic<bool> *>(flag); },
+			&is_stuck);
+		const int err = lgpu_token_acquire(task);
+
+		lgpu_task_set_interrupt(task, nullptr, nullptr);
+		return err;
+	});
+
+	EXPECT_TRUE(eventually([&] { return impatient.rank() == top_rank; }));
+	const int tid = status_of(domain, impatient.id).tid;
+	const int64_t lowest = actors.at(jobs - 1).rank();
+
+	inspect_lock(domain);
+	is_stuck = true;
+	EXPECT_EQ(token.get(), -EINTR);
+	EXPECT_EQ(rank_of_thread(tid), lowest);
+	inspect_unlock(domain);
+	EXPECT_FALSE(impatient.inspect().waits);
+	EXPECT_GT(impatient.rank(), actors.at(waiters + 3).rank());
+}
+
 TEST(Scale, JobsPastTheRanksDoNotMoveThemAllAtEachEnd)
 {
 	constexpr unsigned int tasks = 200, one_cpu = 1;

@@ -128,7 +128,7 @@ def _numbers(rows: Sequence[_Row], columns: Sequence[Column], draft: Draft) -> s
         found: set[str] = set()
         for row in rows:
             new = shapes_of("\0".join(compress(row.cells, is_chosen))) - found
-            draft.count(row.line, "rows, and cells that differ in more than digits", len(new))
+            draft.count(row.line, "rows and forms of cell", len(new))
             found |= new
         return found
 

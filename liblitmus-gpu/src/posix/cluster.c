@@ -243,11 +243,11 @@ void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t
 		withdraw_token(core, id, what & ABANDONED_HOLD);
 		gpusync_undo_commit(core->log);
 	}
+	store_relaxed(&view->slots[id].grant, GRANT_DONE);
 	cluster_follow_task(view, id);
 	if (what & ABANDONED_JOB) {
 		cluster_end_job(view, id);
 		if (view->top_rank)
 			cluster_update_rank(view, id, true);
 	}
-	store_relaxed(&view->slots[id].grant, GRANT_DONE);
 }

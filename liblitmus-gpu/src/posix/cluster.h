@@ -23,7 +23,7 @@ enum grant { GRANT_DONE, GRANT_AWAITED, GRANT_AWAITED_ASLEEP };
 enum settling {
 	SETTLED,
 	SETTLING_DOWN, /* until then it is too high, if anything, so it will get to finish */
-	SETTLING_UP, /* it may be preempted below its rank, so each sweep sets that for it */
+	SETTLING_UP, /* it may be preempted below its rank, so sweeps set that for it */
 };
 
 /* Bits of slot.abandoned: what a task gave up while the mutex could not be had. */
@@ -132,6 +132,8 @@ static inline int cluster_lock(const struct cluster_view *view, uint64_t timeout
 
 /* Leaves it to the mutex's next holder to take @what from the member. */
 void cluster_abandon(const struct member *member, enum abandoned what);
+/* The same for a request, whose task must not keep the top rank. */
+void cluster_abandon_wait(const struct member *member, enum abandoned what);
 /* After cluster_lock() has failed with @err: to give something back never times out. */
 int cluster_give_back_later(const struct member *member, enum abandoned what, int err);
 
@@ -158,7 +160,7 @@ void cluster_evict(const struct cluster_view *view, unsigned int id);
 /* Takes from a task what the bits of enum abandoned name. Harmless to repeat. */
 void cluster_withdraw(const struct cluster_view *view, unsigned int id, uint32_t what);
 bool slot_is_alive(struct slot *slot);
-/* Evicts the holders that have died, and some or all of the other dead tasks that had a job. */
+/* Evicts the pending tasks that have died. One that holds nothing may take several sweeps. */
 void cluster_sweep(const struct cluster_view *view);
 
 /* Carries out what the core has changed, or with @all everything, without unlocking. */

@@ -41,6 +41,10 @@ void slot_apply_rank(const struct cluster_view *view, const struct slot *slot, i
 {
 	pid_t helper = load_relaxed(&slot->helper_tid);
 
+	/* A waiter that was set aside, and has gone back to its program without the mutex. */
+	if (rank == view->top_rank && atomic_load(&slot->abandoned) &&
+	    load_relaxed(&slot->grant) != GRANT_DONE)
+		rank = OVERFLOW_RANK;
 	/* A real-time task's helper is always raised; this one only while its task inherits. */
 	if (helper && slot->task.release == LGPU_BEST_EFFORT)
 		fifo_set_rank(helper, rank ? helper_rank(view->top_rank) : 0);
@@ -72,8 +76,8 @@ void cluster_update_rank(const struct cluster_view *view, unsigned int id, bool 
 
 /*
  * The caller's own rank changes after the unlock, lest it be preempted while it holds the mutex. So
- * it may overwrite a newer one, and looks again. If it is preempted just then, @settling tells the
- * next sweep to put that right.
+ * it may overwrite a newer one, and looks again. If it is preempted just then, @settling tells a
+ * sweep to put that right.
  */
 static void settle_own_rank(const struct cluster_view *view, struct slot *slot)
 {
@@ -84,6 +88,15 @@ static void settle_own_rank(const struct cluster_view *view, struct slot *slot)
 		slot_apply_rank(view, slot, rank);
 	} while (atomic_load(&slot->rank) != rank);
 	atomic_store(&slot->settling, SETTLED);
+}
+
+void cluster_abandon_wait(const struct member *member, enum abandoned what)
+{
+	const struct cluster_view *view = member->cluster;
+
+	cluster_abandon(member, what);
+	if (view->top_rank && atomic_load(&member->slot->rank) == view->top_rank)
+		settle_own_rank(view, member->slot);
 }
 
 static void grant(struct slot *slot, uint64_t time_ns, struct wakeups *wakeups)

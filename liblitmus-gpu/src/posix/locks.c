@@ -102,7 +102,7 @@ static int give_up(struct member *member, enum abandoned what)
 	bool waits;
 
 	if (err) {
-		cluster_abandon(member, what);
+		cluster_abandon_wait(member, what);
 		return err;
 	}
 	cluster_sweep(view);
@@ -124,7 +124,7 @@ static void withdraw(struct member *member, enum abandoned what)
 	const struct cluster_view *view = member->cluster;
 
 	if (cluster_lock(view, 0)) {
-		cluster_abandon(member, what);
+		cluster_abandon_wait(member, what);
 		return;
 	}
 	cluster_withdraw(view, member->id, what);

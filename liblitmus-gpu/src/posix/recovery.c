@@ -68,19 +68,19 @@ static void demote_remains(const struct slot *slot)
 			fifo_set_rank(tids[i], 0);
 }
 
-static void evict_if_dead(const struct cluster_view *view, unsigned int id)
+static bool evict_if_dead(const struct cluster_view *view, unsigned int id)
 {
 	struct slot *slot = &view->slots[id];
 	uint64_t time_ns;
 	bool has_left;
 
 	if (!is_ours(view, slot) || slot_is_alive(slot))
-		return;
+		return false;
 	has_left = atomic_load(&slot->abandoned) & ABANDONED_SLOT;
 	cluster_evict(view, id);
 	if (has_left) {
 		store_release(&slot->state, LGPU_TASK_STOPPED);
-		return;
+		return true;
 	}
 	if (view->top_rank)
 		demote_remains(slot);
@@ -94,6 +94,7 @@ static void evict_if_dead(const struct cluster_view *view, unsigned int id)
 	}
 	store_relaxed(&slot->died_ns, time_ns);
 	store_release(&slot->state, LGPU_TASK_DIED); /* last: until then it can all be done again */
+	return true;
 }
 
 static bool may_bar_others(const struct cluster_view *view, unsigned int id)
@@ -107,21 +108,34 @@ static bool may_bar_others(const struct cluster_view *view, unsigned int id)
 	       gpusync_owned_lock(core, id, 1) != GPUSYNC_NONE;
 }
 
-/* It may run at the top rank, so in a crowd the jobs that hold nothing take turns. */
-void cluster_sweep(const struct cluster_view *view)
+/* Looks at the holders, and at one in @turns of the other jobs. Returns whether it evicted any. */
+static bool sweep_share(const struct cluster_view *view, uint32_t turns)
 {
-	uint32_t turns = 1 + load_relaxed(&view->shared->pending_count) / JOBS_PER_SWEEP;
 	uint32_t turn = view->shared->turn++;
+	bool evicted = false;
 
 	for_each_task(id, &view->shared->pending) {
 		struct slot *slot = &view->slots[id];
 
 		if ((id + turn) % turns && !may_bar_others(view, id))
 			continue;
-		evict_if_dead(view, id);
+		evicted |= evict_if_dead(view, id);
 		if (slot_is_running(slot) && atomic_load(&slot->settling) == SETTLING_UP)
 			slot_apply_rank(view, slot, atomic_load(&slot->rank));
 	}
+	return evicted;
+}
+
+/*
+ * It may run at the top rank, so in a crowd the jobs take turns. But after a death none may be
+ * passed over: the dead task's locks may have gone to another dead one.
+ */
+void cluster_sweep(const struct cluster_view *view)
+{
+	uint32_t turns = 1 + load_relaxed(&view->shared->pending_count) / JOBS_PER_SWEEP;
+
+	if (sweep_share(view, turns) && turns > 1)
+		sweep_share(view, 1);
 }
 
 void cluster_check_task(struct lgpu_domain *domain, unsigned int id)
