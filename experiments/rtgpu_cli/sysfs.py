@@ -4,8 +4,9 @@
 from pathlib import Path
 
 
-def read_if_any(path: Path) -> str:
+def read_if_any(path: Path | str) -> str:
     try:
-        return path.read_text(errors="replace").strip()
+        with open(path, errors="replace") as file:  # noqa: PTH123
+            return file.read().strip()
     except OSError:
         return ""

@@ -96,11 +96,12 @@ class Meter:
         """All of those threads' processes, as emulated engines and the driver's rank high too."""
         found: dict[int, list[str]] = {}
         for tid in (tid for tid in tids if tid not in found):
+            # A Path would intern each name anew, until Python's table of them grew by 500 KiB.
+            folder = f"{self._proc}/{tid}/task"
             with contextlib.suppress(OSError):
-                for folder in (self._proc / str(tid) / "task").iterdir():
-                    found[int(folder.name)] = (
-                        read_if_any(folder / "stat").rpartition(")")[2].split()
-                    )
+                for name in os.listdir(folder):  # noqa: PTH208
+                    stat = read_if_any(f"{folder}/{name}/stat")
+                    found[int(name)] = stat.rpartition(")")[2].split()
         return {tid: fields for tid, fields in found.items() if len(fields) > _POLICY}
 
     def _idle(self) -> dict[int, int]:
