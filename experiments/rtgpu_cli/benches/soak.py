@@ -21,6 +21,7 @@ DURATION_NS = 30 * 60 * 10**9
 _SHORTEST_NS = 10**9
 _SAMPLES = 60
 _SETTLING_SAMPLES = 2  # in which each stack and buffer is touched for the first time
+_LAST_WORDS_S = 10  # a run that fails removes its domain first, and then gives the cause
 _KIB = 1024
 # More tasks than tokens, so that they queue, donate and migrate. Synthetic kernels use no CPU.
 TASKSET = """
@@ -119,6 +120,8 @@ def _soak(folder: Path, duration_ns: int) -> list[dict[str, float]]:
         samples = []
         try:
             samples = _watch(runner, duration_ns)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                runner.wait(_LAST_WORDS_S)
         finally:
             if len(samples) < _SAMPLES:
                 runner.terminate()
